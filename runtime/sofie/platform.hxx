@@ -1,0 +1,45 @@
+// The system headers, macros and build checks that the whole runtime shares.
+// No other runtime header includes a system header, so --header-only can wrap them in a namespace.
+#pragma once
+
+#include <array>
+#include <cerrno>
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <new>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__) || __FINITE_MATH_ONLY__
+#error "-Ofast and -ffast-math change a model's results. Compile this file with -fno-fast-math after them."
+#endif
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "Weights are stored little-endian; big-endian targets are not supported."
+#endif
+
+// Generic code has no instruction set of its own. It takes that of the kernel it is inlined into.
+#define SOFIE_INLINE __attribute__((always_inline))
+
+// A loop over registers must be unrolled whole, or they become an array in memory.
+#define SOFIE_UNROLL _Pragma("GCC unroll 32")
+
+#define SOFIE_AVX2 gnu::target("avx2,fma")
+#define SOFIE_AVX512 gnu::target("avx2,fma,avx512f,avx512dq,avx512bw,avx512vl")
