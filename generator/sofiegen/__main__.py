@@ -1,0 +1,5 @@
+import sys
+
+from sofiegen.cli import main
+
+sys.exit(main())

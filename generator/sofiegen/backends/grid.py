@@ -1,0 +1,71 @@
+"""Fits a step's axes to the rows and columns that a kernel walks, with plain loops around it for the rest."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from sofiegen.backends.cpp import block
+from sofiegen.ir.index import Index
+from sofiegen.ir.size import Size
+
+SizePrinter = Callable[[Size], str]
+
+
+@dataclass(frozen=True)
+class Run:
+    """Neighbouring axes that can be walked as one. An index moves along it as along the innermost."""
+
+    axis: int | None = None
+    extent: Size = 1
+
+    def stride(self, index: Index) -> Size:
+        return 0 if self.axis is None else index.stride(self.axis)
+
+
+def merge_axes(extents: Iterable[tuple[int, Size]], indices: list[Index]) -> list[Run]:
+    """The fewest runs that cover the axes, for all of these indices at once."""
+    runs: list[Run] = []
+    for axis, extent in extents:
+        if extent == 1:
+            continue
+        if runs and all(runs[-1].stride(index) == index.stride(axis) * extent for index in indices):
+            extent = runs.pop().extent * extent
+        runs.append(Run(axis, extent))
+    return runs
+
+
+@dataclass(frozen=True)
+class Grid:
+    size: SizePrinter
+    loops: list[Run]
+    rows: Run
+    columns: Run
+
+    def extent(self, run: Run) -> str:
+        return f"rt::fixed<{run.extent}>" if isinstance(run.extent, int) else self.size(run.extent)
+
+    def offset(self, index: Index, *, with_row: bool) -> str:
+        strides = {f"i{depth}": loop.stride(index) for depth, loop in enumerate(self.loops)}
+        if with_row:
+            strides["at.row"] = self.rows.stride(index)
+        terms = [self._times(stride, variable) for variable, stride in strides.items() if stride != 0]
+        return " + ".join([*terms, self.size(index.start)] if index.start != 0 or not terms else terms)
+
+    def address(self, pointer: str, index: Index) -> str:
+        """The arguments of a cursor's load or store, without those that have their default."""
+        offset, stride = self.offset(index, with_row=True), self.columns.stride(index)
+        if stride == 1 or self.columns.axis is None:
+            return pointer if offset == "0" else f"{pointer}, {offset}"
+        return f"{pointer}, {offset}, {self.size(stride)}"
+
+    def matrix(self, pointer: str, index: Index, row_stride: Size) -> str:
+        offset = self.offset(index, with_row=False)
+        return f"{{{pointer}{'' if offset == '0' else f' + {offset}'}, {self.size(row_stride)}}}"
+
+    def in_loops(self, lines: list[str]) -> list[str]:
+        for depth, loop in reversed(list(enumerate(self.loops))):
+            lines = block(f"for (std::size_t i{depth} = 0; i{depth} != {self.size(loop.extent)}; ++i{depth})", lines)
+        return lines
+
+    def _times(self, stride: Size, variable: str) -> str:
+        text = self.size(stride)
+        return variable if stride == 1 else f"({text}) * {variable}" if "+" in text else f"{text} * {variable}"

@@ -1,0 +1,151 @@
+"""Writes the source file of the cpu and blas back ends: the model, and the Session around it."""
+
+from dataclasses import dataclass
+
+from sofiegen.backends.cpp import block, byte_string, indent, string
+from sofiegen.backends.header import BANNER
+from sofiegen.backends.interface import Interface, declare, forward
+from sofiegen.backends.model import write_model
+from sofiegen.ir.program import Program
+
+RUNTIME_INTERFACE = 1
+
+# One text serves models that need a parameter or a type and models that do not.
+_QUIET = ("unused-parameter", "unused-variable", "unused-local-typedefs", "shadow", "overlength-strings")
+
+
+@dataclass(frozen=True)
+class Backend:
+    runtime_header: str
+    matmul_kernel: str
+    packs_weights: bool
+
+
+BACKENDS = {
+    "cpu": Backend("cpu.hxx", "matmul", packs_weights=True),
+    "blas": Backend("blas.hxx", "blas_matmul", packs_weights=False),
+}
+
+
+@dataclass(frozen=True)
+class Implementation:
+    """All that the code behind a Session depends on."""
+
+    program: Program
+    interface: Interface
+    backend: Backend
+    reproducible: bool
+    signature: str
+    weights: bytes | str
+    """The weights file to embed, or the name of the one to open."""
+
+    def settings(self) -> list[str]:
+        """What must come before the runtime's headers."""
+        return ["#define SOFIE_REPRODUCIBLE"] if self.reproducible else []
+
+    def definitions(self, detail: str, runtime: str) -> list[str]:
+        """The model in namespace `detail`, then the members of Session. No `detail` makes them for a source file."""
+        model = [
+            f"namespace rt = {runtime};",
+            f"static_assert(rt::interface_version == {RUNTIME_INTERFACE}, "
+            '"Use the headers of the sofiegen that generated this file.");',
+            "",
+            *write_model(self.program, self.interface, self.backend.matmul_kernel),
+            "",
+            *self._check_sizes(),
+            "",
+            *self._open(),
+        ]
+        return [
+            "#pragma GCC diagnostic push",
+            *(f'#pragma GCC diagnostic ignored "-W{warning}"' for warning in _QUIET),
+            "",
+            f"namespace {detail} {{" if detail else "namespace {",
+            "",
+            *model,
+            "",
+            f"}}  // namespace {detail}".rstrip(),
+            "",
+            *self._members(detail),
+            "",
+            "#pragma GCC diagnostic pop",
+        ]
+
+    def _check_sizes(self) -> list[str]:
+        interface, graph = self.interface, self.program.graph
+        tensors = [*graph.inputs.values(), *graph.tensors()]
+        sizes = dict.fromkeys(size for tensor in tensors for size in (*tensor.shape, tensor.count))
+        lines = [
+            f"rt::require_possible({interface.size(size, 'static_cast<double>({})')}, {string(str(size))});"
+            for size in sizes
+            if not isinstance(size, int)
+        ]
+        for need, place in graph.checks.items():
+            text = string(f"{interface.namespace}: {place} needs {need.first} and {need.second} to be equal")
+            lines.append(f"rt::require_equal({interface.size(need.first)}, {interface.size(need.second)}, {text});")
+        return block(f"inline void check_sizes({declare(interface.sizes)})", lines)
+
+    def _open(self) -> list[str]:
+        signature = string(self.signature)
+        if isinstance(self.weights, str):
+            lines = []
+            arguments = f"path.empty() ? {string(self.weights)} : path, {{}}"
+        else:
+            literals = byte_string(self.weights)
+            lines = ["inline constexpr char embedded[] =", *indent([*literals[:-1], f"{literals[-1]};"]), ""]
+            arguments = "path, {embedded, sizeof embedded - 1}"
+        call = ["return rt::load_weights<Weights>(", *indent([f"load, {arguments}, {signature});"])]
+        return lines + block("inline std::shared_ptr<const Weights> open(const std::string& path)", call)
+
+    def _members(self, detail: str) -> list[str]:
+        interface = self.interface
+        inline, scope = ("inline ", f"{detail}::") if detail else ("", "")
+        weights = f"const auto& weights = *static_cast<const {scope}Weights*>(weights_.get());"
+        check = f"{scope}check_sizes({forward(interface.sizes)});"
+        pointers = interface.arguments + interface.outputs
+        run = f"{scope}run<decltype(isa)>(weights, {forward(pointers)});"
+
+        sizes = f"const auto sizes = output_sizes({forward(interface.sizes)});"
+        if len(interface.outputs) == 1:
+            allocate, outputs = ["std::vector<float> result(sizes[0]);"], ["result.data()"]
+        else:
+            allocate = [f"{interface.result_type} result;", "for (std::size_t size : sizes) result.emplace_back(size);"]
+            outputs = [f"result[{number}].data()" for number in range(len(interface.outputs))]
+        arguments = ", ".join([*(argument.name for argument in interface.arguments), *outputs])
+        return [
+            f"{inline}Session::Session(const std::string& weights_path) : weights_({scope}open(weights_path)) {{}}",
+            "",
+            *block(
+                f"{inline}const char* Session::isa() const", [weights, f"return {scope}rt::name_of(weights.level);"]
+            ),
+            "",
+            *block(
+                f"{inline}void Session::infer_into({declare(pointers)}) const",
+                [check, weights, f"{scope}rt::dispatch(weights.level, [&](auto isa) {{ {run} }});"],
+            ),
+            "",
+            *block(
+                f"{inline}{interface.result_type} Session::infer({declare(interface.arguments)}) const",
+                [check, sizes, *allocate, f"infer_into({arguments});", "return result;"],
+            ),
+        ]
+
+
+def write_source(implementation: Implementation, header_path: str, tag: str) -> str:
+    namespace = implementation.interface.namespace
+    lines = [
+        BANNER,
+        f'#include "{header_path}"',
+        "",
+        *implementation.settings(),
+        f"#include <sofie/{implementation.backend.runtime_header}>",
+        "",
+        f"namespace {namespace} {{",
+        "",
+        f"const char {tag} = 0;",
+        "",
+        *implementation.definitions("", "::sofie_runtime"),
+        "",
+        f"}}  // namespace {namespace}",
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,94 @@
+"""Writes a model's files: all of them whole, or none."""
+
+import errno
+import os
+import secrets
+from pathlib import Path
+from typing import NamedTuple, Unpack
+
+from sofiegen import readers
+from sofiegen.errors import ModelError, located
+from sofiegen.options import Flags, Options
+from sofiegen.pipeline import model_name, translate
+from sofiegen.runtime import include_dir
+
+PathLike = str | os.PathLike[str]
+
+
+class Files(NamedTuple):
+    """What `generate` wrote. Under header_only there is no source and no weights file."""
+
+    header: Path
+    source: Path | None
+    weights: Path | None
+
+
+def generate(source: readers.Source, out_dir: PathLike, **flags: Unpack[Flags]) -> Files:
+    """Write NAME.hxx, NAME.cxx and NAME.safetensors into a folder. The keywords are the command line's flags."""
+    with located(readers.describe(source)):
+        options = Options(**flags)
+        files = files_in(Path(out_dir), source, options)
+        generate_files(source, options, files)
+    return files
+
+
+def files_in(folder: Path, source: readers.Source, options: Options) -> Files:
+    name = model_name(source, options)
+    if options.name is not None and (not name or "/" in name or "\0" in name):
+        raise ModelError(f"{name!r} cannot name a file. Give --name a plain name, and the folder with -o.")
+    if options.header_only:
+        return Files(folder / f"{name}.hxx", None, None)
+    return Files(folder / f"{name}.hxx", folder / f"{name}.cxx", folder / f"{name}.safetensors")
+
+
+def generate_files(source: readers.Source, options: Options, files: Files, depfile: Path | None = None) -> None:
+    header_path = os.path.relpath(files.header, (files.source or files.header).parent)
+    weights_name = files.weights.name if files.weights else f"{model_name(source, options)}.safetensors"
+    translation = translate(source, options, header_path, weights_name)
+
+    paths = [path for path in (*files, depfile) if path]
+    if len({path.resolve() for path in paths} - {path.resolve() for path in translation.files_read}) < len(paths):
+        raise ModelError("an output would overwrite another, or the model. Give each its own path.")
+    contents = {files.header: translation.header.encode()}
+    if files.source and translation.source:
+        contents[files.source] = translation.source.encode()
+    if files.weights:
+        contents[files.weights] = translation.weights
+    if depfile:
+        contents[depfile] = _make_rule(files.header, [*translation.files_read, *_own_sources(options)])
+    write_together(contents)
+
+
+def _own_sources(options: Options) -> list[Path]:
+    """So that a new version of the generator makes a build generate again."""
+    runtime = include_dir().glob("sofie/*.hxx") if options.header_only else []
+    return sorted([*Path(__file__).parent.rglob("*.py"), *runtime])
+
+
+def _make_rule(target: Path, inputs: list[Path]) -> bytes:
+    def escaped(path: Path) -> str:
+        if not str(path).isprintable() or "\\" in str(path):
+            raise ModelError(f"a depfile cannot name {str(path)!r}. Rename that file.")
+        return str(path).translate({ord(" "): "\\ ", ord("#"): "\\#", ord(":"): "\\:", ord("$"): "$$"})
+
+    return os.fsencode(" \\\n  ".join([f"{escaped(target)}:", *map(escaped, inputs)]) + "\n")
+
+
+def write_together(contents: dict[Path, bytes]) -> None:
+    """Nothing is replaced until everything is written. An unchanged file keeps its time, so nothing rebuilds."""
+    staged: dict[Path, Path] = {}
+    try:
+        for path, content in contents.items():
+            if path.exists() and not path.is_file():
+                raise FileExistsError(errno.EEXIST, "It exists and is not a regular file", str(path))
+            if not path.exists() or path.read_bytes() != content:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                staged[path] = path.with_name(f".sofiegen-{secrets.token_hex(8)}")
+                staged[path].write_bytes(content)
+        for path, temporary in staged.items():
+            temporary.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        for temporary in staged.values():
+            temporary.unlink(missing_ok=True)

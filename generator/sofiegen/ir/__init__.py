@@ -1,0 +1,1 @@
+"""Sizes, tensors, primitives and the program. Nothing here knows a file format or a back end."""

@@ -1,0 +1,72 @@
+"""Index expressions: where an element is read, as an affine function of the reader's axes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from sofiegen.ir.size import Shape, Size
+
+DEPTH = -1
+"""The axis that a reduction or a matrix product sums over. Axes 0, 1, ... are those of the result."""
+
+
+@dataclass(frozen=True)
+class Index:
+    """start + the sum of stride * axis. Terms are sorted by axis, and none has stride 0."""
+
+    terms: tuple[tuple[int, Size], ...] = ()
+    start: Size = 0
+
+    def stride(self, axis: int) -> Size:
+        return dict(self.terms).get(axis, 0)
+
+    @property
+    def axes(self) -> set[int]:
+        return {axis for axis, _ in self.terms}
+
+    def __add__(self, other: Index) -> Index:
+        strides = ((axis, self.stride(axis) + other.stride(axis)) for axis in sorted(self.axes | other.axes))
+        return Index(tuple(term for term in strides if term[1] != 0), self.start + other.start)
+
+    def __mul__(self, factor: Size) -> Index:
+        if factor == 0:
+            return Index()
+        return Index(tuple((axis, stride * factor) for axis, stride in self.terms), self.start * factor)
+
+    def substitute(self, replacements: Mapping[int, Index]) -> Index:
+        """Replace axes by indices. Axes without a replacement stay."""
+        terms = (replacements.get(axis, Index(((axis, 1),))) * stride for axis, stride in self.terms)
+        return sum(terms, Index(start=self.start))
+
+    def without(self, axes: Iterable[int]) -> Index:
+        return self.substitute(dict.fromkeys(axes, Index()))
+
+
+Position: TypeAlias = tuple[Index, ...]
+
+
+def along(axis: int, extent: Size) -> Index:
+    """The index that runs along an axis. With one element it is 0, so such axes appear in no index."""
+    return Index() if extent == 1 else Index(((axis, 1),))
+
+
+def identity(shape: Shape) -> Position:
+    return tuple(along(axis, extent) for axis, extent in enumerate(shape))
+
+
+def long_axes(shape: Shape) -> list[int]:
+    return [axis for axis, extent in enumerate(shape) if extent != 1]
+
+
+def flatten(position: Position, shape: Shape) -> Index:
+    """The row-major offset of a position."""
+    offset = Index()
+    for index, extent in zip(position, shape, strict=True):
+        offset = offset * extent + index
+    return offset
+
+
+def contiguous(shape: Shape) -> Index:
+    return flatten(identity(shape), shape)

@@ -1,0 +1,5 @@
+"""ONNX operators as functions over primitives, one family a file. Importing a family registers it."""
+
+from sofiegen.ops import activation, arithmetic, linear, normalization, shape
+
+__all__ = ["activation", "arithmetic", "linear", "normalization", "shape"]

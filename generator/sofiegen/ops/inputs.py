@@ -1,0 +1,65 @@
+"""The model's inputs as tensors, with --shape and --dim applied and every dynamic size named."""
+
+from collections.abc import Mapping, Sequence
+
+import onnx
+
+from sofiegen.errors import ModelError, located
+from sofiegen.ir.primitives import Input
+from sofiegen.ir.size import Size, symbol
+from sofiegen.ir.tensor import FLOAT32, Tensor
+
+
+def make_inputs(
+    declared: Sequence[onnx.ValueInfoProto], shapes: Mapping[str, Sequence[int | str]], dims: Mapping[str, int]
+) -> tuple[dict[str, Tensor], dict[Size, str]]:
+    """The inputs by name, and the dynamic sizes in the order of their first use."""
+    _check_known("--shape", "input", shapes, [value.name for value in declared])
+    extents = {}
+    for value in declared:
+        with located(f"input {value.name!r}"):
+            _check_type(value)
+            extents[value.name] = _extents(value, shapes.get(value.name))
+
+    dynamic = list(dict.fromkeys(size for shape in extents.values() for size in shape if isinstance(size, str)))
+    _check_known("--dim", "dynamic size", dims, dynamic)
+    sizes: dict[str, Size] = {name: dims[name] if name in dims else symbol(name) for name in dynamic}
+    inputs = {
+        name: Tensor(
+            tuple(sizes[size] if isinstance(size, str) else size for size in shape), FLOAT32, Input(), name=name
+        )
+        for name, shape in extents.items()
+    }
+    return inputs, {size: name for name, size in sizes.items() if name not in dims}
+
+
+def _check_known(flag: str, kind: str, given: Mapping[str, object], known: list[str]) -> None:
+    for name in given:
+        if name not in known:
+            choices = f"Choose from {', '.join(map(repr, known))}." if known else f"It has none, so leave out {flag}."
+            raise ModelError(f"{flag} names {name!r}, but the model has no such {kind}. {choices}")
+
+
+def _check_type(value: onnx.ValueInfoProto) -> None:
+    element = value.type.tensor_type.elem_type
+    if element != onnx.TensorProto.FLOAT:
+        is_named = element and element in onnx.TensorProto.DataType.values()
+        kind = f"holds {onnx.TensorProto.DataType.Name(element).lower()}" if is_named else "is not a numeric tensor"
+        raise ModelError(f"it {kind}, and only float32 is supported. Export the model in float32.")
+
+
+def _extents(value: onnx.ValueInfoProto, given: Sequence[int | str] | None) -> list[int | str]:
+    tensor_type = value.type.tensor_type
+    has_shape, dimensions = tensor_type.HasField("shape"), tensor_type.shape.dim
+    if given is not None:
+        if has_shape and len(given) != len(dimensions):
+            raise ModelError(f"it has {len(dimensions)} axes, but --shape gives {len(given)}. Give one size for each.")
+        return list(given)
+    if not has_shape:
+        raise ModelError(f"the model does not give its shape. Give it, as in --shape {value.name}=N,28.")
+    return [
+        dimension.dim_value
+        if dimension.HasField("dim_value") and dimension.dim_value >= 0
+        else dimension.dim_param or (f"{value.name}_{axis}" if axis else "N")
+        for axis, dimension in enumerate(dimensions)
+    ]

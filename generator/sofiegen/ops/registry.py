@@ -1,0 +1,46 @@
+"""Which function implements an operator in each opset.
+
+An operator's inputs are its positional parameters and its attributes its keyword-only ones,
+so an attribute that no code consumes cannot go unnoticed.
+"""
+
+from collections.abc import Callable
+from typing import TypeAlias, TypeVar
+
+from sofiegen.errors import ModelError
+from sofiegen.ir.primitives import Known
+from sofiegen.ir.tensor import Tensor
+
+OPSETS = range(6, 30)
+"""A newer opset may change what an operator means, so raise this only after reading its change log."""
+
+Operator: TypeAlias = Callable[..., Tensor]
+_Function = TypeVar("_Function", bound=Operator)
+
+_OPERATORS: dict[str, dict[int, Operator]] = {}
+
+
+def operator(name: str, since: int = 1) -> Callable[[_Function], _Function]:
+    """Register a function for an operator, from opset `since` until a later registration takes over."""
+
+    def register(function: _Function) -> _Function:
+        _OPERATORS.setdefault(name, {})[since] = function
+        return function
+
+    return register
+
+
+def find_operator(name: str, opset: int) -> Operator | None:
+    versions = _OPERATORS.get(name, {})
+    return versions.get(max((since for since in versions if since <= opset), default=0))
+
+
+def operator_names() -> list[str]:
+    return sorted(_OPERATORS)
+
+
+def integers(tensor: Tensor, role: str) -> list[int]:
+    """The values of an input that decides a shape."""
+    if not isinstance(tensor.primitive, Known):
+        raise ModelError(f"its {role} must be a constant integer tensor. Export the model with constant folding.")
+    return [int(value) for value in tensor.primitive.values.ravel()]

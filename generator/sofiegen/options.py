@@ -1,0 +1,53 @@
+"""The flags of `sofiegen generate`, which are also the keywords of the Python functions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypedDict
+
+from sofiegen.errors import ModelError
+
+BACKENDS = ("cpu", "blas")
+WEIGHT_MODES = ("embed", "file")
+
+
+class Flags(TypedDict, total=False):
+    """Options, as keywords."""
+
+    name: str | None
+    namespace: str | None
+    backend: str
+    dim: Mapping[str, int]
+    shape: Mapping[str, Sequence[int | str]]
+    outputs: Sequence[str] | None
+    weights: str
+    header_only: bool
+    reproducible: bool
+
+
+@dataclass(frozen=True)
+class Options:
+    name: str | None = None
+    namespace: str | None = None
+    backend: str = "cpu"
+    dim: Mapping[str, int] = field(default_factory=dict)
+    shape: Mapping[str, Sequence[int | str]] = field(default_factory=dict)
+    outputs: Sequence[str] | None = None
+    weights: str = "embed"
+    header_only: bool = False
+    reproducible: bool = False
+
+    def __post_init__(self) -> None:
+        if self.backend not in BACKENDS:
+            raise ModelError(f"back end {self.backend!r} is not available. Choose {' or '.join(BACKENDS)}.")
+        if self.weights not in WEIGHT_MODES:
+            raise ModelError(f"--weights is {self.weights!r}. Choose {' or '.join(WEIGHT_MODES)}.")
+        if self.header_only and (self.backend, self.weights) != ("cpu", "embed"):
+            raise ModelError("--header-only needs the cpu back end and embedded weights. Leave out one or the other.")
+        if self.reproducible and self.backend != "cpu":
+            raise ModelError("--reproducible cannot fix the order of a BLAS library's sums. Use the cpu back end.")
+        if isinstance(self.outputs, str) or (self.outputs is not None and not self.outputs):
+            raise ModelError(f"outputs is {self.outputs!r}. Give a list of one or more tensor names.")
+        fixed = [size for shape in self.shape.values() for size in shape if not (size and isinstance(size, str))]
+        for size in (*self.dim.values(), *fixed):
+            if type(size) is not int or size < 0:
+                raise ModelError(f"{size!r} is not a size. Give --dim and --shape whole numbers from 0 up.")

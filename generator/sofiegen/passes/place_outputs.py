@@ -1,0 +1,22 @@
+"""Gives every output memory of its own, so that its kernel can write straight into the caller's array.
+
+An output that is an input, a constant or another output gets a copy.
+"""
+
+from dataclasses import replace
+
+from sofiegen.ir.graph import Graph
+from sofiegen.ir.primitives import Input, Map
+from sofiegen.ir.tensor import Tensor
+
+
+def place_outputs(graph: Graph) -> Graph:
+    outputs: dict[str, Tensor] = {}
+    taken: set[Tensor] = set()
+    for name, tensor in graph.outputs.items():
+        storage = tensor.storage
+        if storage in taken or storage.is_constant or isinstance(storage.primitive, Input):
+            tensor = Tensor(tensor.shape, tensor.dtype, Map(tensor.at()), name=name)
+        outputs[name] = tensor
+        taken.add(tensor.storage)
+    return replace(graph, outputs=outputs)

@@ -1,0 +1,135 @@
+"""Reads ONNX's binary format, with its external data."""
+
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
+
+from sofiegen.errors import ModelError, located
+from sofiegen.readers.network import Network, describe_node, is_standard
+
+_NOT_A_MODEL = "this is not an ONNX model, or it is cut short or damaged. Export or copy the model again."
+
+_CONSTANT_TYPES = {
+    ("value_float", onnx.AttributeProto.FLOAT): np.float32,
+    ("value_floats", onnx.AttributeProto.FLOATS): np.float32,
+    ("value_int", onnx.AttributeProto.INT): np.int64,
+    ("value_ints", onnx.AttributeProto.INTS): np.int64,
+}
+
+
+def read_onnx(content: bytes, path: Path) -> Network:
+    try:
+        model = onnx.ModelProto.FromString(content)
+    except (DecodeError, UnicodeDecodeError):
+        raise ModelError(_NOT_A_MODEL) from None
+    return from_proto(model, path)
+
+
+def from_proto(model: onnx.ModelProto, path: Path | None) -> Network:
+    graph = model.graph
+    if not (graph.output and model.opset_import and _names_are_text(graph)):
+        raise ModelError(_NOT_A_MODEL)
+    if graph.sparse_initializer:
+        raise ModelError("sparse initializers are not supported. Store them as dense tensors.")
+
+    tensors = _TensorReader(path)
+    used = {name for node in graph.node for name in node.input} | {output.name for output in graph.output}
+    stored: dict[str, NDArray[Any]] = {}
+    nodes = []
+    for initializer in graph.initializer:
+        if initializer.name in used:
+            with located(f"initializer {initializer.name!r}"):
+                stored[initializer.name] = tensors.read(initializer)
+    for node in graph.node:
+        if node.op_type != "Constant" or not is_standard(node.domain):
+            nodes.append(node)
+        elif used.intersection(node.output):
+            with located(describe_node(node)):
+                stored[node.output[0]] = _constant(node, tensors)
+
+    initialized = [initializer.name for initializer in graph.initializer]
+    # Older exporters list the initializers among the inputs.
+    constants = set(initialized)
+    inputs = [value for value in graph.input if value.name not in constants]
+    _check_defined_once([*initialized, *(value.name for value in inputs), *(n for v in graph.node for n in v.output)])
+    opsets = [opset.version for opset in model.opset_import if is_standard(opset.domain)]
+    outputs = [output.name for output in graph.output]
+    return Network(max(opsets, default=0), inputs, outputs, nodes, stored, list(tensors.files))
+
+
+def _names_are_text(graph: onnx.GraphProto) -> bool:
+    """Protobuf hands over a string that is not UTF-8 as bytes."""
+    names: list[object] = [value.name for value in (*graph.input, *graph.output)]
+    names += [initializer.name for initializer in graph.initializer]
+    names += [dimension.dim_param for value in graph.input for dimension in value.type.tensor_type.shape.dim]
+    for node in graph.node:
+        names += [node.name, node.op_type, node.domain, *node.input, *node.output]
+        names += [attribute.name for attribute in node.attribute]
+    return all(isinstance(name, str) for name in names)
+
+
+def _check_defined_once(names: list[str]) -> None:
+    seen: set[str] = set()
+    for name in filter(None, names):
+        if name in seen:
+            raise ModelError(f"tensor {name!r} is defined twice. Export the model again.")
+        seen.add(name)
+
+
+class _TensorReader:
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self.files = dict.fromkeys([path] if path else [])
+
+    def read(self, tensor: onnx.TensorProto) -> NDArray[Any]:
+        try:
+            if tensor.data_location == onnx.TensorProto.EXTERNAL:
+                tensor = onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=self._external(tensor))
+            values = onnx.numpy_helper.to_array(tensor)
+        except (ValueError, TypeError, KeyError, OverflowError):
+            values = None
+        if values is None or list(values.shape) != list(tensor.dims):
+            raise ModelError(
+                f"its data does not fit its type and its shape {list(tensor.dims)}. Export the model again."
+            )
+        return values
+
+    def _external(self, tensor: onnx.TensorProto) -> bytes:
+        """onnx's own loader refuses symbolic links, which is all that a build's sandbox has."""
+        fields = {entry.key: entry.value for entry in tensor.external_data}
+        location = PurePosixPath(fields["location"])
+        if self._path is None:
+            raise ModelError("its data is in another file. Give the model's path, or load it with its external data.")
+        if location.is_absolute() or ".." in location.parts:
+            raise ModelError(
+                f"its data file {str(location)!r} is outside the model's folder. Save it beside the model."
+            )
+        path = self._path.parent / location
+        self.files[path] = None
+        size = np.prod(tensor.dims, dtype=object) * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
+        offset, length = int(fields.get("offset", 0)), int(fields.get("length", size))
+        try:
+            with path.open("rb") as file:
+                if file.read(23) == b"version https://git-lfs":
+                    raise ModelError(f"its data file {path} is a Git LFS pointer. Run `git lfs pull`.")
+                if min(offset, length) < 0 or offset + length > path.stat().st_size:
+                    raise ModelError(f"its data file {path} is cut short. Export or copy the model again.")
+                file.seek(offset)
+                return file.read(length)
+        except OSError as error:
+            raise ModelError(f"cannot read its data file {path}: {error.strerror}. Put it beside the model.") from None
+
+
+def _constant(node: onnx.NodeProto, tensors: _TensorReader) -> NDArray[Any]:
+    if len(node.attribute) != 1 or len(node.output) != 1:
+        raise ModelError("it must have one value and one output. Export the model again.")
+    attribute = node.attribute[0]
+    if attribute.name == "value":
+        return tensors.read(attribute.t)
+    if (attribute.name, attribute.type) not in _CONSTANT_TYPES:
+        raise ModelError(f"attribute {attribute.name!r} is not supported. Store the value as a dense numeric tensor.")
+    return np.array(onnx.helper.get_attribute_value(attribute), _CONSTANT_TYPES[attribute.name, attribute.type])

@@ -1,0 +1,37 @@
+"""Finds the tools that .ci/run installs, and runs commands. A missing tool fails the test."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def folder_from_environment(variable):
+    value = os.environ.get(variable)
+    assert value and Path(value).is_dir(), f"{variable} must name a folder; .ci/run sets it"
+    return Path(value).resolve()
+
+
+def tool(relative_path):
+    path = folder_from_environment("SOFIE_TOOLS") / relative_path
+    assert path.exists(), f"{path} is missing; .ci/run installs it"
+    return path
+
+
+def run(*command, succeeds=True, env=None, **options):
+    """The command's output and errors together. `env` adds to the environment."""
+    words = [str(word) for word in command]
+    result = subprocess.run(
+        words,
+        env=os.environ | (env or {}),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        **options,
+    )
+    assert (result.returncode == 0) == succeeds, f"{shlex.join(words)} gave {result.returncode}:\n{result.stdout}"
+    return result.stdout
