@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from sofiegen.errors import ModelError, located
-from sofiegen.files import Files, files_in, generate_files
 from sofiegen.options import WEIGHT_MODES, Options
 from sofiegen.runtime import include_dir
 
@@ -83,6 +82,9 @@ def _by_name(flag: str, pairs: list[tuple[str, _Value]]) -> dict[str, _Value]:
 
 
 def _generate(arguments: argparse.Namespace, parser: argparse.ArgumentParser) -> None:
+    # Here, so that the other commands do not wait for onnx to load.
+    from sofiegen.files import Files, files_in, generate_files
+
     options = Options(
         name=arguments.name,
         namespace=arguments.namespace,

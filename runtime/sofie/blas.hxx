@@ -15,8 +15,8 @@ namespace {
 
 inline int blas_integer(size_t size) {
   if (size > size_t{INT32_MAX}) {
-    throw std::length_error("a matrix size of " + std::to_string(size) +
-                            " is more than BLAS can take. Use smaller batches, or the cpu back end.");
+    raise<std::length_error>(
+        {"A matrix size of ", Decimal(size), " is more than BLAS can take. Use smaller batches, or the cpu back end."});
   }
   return static_cast<int>(size);
 }

@@ -1,6 +1,7 @@
 // Chooses the instruction set at run time, so that one binary serves a grid of mixed CPUs.
 #pragma once
 
+#include "error.hxx"
 #include "isa_avx2.hxx"
 #include "isa_avx512.hxx"
 #include "isa_baseline.hxx"
@@ -34,7 +35,7 @@ inline Level choose_level() {
   for (Level level : {Level::baseline, Level::avx2, Level::avx512}) {
     if (std::strcmp(cap, name_of(level)) == 0) return level < best ? level : best;
   }
-  throw std::invalid_argument("SOFIE_ISA is '" + std::string(cap) + "'. Set it to baseline, avx2 or avx512.");
+  raise<std::invalid_argument>({"SOFIE_ISA is '", cap, "'. Set it to baseline, avx2 or avx512."});
 }
 
 // Calls function with a Baseline, an Avx2 or an Avx512.

@@ -2,7 +2,7 @@
 // No other runtime header includes a system header, so --header-only can wrap them in a namespace.
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <cerrno>
 #include <cmath>
 #include <cstddef>

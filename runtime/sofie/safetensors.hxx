@@ -21,30 +21,28 @@ class JsonReader {
   void object(const Member& member) {
     expect('{');
     if (take('}')) return;
+    std::string key;
     do {
-      const std::string key = string();
+      string(key);
       expect(':');
       member(key);
     } while (take(','));
     expect('}');
   }
 
-  std::vector<size_t> numbers() {
-    std::vector<size_t> values;
+  void numbers(std::vector<size_t>& values) {
     expect('[');
-    if (take(']')) return values;
+    if (take(']')) return;
     do {
       values.push_back(number());
     } while (take(','));
     expect(']');
-    return values;
   }
 
-  std::string string() {
-    std::string text;
+  [[gnu::noinline]] void string(std::string& text) {
+    text.clear();
     expect('"');
     for (char c = next(); c != '"'; c = next()) text += c == '\\' ? escaped() : c;
-    return text;
   }
 
   void end() {
@@ -64,7 +62,7 @@ class JsonReader {
 
   void skip_space() { rest_.remove_prefix(smaller(rest_.find_first_not_of(" \t\r\n"), rest_.size())); }
 
-  bool take(char c) {
+  [[gnu::noinline]] bool take(char c) {
     skip_space();
     return !rest_.empty() && rest_.front() == c && next() == c;
   }
@@ -101,57 +99,48 @@ class JsonReader {
   std::string_view rest_;
 };
 
-struct Safetensors {
-  struct Tensor {
-    std::string type;
-    std::vector<size_t> shape;
-    std::string_view bytes;
-  };
-
-  std::map<std::string, std::string> metadata;
-  std::map<std::string, Tensor> tensors;
-
-  // The tensors point into the file's bytes.
-  void parse(std::string_view file) {
-    std::uint64_t length = 0;
-    if (file.size() <= sizeof length || file[sizeof length] != '{') throw Malformed{"it is not a safetensors file"};
-    std::memcpy(&length, file.data(), sizeof length);
-    file.remove_prefix(sizeof length);
-    if (length > file.size()) throw Malformed{"it is cut short"};
-
-    const std::string_view data = file.substr(length);
-    JsonReader json(file.substr(0, length));
-    json.object([&](const std::string& name) {
-      if (name == "__metadata__") {
-        json.object([&](const std::string& key) { metadata[key] = json.string(); });
-      } else {
-        tensors[name] = read_tensor(json, data);
-      }
-    });
-    json.end();
-  }
-
- private:
-  static Tensor read_tensor(JsonReader& json, std::string_view data) {
-    Tensor tensor;
-    std::vector<size_t> range;
-    json.object([&](const std::string& key) {
-      if (key == "dtype") {
-        tensor.type = json.string();
-      } else if (key == "shape") {
-        tensor.shape = json.numbers();
-      } else if (key == "data_offsets") {
-        range = json.numbers();
-      } else {
-        throw Malformed{"a tensor in its header has an unknown field"};
-      }
-    });
-    if (range.size() != 2 || range[0] > range[1]) throw Malformed{"a tensor in its header has no valid position"};
-    if (range[1] > data.size()) throw Malformed{"it is cut short"};
-    tensor.bytes = data.substr(range[0], range[1] - range[0]);
-    return tensor;
-  }
+struct StoredTensor {
+  std::string type;
+  std::vector<size_t> shape;
+  std::string_view bytes;
 };
+
+inline void read_tensor(JsonReader& json, std::string_view data, StoredTensor& tensor) {
+  std::vector<size_t> range;
+  json.object([&](const std::string& key) {
+    if (key == "dtype") {
+      json.string(tensor.type);
+    } else if (key == "shape" || key == "data_offsets") {
+      json.numbers(key == "shape" ? tensor.shape : range);
+    } else {
+      throw Malformed{"a tensor in its header has an unknown field"};
+    }
+  });
+  if (range.size() != 2 || range[0] > range[1]) throw Malformed{"a tensor in its header has no valid position"};
+  if (range[1] > data.size()) throw Malformed{"it is cut short"};
+  tensor.bytes = data.substr(range[0], range[1] - range[0]);
+}
+
+// Fills in tensors, which then point into the file's bytes, and calls metadata(key, value) for each entry.
+template <class Metadata>
+void read_safetensors(std::string_view file, std::map<std::string, StoredTensor>& tensors, const Metadata& metadata) {
+  std::uint64_t length = 0;
+  if (file.size() <= sizeof length || file[sizeof length] != '{') throw Malformed{"it is not a safetensors file"};
+  std::memcpy(&length, file.data(), sizeof length);
+  file.remove_prefix(sizeof length);
+  if (length > file.size()) throw Malformed{"it is cut short"};
+
+  JsonReader json(file.substr(0, length));
+  json.object([&](const std::string& name) {
+    if (name != "__metadata__") return read_tensor(json, file.substr(length), tensors[name]);
+    json.object([&](const std::string& key) {
+      std::string value;
+      json.string(value);
+      metadata(key, value);
+    });
+  });
+  json.end();
+}
 
 }  // namespace
 }  // namespace sofie_runtime

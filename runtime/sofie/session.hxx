@@ -12,37 +12,32 @@ constexpr int interface_version = 1;
 
 // An empty path stands for the embedded bytes.
 template <class Weights>
-std::shared_ptr<const Weights> load_weights(void (*fill_in)(const WeightsFile&, Level, Weights&),
-                                            const std::string& path, std::string_view embedded, const char* signature) {
+[[gnu::cold]] std::shared_ptr<const void> load_weights(void (*fill_in)(const WeightsFile&, Level, Weights&),
+                                                       const std::string& path, std::string_view embedded,
+                                                       const char* signature) {
   const Level level = choose_level();
-  const auto load = [&] {
-    const auto weights = std::make_shared<Weights>();
-    weights->level = level;
-    fill_in(WeightsFile(path, embedded, signature), level, *weights);
-    return weights;
-  };
-  if (!path.empty()) return load();
-
   // All the sessions that use the embedded weights share one copy, which goes when the last of them does.
   static std::mutex mutex;
-  static std::weak_ptr<const Weights> in_use;
+  static std::weak_ptr<Weights> in_use;
   const std::lock_guard<std::mutex> lock(mutex);
-  std::shared_ptr<const Weights> weights = in_use.lock();
-  if (!weights || weights->level != level) in_use = weights = load();
+  std::shared_ptr<Weights> weights = path.empty() ? in_use.lock() : nullptr;
+  if (weights && weights->level == level) return weights;
+
+  weights.reset(new Weights());
+  weights->level = level;
+  fill_in(WeightsFile(path, embedded, signature), level, *weights);
+  if (path.empty()) in_use = weights;
   return weights;
 }
 
 inline void require_equal(size_t a, size_t b, const char* need) {
-  if (a != b) {
-    throw std::invalid_argument(std::string(need) + ", but they are " + std::to_string(a) + " and " +
-                                std::to_string(b) + ".");
-  }
+  if (a != b) raise<std::invalid_argument>({need, ", but they are ", Decimal(a), " and ", Decimal(b), "."});
 }
 
 // The count is worked out in floating point, which cannot wrap round as size_t would.
 inline void require_possible(double count, const char* formula) {
   if (count > static_cast<double>(std::uint64_t{1} << (sizeof(size_t) == 8 ? 46 : 28))) {
-    throw std::length_error(std::string(formula) + " is too many elements for a tensor. Check the sizes of the call.");
+    raise<std::length_error>({formula, " is too many elements for a tensor. Check the sizes of the call."});
   }
 }
 

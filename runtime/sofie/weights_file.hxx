@@ -1,6 +1,7 @@
 // Opens a weights file and checks that it is whole and belongs to the model. docs/weights.md has the format.
 #pragma once
 
+#include "error.hxx"
 #include "memory.hxx"
 #include "safetensors.hxx"
 
@@ -41,32 +42,47 @@ class Checksum {
 class WeightsFile {
  public:
   // An empty path stands for the embedded bytes.
-  [[gnu::cold]] WeightsFile(const std::string& path, std::string_view embedded, const char* signature)
-      : label_(path.empty() ? "embedded weights" : path) {
-    if (path.size() >= 4 && path.compare(path.size() - 4, 4, ".dat") == 0) {
+  [[gnu::cold]] WeightsFile(const std::string& path, std::string_view embedded, std::string_view signature)
+      : label_(path.empty() ? std::string_view("embedded weights") : path) {
+    if (label_.size() >= 4 && label_.substr(label_.size() - 4) == ".dat") {
       fail("this is a weight file of ROOT's SOFIE",
-           "Use the .safetensors file that sofiegen writes; --initializers takes values from a .dat file");
+           "Give the .safetensors file that sofiegen writes; a .dat file is an input of its --initializers option");
     }
-    if (!path.empty()) read(path);
+    if (!path.empty()) read(path.c_str());
+
+    std::string format, stored_signature, stored_checksum;
     try {
-      file_.parse(path.empty() ? embedded : std::string_view(bytes_));
+      read_safetensors(path.empty() ? embedded : std::string_view(bytes_), tensors_,
+                       [&](std::string_view key, const std::string& value) {
+                         if (key == "sofie.format") format = value;
+                         if (key == "sofie.signature") stored_signature = value;
+                         if (key == "sofie.crc32") stored_checksum = value;
+                       });
     } catch (const Malformed& error) {
       fail(error.cause);
     }
-    check(signature);
+
+    if (format.empty()) fail("it was not written by sofiegen");
+    if (format != "1") fail("its format version is not one that this code reads", "Generate with a newer sofiegen");
+    if (stored_signature != signature) {
+      fail("it holds the weights of another architecture", "Generate the code from the same model as the weights");
+    }
+    Checksum checksum;
+    for (const auto& entry : tensors_) checksum.add(entry.second.bytes);
+    if (stored_checksum != std::string_view(Decimal(checksum.value()))) fail("it is damaged: its checksum is wrong");
   }
 
   WeightsFile(const WeightsFile&) = delete;
 
   [[gnu::cold, gnu::noinline]] Buffer tensor(std::string_view name, std::initializer_list<size_t> shape) const {
-    const auto found = file_.tensors.find(std::string(name));
-    if (found == file_.tensors.end()) fail("tensor '" + std::string(name) + "' is missing");
-    const Safetensors::Tensor& tensor = found->second;
+    const auto found = tensors_.find(std::string(name));
+    if (found == tensors_.end()) raise<std::runtime_error>({label_, ": it has no tensor '", name, "'. ", rewrite, "."});
+    const StoredTensor& tensor = found->second;
     size_t count = 1;
     for (size_t extent : shape) count *= extent;
-    if (tensor.type != "F32" || tensor.shape != std::vector<size_t>(shape) ||
-        tensor.bytes.size() != count * sizeof(float)) {
-      fail("tensor '" + found->first + "' has the wrong type or shape");
+    const bool same_shape = std::equal(shape.begin(), shape.end(), tensor.shape.begin(), tensor.shape.end());
+    if (tensor.type != "F32" || !same_shape || tensor.bytes.size() != count * sizeof(float)) {
+      raise<std::runtime_error>({label_, ": tensor '", name, "' has the wrong type or shape. ", rewrite, "."});
     }
     Buffer values(count);
     std::memcpy(values, tensor.bytes.data(), tensor.bytes.size());
@@ -74,40 +90,31 @@ class WeightsFile {
   }
 
  private:
-  [[noreturn, gnu::cold]] void fail(const std::string& cause,
-                                    const char* remedy = "Write it again with sofiegen generate") const {
-    throw std::runtime_error(label_ + ": " + cause + ". " + remedy + ".");
+  static constexpr const char* rewrite = "Write it again with sofiegen generate";
+
+  [[noreturn, gnu::noinline]] void fail(const char* cause, const char* remedy = rewrite) const {
+    raise<std::runtime_error>({label_, ": ", cause, ". ", remedy, "."});
   }
 
-  void read(const std::string& path) {
-    const auto close = [](std::FILE* open) { std::fclose(open); };
-    const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rb"), close);
+  void read(const char* path) {
+    struct Open {
+      std::FILE* file;
+      ~Open() {
+        if (file) std::fclose(file);
+      }
+    } open{std::fopen(path, "rb")};
     char block[16384];
-    while (file && !std::feof(file.get()) && !std::ferror(file.get())) {
-      bytes_.append(block, std::fread(block, 1, sizeof block, file.get()));
+    while (open.file && !std::feof(open.file) && !std::ferror(open.file)) {
+      bytes_.append(block, std::fread(block, 1, sizeof block, open.file));
     }
-    if (!file || std::ferror(file.get())) {
+    if (!open.file || std::ferror(open.file)) {
       fail(std::strerror(errno), "Give Session the path of the model's .safetensors file");
     }
   }
 
-  void check(const char* signature) {
-    const std::string& format = file_.metadata["sofie.format"];
-    if (format.empty()) fail("it was not written by sofiegen");
-    if (format != "1") {
-      fail("it has format version " + format + ", and this code reads version 1",
-           "Generate the code with the release that wrote the file");
-    }
-    if (file_.metadata["sofie.signature"] != signature) {
-      fail("it holds the weights of another architecture", "Generate the code from the same model as the weights");
-    }
-    Checksum checksum;
-    for (const auto& entry : file_.tensors) checksum.add(entry.second.bytes);
-    if (file_.metadata["sofie.crc32"] != std::to_string(checksum.value())) fail("it is damaged: its checksum is wrong");
-  }
-
-  std::string label_, bytes_;
-  Safetensors file_;
+  std::string_view label_;
+  std::string bytes_;
+  std::map<std::string, StoredTensor> tensors_;
 };
 
 }  // namespace

@@ -95,7 +95,7 @@ class Implementation:
             lines = ["inline constexpr char embedded[] =", *indent([*literals[:-1], f"{literals[-1]};"]), ""]
             arguments = "path, {embedded, sizeof embedded - 1}"
         call = ["return rt::load_weights<Weights>(", *indent([f"load, {arguments}, {signature});"])]
-        return lines + block("inline std::shared_ptr<const Weights> open(const std::string& path)", call)
+        return lines + block("inline std::shared_ptr<const void> open(const std::string& path)", call)
 
     def _members(self, detail: str) -> list[str]:
         interface = self.interface
