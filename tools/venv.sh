@@ -9,3 +9,6 @@ use_venv() {
   fi
   PATH=$PWD/.venv/bin:$PATH
 }
+
+# Where the larger tools go. Outside the checkout, so that build systems do not walk into them.
+export SOFIE_TOOLS="${SOFIE_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/rules_sofie/tools}"

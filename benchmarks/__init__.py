@@ -1,0 +1,1 @@
+"""Races generated code against its peers. docs/performance.md has the method."""
