@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs Bochs and builds DIR/boot.iso, the Linux guest of tests/support/emulator.py (Debian 12).
-# Usage: emulator.sh DIR, after apt-get update; then export SOFIE_EMULATOR=DIR.
+# Usage: emulator.sh DIR, after apt-get update.
 set -euo pipefail
 
 dir=$(realpath -m "${1:?usage: emulator.sh DIR}")

@@ -1,20 +1,15 @@
 """Runs AVX-512 machine code on any host, in Linux booted under the Bochs emulator.
 
-`.ci/install/emulator.sh DIR` builds the guest; the environment variable SOFIE_EMULATOR names DIR.
+.ci/install/emulator.sh builds the guest.
 """
 
 import os
-import shutil
 import subprocess
 import tarfile
 import tempfile
 from pathlib import Path
 
-_SETUP = (
-    "run `.ci/install/emulator.sh DIR` and set SOFIE_EMULATOR=DIR (it uses the Debian packages bochs, "
-    "bochs-term, bochsbios, vgabios, genisoimage, kmod, isolinux, syslinux-common, busybox-static and "
-    "linux-image-cloud-amd64)"
-)
+from support.tools import tool
 
 # The guest's last words when the script succeeded and out/ is on the disk.
 _SUCCESS = "emulator: exit status 0"
@@ -51,15 +46,9 @@ def run_with_avx512(folder: Path, script: str, timeout: float = 900) -> None:
     Programs must be statically linked. `out/` exists when the script starts. Raises RuntimeError, with
     the guest's output, if the script exits non-zero, the guest crashes or `timeout` seconds pass.
     """
-    if not shutil.which("bochs"):
-        raise RuntimeError(f"Bochs is not installed: {_SETUP}")
-    guest = os.environ.get("SOFIE_EMULATOR")
-    if not guest or not Path(guest, "boot.iso").is_file():
-        raise RuntimeError(f"SOFIE_EMULATOR does not name a folder with boot.iso: {_SETUP}")
-
     with tempfile.TemporaryDirectory(prefix="sofie-emulator-") as name:
         run = Path(name)
-        (run / "boot.iso").symlink_to(Path(guest, "boot.iso").resolve())
+        (run / "boot.iso").symlink_to(tool("emulator/boot.iso"))
         (run / "script").write_text(script)
         _write_disk(run / "disk", folder, run / "script")
         _boot(run, timeout)

@@ -1,0 +1,46 @@
+// Compares the vector functions with the C library's doubles on every argv[1]-th float, and fails past a bound.
+#include <sofie/math.hxx>
+
+using namespace sofie_runtime;
+
+static double ulps(float actual, double exact) {
+  const float nearest = static_cast<float>(exact);
+  if (std::isnan(exact) || std::isnan(actual)) return std::isnan(exact) && std::isnan(actual) ? 0 : HUGE_VAL;
+  if (std::isinf(nearest) || std::isinf(actual)) return actual == nearest ? 0 : HUGE_VAL;
+  return std::ldexp(std::abs(actual - exact), 23 - std::max(std::ilogb(nearest), -126));
+}
+
+template <class Isa, class Function>
+static bool within(const char* name, double bound, std::uint64_t step, Function function, double (*exact)(double)) {
+  double worst = 0;
+  for (std::uint64_t next = 0; next < (std::uint64_t{1} << 32);) {
+    float x[Isa::width], y[Isa::width];
+    for (float& value : x) {
+      const auto bits = static_cast<std::uint32_t>(next);
+      std::memcpy(&value, &bits, sizeof value);
+      next += step;
+    }
+    Isa::run([&]() SOFIE_INLINE { function(Floats<Isa::width>::load(x)).store(y); });
+    for (size_t i = 0; i < Isa::width; ++i) worst = std::max(worst, ulps(y[i], exact(x[i])));
+  }
+  std::printf("%s %.2f\n", name, worst);
+  return worst <= bound;
+}
+
+static double exact_sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+
+#define WITHIN(name, exact, bound) \
+  within<decltype(isa)>(#name, bound, step, [](auto x) SOFIE_INLINE { return sofie_runtime::name(x); }, exact)
+
+int main(int, char** argv) {
+  const std::uint64_t step = std::strtoull(argv[1], nullptr, 10);
+  std::puts(name_of(choose_level()));
+  return dispatch(choose_level(), [&](auto isa) {
+    const bool passed[] = {
+        WITHIN(exp, std::exp, 1.5),   WITHIN(expm1, std::expm1, 3), WITHIN(log, std::log, 1.5),
+        WITHIN(log1p, std::log1p, 2), WITHIN(tanh, std::tanh, 3),   WITHIN(sigmoid, exact_sigmoid, 3),
+        WITHIN(erf, std::erf, 2),     WITHIN(floor, std::floor, 0), WITHIN(round, std::nearbyint, 0),
+    };
+    return std::count(std::begin(passed), std::end(passed), false) ? 1 : 0;
+  });
+}

@@ -1,0 +1,69 @@
+"""Builds models into C++ programs, for what cannot run inside Python: sanitizers, emulators, the C++ interface."""
+
+import io
+import math
+import os
+import shlex
+from pathlib import Path
+
+import numpy as np
+
+from sofiegen.jit.binding import write_binding
+from sofiegen.options import Options
+from sofiegen.pipeline import translate
+from sofiegen.runtime import include_dir
+from support.tools import run
+
+CXX = os.environ.get("CXX") or "c++"
+STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror"]
+SANITIZE = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+
+
+def cxx(*arguments, compiler=CXX, **options):
+    return run(*shlex.split(compiler), "-std=c++17", f"-I{include_dir()}", *arguments, **options)
+
+
+class Program:
+    """`folder/program calls RESULTS` runs a model on each of `feeds`."""
+
+    def __init__(self, source, feeds, folder, compiler=CXX, flags=("-O2",), **options):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder, self.call_count = folder, len(feeds)
+        translation = translate(source, Options(**options), "model.hxx", "")
+        self.graph = translation.interface.graph
+        driver = Path(__file__).with_name("driver.cxx").read_text()
+        (folder / "model.hxx").write_text(translation.header)
+        (folder / "main.cxx").write_text(
+            translation.source + write_binding(translation.interface, "model.hxx") + driver
+        )
+        libraries = ["-lblas"] if options.get("backend") == "blas" else []
+        cxx(*STRICT, *flags, folder / "main.cxx", "-o", folder / "program", *libraries, compiler=compiler)
+        (folder / "calls").write_bytes(b"".join(map(self._call, feeds)))
+
+    def _call(self, inputs):
+        extents = {}
+        for name, tensor in self.graph.inputs.items():
+            extents |= dict(zip(tensor.shape, inputs[name].shape, strict=True))
+        arrays = [np.array([extents[size] for size in self.graph.sizes], np.uint64)]
+        arrays += [inputs[name] for name in self.graph.inputs]
+        return b"".join(np.uint64(array.size).tobytes() + array.tobytes() for array in arrays)
+
+    def run(self, level, launcher=()):
+        run(*launcher, "./program", "calls", "results", cwd=self.folder, env={"SOFIE_ISA": level})
+        return self.read(self.folder / "results", level)
+
+    def read(self, path, level):
+        """The outputs of each call, which must have been computed at this level."""
+        stream = io.BytesIO(path.read_bytes())
+        assert stream.readline().decode().strip() == level
+        results = []
+        for _ in range(self.call_count):
+            shapes = {name: np.frombuffer(stream.read(8 * t.rank), np.int64) for name, t in self.graph.outputs.items()}
+            results.append(
+                {
+                    name: np.frombuffer(stream.read(4 * math.prod(s)), np.float32).reshape(s)
+                    for name, s in shapes.items()
+                }
+            )
+        assert not stream.read()
+        return results

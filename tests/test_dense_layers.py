@@ -1,0 +1,43 @@
+"""The packed kernels, over the widths and batch sizes at which their loops change."""
+
+import numpy as np
+import pytest
+
+from support.models import Builder, assert_close, at_native_levels, check, mlp, random_inputs
+from support.networks import BATCHES, awkward_widths
+
+
+def test_every_batch_size_and_awkward_widths():
+    model = awkward_widths()
+    check(model, [random_inputs(model, N=n) for n in BATCHES])
+
+
+@pytest.mark.parametrize("batch", [1, 3, 21])
+def test_a_fixed_batch(batch):
+    model = mlp((5, 18, 3), batch)
+    check(model, [random_inputs(model)])
+
+
+def test_events_and_weights_that_are_not_finite_affect_only_what_they_should():
+    b = Builder()
+    weight = b.random.normal(size=(11, 10)).astype("f")
+    weight[10, 0], weight[0, 9], weight[10, 8] = np.inf, np.nan, -np.inf
+    model = b.model(b.Relu(b.MatMul(b.input("x", ["N", 11]), weight), output="y"))
+    x = b.random.normal(size=(35, 11)).astype("f")
+    x[1, 3], x[33, 10] = np.nan, np.inf
+    with np.errstate(invalid="ignore"):
+        expected = np.maximum((x[:, :, None] * weight).sum(axis=1), 0)
+    for compiled in at_native_levels(model):
+        for count in (2, 35):
+            assert_close(compiled.run({"x": x[:count]}), {"y": expected[:count]})
+
+
+def test_reproducible_gives_the_same_bits_at_every_level_and_batch_size():
+    model = awkward_widths()
+    x = random_inputs(model, N=45)["x"]
+    results = set()
+    for compiled in at_native_levels(model, reproducible=True):
+        for batch in (1, 5, 45):
+            calls = [compiled.run({"x": events}) for events in np.split(x, 45 // batch)]
+            results.add(b"".join(np.concatenate([call[name] for call in calls]).tobytes() for name in calls[0]))
+    assert len(results) == 1

@@ -1,0 +1,14 @@
+"""The error bounds of docs/operators.md, which math_error.cxx holds."""
+
+import pytest
+
+from support.models import NATIVE_LEVELS
+from support.programs import cxx
+from support.tools import ROOT, run
+
+
+@pytest.mark.parametrize("step", [1021, pytest.param(31, marks=pytest.mark.all)])
+def test_error_bounds(step, tmp_path):
+    cxx("-O2", ROOT / "tests/math_error.cxx", "-o", tmp_path / "math_error")
+    for level in NATIVE_LEVELS:
+        assert run(tmp_path / "math_error", step, env={"SOFIE_ISA": level}).startswith(level)
