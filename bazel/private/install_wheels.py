@@ -1,0 +1,30 @@
+"""Usage: install_wheels.py REQUIREMENTS FOLDER. Unpacks the pinned wheels, with nothing that names this machine."""
+
+import compileall
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from py_compile import PycInvalidationMode
+
+# Scripts and records hold absolute paths. The rest is never imported, and each file slows every sandbox.
+_UNWANTED = ("bin", "*.dist-info/RECORD", "share", "**/tests", "**/*.pyi", "onnx/backend/test", "numpy/_core/include")
+
+
+def install(requirements: Path, folder: Path) -> None:
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-input", "--disable-pip-version-check"]
+    flags = ["--require-hashes", "--only-binary=:all:", "--no-deps", "--no-compile"]
+    if status := subprocess.call([*pip, *flags, "--requirement", str(requirements), "--target", str(folder)]):
+        sys.exit(status)
+    for pattern in _UNWANTED:
+        for path in list(folder.glob(pattern)):
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+    # An action cannot keep bytecode, and Bazel keeps no file times, so compile now and skip the check for staleness.
+    compileall.compile_dir(folder, quiet=2, workers=0, invalidation_mode=PycInvalidationMode.UNCHECKED_HASH)
+
+
+if __name__ == "__main__":
+    install(*map(Path, sys.argv[1:]))
