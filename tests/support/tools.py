@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -35,3 +36,11 @@ def run(*command, succeeds=True, env=None, **options):
     )
     assert (result.returncode == 0) == succeeds, f"{shlex.join(words)} gave {result.returncode}:\n{result.stdout}"
     return result.stdout
+
+
+def copy_of_checkout(destination):
+    """Without what git ignores, so that a test neither uses nor disturbs earlier builds."""
+    for name in run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).split("\0")[:-1]:
+        (destination / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, destination / name, follow_symlinks=False)
+    return destination

@@ -1,0 +1,129 @@
+// Uses the generated classes as an experiment's code does. test_session.py generates the two models.
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <stdexcept>
+#include <thread>
+#include <type_traits>
+
+namespace sofie::dense {
+class Session;
+}
+
+#include "dense.hxx"
+#include "pair.hxx"
+
+#define CHECK(condition) \
+  if (!(condition)) std::printf("line %d: %s\n", __LINE__, #condition), std::exit(1)
+
+using Dense = sofie::dense::Session;
+using Pair = TMVA_SOFIE_pair::Session;
+
+static std::atomic<std::size_t> allocated_bytes;
+
+// Clang's ThreadSanitizer defines these itself.
+#ifndef THREAD_SANITIZER
+[[gnu::noinline]] void* operator new(std::size_t size, std::align_val_t alignment) {
+  allocated_bytes += size;
+  return std::aligned_alloc(static_cast<std::size_t>(alignment), size + -size % static_cast<std::size_t>(alignment));
+}
+[[gnu::noinline]] void* operator new(std::size_t size) { return operator new(size, std::align_val_t{16}); }
+[[gnu::noinline]] void operator delete(void* data) noexcept { std::free(data); }
+[[gnu::noinline]] void operator delete(void* data, std::size_t) noexcept { std::free(data); }
+[[gnu::noinline]] void operator delete(void* data, std::align_val_t) noexcept { std::free(data); }
+#endif
+
+template <class Error, class Action>
+static bool throws(const Action& action) {
+  try {
+    action();
+  } catch (const Error&) {
+    return true;
+  }
+  return false;
+}
+
+static std::vector<float> events(std::size_t count) {
+  std::vector<float> x(count * 6);
+  for (std::size_t i = 0; i < x.size(); ++i) x[i] = std::sin(static_cast<float>(i));
+  return x;
+}
+
+static void describes_itself() {
+  static_assert(Dense::output_sizes(5)[0] == 15);
+  CHECK(Dense::inputs()[0].name == "x" && Dense::inputs()[0].type == "float32");
+  CHECK((Dense::outputs()[0].shape == std::vector<std::int64_t>{-1, 3}));
+  CHECK((Pair::output_shapes(2, 2)[1] == Pair::Shape{4}));
+}
+
+static void has_the_calls_of_sofie() {
+  const Pair pair("", 100, 100);
+  const float a[] = {1, 2}, b[] = {10, 20};
+  static_assert(std::is_same_v<decltype(pair.infer(2, a, 2, b)), std::vector<std::vector<float>>>);
+  CHECK((pair.infer(2, a, 2, b) == std::vector<std::vector<float>>{{11, 22}, {1, 2, 10, 20}}));
+  CHECK(throws<std::invalid_argument>([&] { pair.infer(2, a, 1, b); }));
+
+  const Dense dense;
+  const auto x = events(1);
+  CHECK(dense.infer(x.data()) == dense.infer(1, x.data()));
+  CHECK(dense.infer(0, nullptr).empty());
+  dense.infer_into(0, nullptr, nullptr);
+  CHECK(throws<std::length_error>([&] { dense.infer_into(std::size_t{1} << 63, x.data(), nullptr); }));
+  CHECK(throws<std::length_error>([&] { dense.infer(-1, x.data()); }));
+}
+
+static void survives_copies_and_moves() {
+  const auto x = events(9);
+  auto original = std::make_unique<Dense>();
+  const auto y = original->infer(9, x.data());
+  const Dense moved = std::move(*original);
+  CHECK(original->infer(9, x.data()) == y);
+  original.reset();
+  CHECK(moved.infer(9, x.data()) == y);
+  CHECK(Dense("dense.safetensors").infer(9, x.data()) == y);
+  CHECK(Dense("retrained/dense.safetensors").infer(9, x.data()) != y);
+}
+
+static void shares_weights_and_reuses_scratch() {
+  const auto x = events(50);
+  std::vector<float> y(150);
+  const std::size_t at_first = allocated_bytes;
+  const Dense first;
+  first.infer_into(50, x.data(), y.data());
+  const std::size_t warm = allocated_bytes;
+  CHECK(warm > at_first);
+
+  const Dense second, copy = first;
+  for (std::size_t count = 0; count <= 50; ++count) (count % 2 ? second : copy).infer_into(count, x.data(), y.data());
+  CHECK(allocated_bytes == warm);
+}
+
+static void serves_many_threads() {
+  const Dense shared;
+  const auto x = events(70);
+  std::vector<std::vector<float>> expected;
+  for (std::size_t count = 0; count <= 70; ++count) expected.push_back(shared.infer(count, x.data()));
+  std::vector<std::thread> threads;
+  for (std::size_t thread = 0; thread < 8; ++thread) {
+    threads.emplace_back([&, thread] {
+      for (std::size_t call = 0; call < 300; ++call) {
+        const std::size_t count = (call + 9 * thread) % 71;
+        CHECK((call % 10 ? shared : Dense()).infer(count, x.data()) == expected[count]);
+      }
+    });
+  }
+  for (auto& thread : threads) thread.join();
+}
+
+int main() {
+  describes_itself();
+  has_the_calls_of_sofie();
+  survives_copies_and_moves();
+  serves_many_threads();
+#ifndef THREAD_SANITIZER
+  shares_weights_and_reuses_scratch();
+#endif
+  std::puts("passed");
+}

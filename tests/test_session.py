@@ -1,0 +1,88 @@
+"""The generated C++, as its users compile and link it."""
+
+import re
+
+import pytest
+
+import sofiegen
+from support.models import Builder, mlp
+from support.programs import CXX, STRICT, cxx
+from support.tools import ROOT, run
+
+
+@pytest.mark.parametrize(
+    ("compiler", "flags"),
+    [
+        (CXX, ["-O2"]),
+        pytest.param("clang++", ["-O1", "-fsanitize=thread", "-DTHREAD_SANITIZER"], marks=pytest.mark.ci),
+    ],
+    ids=["plain", "thread_sanitizer"],
+)
+def test_the_interface(compiler, flags, tmp_path):
+    b = Builder()
+    first, second = b.input("a", ["N"]), b.input("b", ["M"])
+    pair = b.model(b.Add(first, second), b.Concat(first, second, axis=0))
+    sofiegen.generate(pair, tmp_path, name="pair", namespace="TMVA_SOFIE_pair")
+    sofiegen.generate(mlp(), tmp_path, name="dense")
+    sofiegen.generate(mlp(seed=1), tmp_path / "retrained", name="dense")
+    sources = [ROOT / "tests/session_user.cxx", "dense.cxx", "pair.cxx"]
+    cxx(*STRICT, *flags, "-pthread", "-I.", *sources, "-o", "user", compiler=compiler, cwd=tmp_path)
+    # Older ThreadSanitizers cannot start under a current kernel's address randomisation.
+    assert run(*["setarch", "-R"] * ("-fsanitize=thread" in flags), "./user", cwd=tmp_path) == "passed\n"
+
+
+def scaling(factor, op="Mul"):
+    b = Builder()
+    return b.model(getattr(b, op)(b.input("x", [1]), factor))
+
+
+def user(function, header, namespace):
+    return f'#include "{header}"\nfloat {function}(float x) {{ return {namespace}::Session().infer(&x)[0]; }}\n'
+
+
+MAIN = '#include <cstdio>\nfloat a(float), b(float);\nint main() { std::printf("%g %g", a(6), b(6)); }\n'
+
+
+def test_two_models_in_one_namespace_do_not_link_even_from_archives(tmp_path):
+    for name, op in {"a": "Mul", "b": "Div"}.items():
+        sofiegen.generate(scaling(2.0, op), tmp_path / name)
+        (tmp_path / f"{name}.cxx").write_text(user(name, f"{name}/model.hxx", "sofie::model"))
+        cxx("-c", f"{name}/model.cxx", "-o", f"{name}.o", cwd=tmp_path)
+        run("ar", "rc", f"{name}.a", f"{name}.o", cwd=tmp_path)
+    (tmp_path / "main.cxx").write_text(MAIN)
+    output = cxx("-O2", "main.cxx", "a.cxx", "b.cxx", "a.a", "b.a", cwd=tmp_path, succeeds=False)
+    assert "multiple definition of `sofie::model::Session" in output
+
+
+@pytest.mark.parametrize("compiler", [CXX, pytest.param("clang++", marks=pytest.mark.ci)])
+def test_header_only_models_share_a_file_and_a_program(compiler, tmp_path):
+    sofiegen.generate(scaling(2.0), tmp_path, name="twice", header_only=True)
+    sofiegen.generate(scaling(3.0), tmp_path, name="thrice", header_only=True, reproducible=True)
+    assert {path.name for path in tmp_path.iterdir()} == {"twice.hxx", "thrice.hxx"}
+    (tmp_path / "a.cxx").write_text('#include "thrice.hxx"\n' + user("a", "twice.hxx", "sofie::twice"))
+    (tmp_path / "b.cxx").write_text(user("b", "thrice.hxx", "sofie::thrice") + MAIN)
+    run(*compiler.split(), "-std=c++17", *STRICT, "a.cxx", "b.cxx", "-o", "user", cwd=tmp_path)
+    assert run("./user", cwd=tmp_path) == "12 18"
+
+
+@pytest.mark.ci
+def test_header_only_models_in_one_namespace_stop_the_program(tmp_path):
+    for name, factor in {"a": 2.0, "b": 3.0}.items():
+        sofiegen.generate(scaling(factor), tmp_path / name, header_only=True)
+        (tmp_path / f"{name}.cxx").write_text(user(name, f"{name}/model.hxx", "sofie::model"))
+    (tmp_path / "main.cxx").write_text(MAIN)
+    cxx("-O2", "main.cxx", "a.cxx", "b.cxx", "-o", "user", cwd=tmp_path)
+    assert "Two models have the namespace sofie::model" in run("./user", cwd=tmp_path, succeeds=False)
+
+
+def test_fast_math_is_refused(tmp_path):
+    source = sofiegen.generate(scaling(2.0), tmp_path).source
+    assert "-fno-fast-math" in cxx("-Ofast", "-E", source, "-o", tmp_path / "out", succeeds=False)
+
+
+def test_the_quickstart_needs_only_the_standard_library(tmp_path):
+    source = sofiegen.generate(ROOT / "examples/quickstart/tagger.onnx", tmp_path / "generated").source
+    cxx("-O2", f"-I{source.parent}", ROOT / "examples/quickstart/main.cxx", source, "-o", tmp_path / "tag")
+    libraries = set(re.findall(r"NEEDED.*\[(.+?)\.so", run("readelf", "-d", tmp_path / "tag")))
+    assert libraries and {name for name in libraries if name[:3] != "ld-"} <= {"libstdc++", "libm", "libgcc_s", "libc"}
+    assert run(tmp_path / "tag", cwd=tmp_path).split()[1::2] == ["0.0935", "0.7654", "0.9963"]

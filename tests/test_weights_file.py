@@ -1,0 +1,137 @@
+"""The weights file, as the safetensors library and the C++ loader see it."""
+
+import numpy as np
+import onnx
+import pytest
+import safetensors
+import safetensors.numpy
+
+import sofiegen
+from sofiegen.readers import read
+from sofiegen.weights import signature
+from support.models import Builder, mlp, onnx_runtime
+from support.programs import cxx
+from support.tools import ROOT, run
+
+MAIN = """
+#include <cstdio>
+#include "net.hxx"
+int main(int count, char** paths) {
+  const float x[] = {1, -2, 3, -4, 5, -6};
+  for (int i = 1; i < count; ++i) {
+    try {
+      std::printf("%.9g\\n", sofie::net::Session(paths[i]).infer(x)[0]);
+    } catch (const std::exception& error) {
+      std::printf("refused %s\\n", error.what());
+    }
+  }
+}
+"""
+
+pytestmark = pytest.mark.xdist_group("weights")
+
+
+def expected(seed):
+    x = np.array([[1, -2, 3, -4, 5, -6]], "f")
+    return pytest.approx(onnx_runtime(mlp(seed=seed), {"x": x})["y"][0, 0], rel=1e-5)
+
+
+def metadata_of(path):
+    with safetensors.safe_open(path, "np") as file:
+        return file.metadata()
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("weights")
+    files = sofiegen.generate(mlp(batch=1), folder, name="net", weights="file")
+    (folder / "main.cxx").write_text(MAIN + files.source.read_text())
+    cxx("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "main.cxx", "-o", "open", cwd=folder)
+    return folder
+
+
+def opened(folder, *paths):
+    return run(folder / "open", *paths, cwd=folder).splitlines()
+
+
+def test_it_holds_the_models_own_tensors(folder):
+    stored = safetensors.numpy.load_file(folder / "net.safetensors")
+    own = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in mlp().graph.initializer}
+    np.testing.assert_equal(stored, own)
+
+
+def test_no_path_means_the_file_of_the_models_name(folder, tmp_path):
+    assert float(*opened(folder, "")) == expected(0)
+    assert run(folder / "open", "", cwd=tmp_path).startswith("refused net.safetensors: No such file or directory.")
+
+
+def test_retrained_weights_from_other_flags(folder, tmp_path):
+    files = sofiegen.generate(mlp(seed=1), tmp_path, backend="blas", outputs=["Relu2"], dim={"N": 7})
+    assert float(*opened(folder, files.weights)) == expected(1)
+
+
+def test_a_file_written_again_by_the_safetensors_library(folder, tmp_path):
+    path = folder / "net.safetensors"
+    safetensors.numpy.save_file(
+        safetensors.numpy.load_file(path), tmp_path / "w", metadata_of(path) | {"note": 'é"\x01'}
+    )
+    assert float(*opened(folder, tmp_path / "w")) == expected(0)
+
+
+def test_wrong_files(folder, tmp_path):
+    path = folder / "net.safetensors"
+    tensors, metadata = safetensors.numpy.load_file(path), metadata_of(path)
+    other = mlp()
+    other.graph.node[2].op_type = "Tanh"
+    safetensors.numpy.save_file(tensors, tmp_path / "foreign")
+    safetensors.numpy.save_file(tensors, tmp_path / "future", metadata | {"sofie.format": "2"})
+    safetensors.numpy.save_file(tensors | {"c0": tensors["c0"].reshape(9, 6)}, tmp_path / "reshaped", metadata)
+    (tmp_path / "flipped").write_bytes(path.read_bytes()[:-1] + b"\x7f")
+    (tmp_path / "short").write_bytes(path.read_bytes()[:-1])
+    causes = {
+        sofiegen.generate(other, tmp_path).weights: "another architecture",
+        tmp_path / "foreign": "not written by sofiegen",
+        tmp_path / "future": "format version",
+        tmp_path / "reshaped": "tensor 'c0' has the wrong type or shape",
+        tmp_path / "flipped": "checksum",
+        tmp_path / "short": "cut short",
+        tmp_path / "net.dat": "--initializers",
+        tmp_path: "Is a directory",
+        folder / "net.hxx": "not a safetensors file",
+    }
+    for (path, cause), line in zip(causes.items(), opened(folder, *causes), strict=True):
+        assert line.startswith(f"refused {path}: ") and cause in line
+
+
+def test_no_truncation_or_changed_byte_gives_another_number(folder, tmp_path):
+    content = (folder / "net.safetensors").read_bytes()
+    variants = [content[:length] for length in range(len(content))]
+    variants += [content[:i] + bytes([content[i] ^ 1 << i % 7]) + content[i + 1 :] for i in range(len(content))]
+    for number, variant in enumerate(variants):
+        (tmp_path / str(number)).write_bytes(variant)
+    lines = run(folder / "open", *range(len(variants)), cwd=tmp_path).splitlines()
+    assert len(lines) == len(variants)
+    assert {line for line in lines if not line.startswith("refused")} <= set(opened(folder, ""))
+
+
+def test_the_signature_covers_structure_and_nothing_else():
+    def signature_of(alpha=0.1, shape=(-1, 2), swapped=False, opset=22, seed=0, inner="inner", batch="N"):
+        b = Builder(opset, seed)
+        first, second = [b.weight(4), b.weight(4)][:: -1 if swapped else 1]
+        x = b.Add(b.Mul(b.input("x", [batch, 4]), first, output=inner, name=inner), second)
+        return signature(read(b.model(b.Reshape(b.LeakyRelu(x, alpha=alpha), shape))))
+
+    assert signature_of() == signature_of(seed=1, inner="renamed", batch=3)
+    changes = [{}, {"alpha": 0.2}, {"shape": (2, -1)}, {"swapped": True}, {"opset": 21}]
+    assert len({signature_of(**change) for change in changes}) == len(changes)
+
+
+def test_a_file_of_format_1_still_opens(tmp_path):
+    """Never write this file again: it stands for those that users keep."""
+    b = Builder(opset=17)
+    x = b.Gemm(b.Reshape(b.input("x", [6]), [1, 6]), np.zeros((1, 6), "f"), b.Constant(value_float=0.0), transB=1)
+    files = sofiegen.generate(b.model(b.LeakyRelu(x, alpha=0.25)), tmp_path, name="net")
+    (tmp_path / "main.cxx").write_text(MAIN + files.source.read_text())
+    cxx("main.cxx", "-o", "open", cwd=tmp_path)
+    # Its weights are 1 to 6 and its bias 0.5.
+    assert opened(tmp_path, ROOT / "tests/data/format_1.safetensors", "") == [str(0.25 * (-21 + 0.5)), "0"]
