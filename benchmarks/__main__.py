@@ -42,7 +42,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help="the cases to run (default: all)")
     parser.add_argument("--models", type=Path, default=os.environ.get("SOFIE_MODELS"), help="the real models' folder")
     parser.add_argument("--out", type=Path, default=Path("build/benchmarks"), help="default: %(default)s")
-    parser.add_argument("--rounds", type=int, default=51, help="turns for each contender (default: %(default)s)")
+    parser.add_argument("--rounds", type=int, default=151, help="turns for each contender (default: %(default)s)")
     arguments = parser.parse_args()
 
     arguments.out.mkdir(parents=True, exist_ok=True)

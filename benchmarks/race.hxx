@@ -108,8 +108,9 @@ struct Contender {
   }
 };
 
-// The median time of each contender, over rounds in which each has one turn.
-inline std::vector<double> medians(const std::vector<Contender>& contenders, bool flushed, std::size_t rounds) {
+// Each contender's time, over rounds in which each has one turn. Warm, it is the quickest turn, since a disturbance
+// can only add time. Flushed, a turn is one call whose own time varies, so it is the median.
+inline std::vector<double> take_turns(const std::vector<Contender>& contenders, bool flushed, std::size_t rounds) {
   std::vector<std::vector<double>> times(contenders.size());
   for (std::size_t round = 0; round < rounds; ++round) {
     for (std::size_t turn = 0; turn < contenders.size(); ++turn) {
@@ -120,7 +121,7 @@ inline std::vector<double> medians(const std::vector<Contender>& contenders, boo
   std::vector<double> result;
   for (auto& own : times) {
     std::sort(own.begin(), own.end());
-    result.push_back(own[rounds / 2]);
+    result.push_back(own[flushed ? rounds / 2 : 0]);
   }
   return result;
 }
@@ -139,7 +140,7 @@ void run(const char* model, const char* path, std::size_t batch, bool flushed, s
       {"blas", [&] { infer(blas, batch, x, 0); }},
       {"onnxruntime", [&] { peer.run(); }},
   };
-  const std::vector<double> times = medians(contenders, flushed, rounds);
+  const std::vector<double> times = take_turns(contenders, flushed, rounds);
   for (std::size_t i = 0; i < contenders.size(); ++i) {
     std::printf("%s,%zu,%s,%s,%s,%.1f\n", model, batch, flushed ? "flushed" : "warm", cpu.isa(), contenders[i].name,
                 times[i] / batch);

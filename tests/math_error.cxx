@@ -1,4 +1,6 @@
 // Compares the vector functions with the C library's doubles on every argv[1]-th float, and fails past a bound.
+#include <algorithm>
+#include <cmath>
 #include <sofie/math.hxx>
 
 using namespace sofie_runtime;

@@ -35,7 +35,8 @@ def test_installed_elsewhere(route, tmp_path):
     include = run(scripts / "sofiegen", "include-dir").strip()
     assert include.startswith(str(tmp_path.resolve() / "venv"))
     run(*CXX.split(), "-std=c++17", "-O2", f"-I{include}", "main.cxx", "tagger.cxx", "-o", "tag", cwd=work)
-    script = "import sofiegen; print('%.4f' % sofiegen.compile('tagger.onnx').run({'jets': [[45, 6, 5, 0.4]]})['score'].item())"
+    call = "sofiegen.compile('tagger.onnx').run({'jets': [[45, 6, 5, 0.4]]})"
+    script = f"import sofiegen; print('%.4f' % {call}['score'].item())"
     assert run(scripts / "python", "-c", script, cwd=work).split() == SCORES[:1]
     (work / "tagger.onnx").unlink()
     assert run(work / "tag", cwd=tmp_path).split()[1::2] == SCORES

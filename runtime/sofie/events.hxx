@@ -100,12 +100,14 @@ void for_each_event(size_t count, const Chain& chain) {
   size_t done = 0;
   if constexpr (strategy != Strategy::single) {
     constexpr size_t wide = events_in_flight<Isa>(strategy), narrow = Isa::width;
-    // A tile costs the same however empty it is: about as much as four single events.
-    constexpr size_t fewest = strategy == Strategy::both ? 4 : 1;
+    // A narrow tile costs the same however empty it is: a little more than four single events.
+    constexpr size_t fewest = strategy == Strategy::both ? 5 : 1;
     for (; done + (wide - narrow) < count; done += wide) {
       chain(EventTile<Isa, Isa::tile_vectors>{done, smaller(wide, count - done)});
     }
-    for (; done + fewest <= count; done += narrow) chain(EventTile<Isa, 1>{done, smaller(narrow, count - done)});
+    if constexpr (fewest <= narrow) {
+      for (; done + fewest <= count; done += narrow) chain(EventTile<Isa, 1>{done, smaller(narrow, count - done)});
+    }
   }
   if constexpr (strategy != Strategy::tiles) {
     for (; done < count; ++done) chain(OneEvent<Isa>{done});

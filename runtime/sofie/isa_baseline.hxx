@@ -48,7 +48,7 @@ inline Floats<4> multiply_add(const Floats<4>& a, const Floats<4>& b, const Floa
 #else
   if (!reproducible) return a.lanes * b.lanes + c.lanes;
   Floats<4> result = c;
-  for (int i = 0; i < 4; ++i) result.lanes[i] = std::fma(a.lanes[i], b.lanes[i], c.lanes[i]);
+  for (int i = 0; i < 4; ++i) result.lanes[i] = __builtin_fmaf(a.lanes[i], b.lanes[i], c.lanes[i]);
   return result;
 #endif
 }
@@ -88,7 +88,7 @@ inline Floats<4> sqrt(const Floats<4>& x) {
   return _mm_sqrt_ps(x.lanes);
 #else
   Floats<4> result = x;
-  for (int i = 0; i < 4; ++i) result.lanes[i] = std::sqrt(x.lanes[i]);
+  for (int i = 0; i < 4; ++i) result.lanes[i] = __builtin_sqrtf(x.lanes[i]);
   return result;
 #endif
 }

@@ -166,7 +166,7 @@ SOFIE_INLINE inline V erf(const V& x) {
 template <class V>
 SOFIE_INLINE inline V fmod(const V& a, const V& b) {
   V result = a;
-  for (size_t i = 0; i < V::width; ++i) result.lanes[i] = std::fmod(float{a.lanes[i]}, float{b.lanes[i]});
+  for (size_t i = 0; i < V::width; ++i) result.lanes[i] = __builtin_fmodf(a.lanes[i], b.lanes[i]);
   return result;
 }
 
@@ -176,7 +176,7 @@ SOFIE_INLINE inline V pow(const V& base, const V& exponent) {
   if (sum_of_lanes(abs(exponent - 2.0f)) == 0.0f) return base * base;
   V result = base;
   for (size_t i = 0; i < V::width; ++i) {
-    result.lanes[i] = static_cast<float>(std::pow(double{base.lanes[i]}, double{exponent.lanes[i]}));
+    result.lanes[i] = static_cast<float>(__builtin_pow(base.lanes[i], exponent.lanes[i]));
   }
   return result;
 }

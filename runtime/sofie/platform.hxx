@@ -1,10 +1,9 @@
 // The system headers, macros and build checks that the whole runtime shares.
 // No other runtime header includes a system header, so --header-only can wrap them in a namespace.
+// Each costs every model compile time, which is why built-ins stand in for <cmath>.
 #pragma once
 
-#include <algorithm>
 #include <cerrno>
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>

@@ -37,16 +37,15 @@ struct RegisterTile {
     // A CPU keeps about eight multiply-adds in flight. A smaller tile fills them by sharing the terms among
     // several sets of sums, which changes the order of addition.
     constexpr size_t sets = reproducible ? 1 : smaller(4, divide_up(8, Rows * Vectors));
-    constexpr size_t steps = sets * (sets == 1 ? 2 : 1);
     RegisterTile set[sets];
     set[0] = *this;
     SOFIE_UNROLL
     for (size_t s = 1; s < sets; ++s) set[s].clear();
 
-    const size_t whole = depth - depth % steps;
-    for (size_t k = 0; k < whole; k += steps) {
+    const size_t whole = depth - depth % sets;
+    for (size_t k = 0; k < whole; k += sets) {
       SOFIE_UNROLL
-      for (size_t s = 0; s < steps; ++s) set[s % sets].add_term(k + s, scalar, vector_at);
+      for (size_t s = 0; s < sets; ++s) set[s].add_term(k + s, scalar, vector_at);
     }
     for (size_t k = whole; k < depth; ++k) set[0].add_term(k, scalar, vector_at);
 

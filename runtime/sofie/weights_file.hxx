@@ -80,7 +80,7 @@ class WeightsFile {
     const StoredTensor& tensor = found->second;
     size_t count = 1;
     for (size_t extent : shape) count *= extent;
-    const bool same_shape = std::equal(shape.begin(), shape.end(), tensor.shape.begin(), tensor.shape.end());
+    const bool same_shape = tensor.shape == std::vector<size_t>(shape);
     if (tensor.type != "F32" || !same_shape || tensor.bytes.size() != count * sizeof(float)) {
       raise<std::runtime_error>({label_, ": tensor '", name, "' has the wrong type or shape. ", rewrite, "."});
     }

@@ -1,6 +1,5 @@
-"""Scratch copies of the checkout, and a tiny model with a program to run it."""
+"""A tiny model with a program to run it, for the tests of both build systems."""
 
-import shutil
 import tomllib
 
 import numpy as np
@@ -11,18 +10,6 @@ from support.tools import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 HOSTILE_FLAGS = ["-Ofast", "-ffast-math", "-Wall", "-Wextra", "-Werror"]
-
-
-def copy_checkout(destination):
-    """What the build systems read, without what a developer's own builds left behind."""
-    leftovers = shutil.ignore_patterns("__pycache__", "build", "bazel-*", "*.lock", ".wraplock")
-    for folder in ("bazel", "generator", "meson", "runtime", "examples/bazel"):
-        shutil.copytree(ROOT / folder, destination / folder, ignore=leftovers)
-    (destination / "examples/meson/subprojects").mkdir(parents=True)
-    example = [path.relative_to(ROOT) for path in (ROOT / "examples/meson").iterdir() if path.is_file()]
-    for file in (".bazelignore", "MODULE.bazel", "meson.build", "examples/meson/subprojects/sofie.wrap", *example):
-        shutil.copy(ROOT / file, destination / file)
-    return destination
 
 
 def save_scaling_model(folder, factor, *, external=False):

@@ -8,12 +8,11 @@ from build_systems.projects import (
     HOSTILE_FLAGS,
     PROJECT,
     change_external_factor,
-    copy_checkout,
     last_flag,
     save_scaling_model,
     save_scaling_program,
 )
-from support.tools import ROOT, run, tool
+from support.tools import ROOT, copy_of_checkout, run, tool
 
 pytestmark = [pytest.mark.ci, pytest.mark.xdist_group("bazel")]
 
@@ -22,7 +21,7 @@ class Workspace:
     """A copy of examples/bazel. Tests add packages to it, and so share one server and one download of the wheels."""
 
     def __init__(self, launcher, folder):
-        self.root = copy_checkout(folder / "checkout") / "examples/bazel"
+        self.root = copy_of_checkout(folder / "checkout") / "examples/bazel"
         # The server also ends by itself, should pytest be killed.
         self._command = [launcher, f"--output_base={folder / 'output'}", "--max_idle_secs=300"]
 

@@ -9,12 +9,11 @@ from build_systems.projects import (
     HOSTILE_FLAGS,
     PROJECT,
     change_external_factor,
-    copy_checkout,
     last_flag,
     save_scaling_model,
     save_scaling_program,
 )
-from support.tools import ROOT, run
+from support.tools import ROOT, copy_of_checkout, run
 
 pytestmark = pytest.mark.ci
 
@@ -22,7 +21,7 @@ pytestmark = pytest.mark.ci
 @pytest.fixture
 def example(tmp_path):
     """A copy of examples/meson, inside a repository for its wrap to clone."""
-    checkout = copy_checkout(tmp_path / "a checkout")
+    checkout = copy_of_checkout(tmp_path / "a checkout")
     git = ["git", "-C", checkout, "-c", "user.name=Test", "-c", "user.email=test@example.org"]
     run(*git, "init")
     run(*git, "add", ".")

@@ -68,7 +68,9 @@ class _Writer:
                 lines.append(f"float* const {name} = {owner};")
             if not isinstance(primitive, Weight):
                 lines += write_step(tensor, self.scope)
-        return block("[[gnu::cold]] inline void load(const rt::WeightsFile& file, rt::Level level, Weights& weights)", lines)
+        return block(
+            "[[gnu::cold]] inline void load(const rt::WeightsFile& file, rt::Level level, Weights& weights)", lines
+        )
 
     def run(self) -> list[str]:
         lines = ["using Layout = rt::Plain<Isa>;"]

@@ -12,7 +12,7 @@ from sofiegen.ir.primitives import Input, Strategy
 from sofiegen.ir.size import Shape, exact_quotient, is_static, product
 from sofiegen.ir.tensor import Tensor
 
-_FEWEST_EVENTS_FOR_A_TILE = 4
+_FEWEST_EVENTS_FOR_A_TILE = 5
 
 
 class Access(Enum):

@@ -5,7 +5,7 @@ from functools import partial, reduce
 import numpy as np
 
 from sofiegen.errors import ModelError
-from sofiegen.ir.build import broadcast_to, reshape
+from sofiegen.ir.build import broadcast_to, concat, reshape
 from sofiegen.ir.expression import Function, Literal
 from sofiegen.ir.primitives import Known, Map
 from sofiegen.ir.tensor import FLOAT32, Operand, Tensor, apply, choose
@@ -17,10 +17,11 @@ _LARGEST = float(np.finfo(np.float32).max)
 @operator("Pow", since=7)
 def power(base: Tensor, exponent: Tensor) -> Tensor:
     if isinstance(exponent.primitive, Known) and base.dtype == FLOAT32:
-        values = set(integers(exponent, "exponent"))
-        if len(values) != 1 or abs(min(values)) > 2**24:
-            raise ModelError("an integer exponent must be one number, up to 2^24. Store the exponent as float32.")
-        exponent = Tensor(exponent.shape, FLOAT32, Map(Literal(values.pop())))
+        values = integers(exponent, "exponent")
+        if not 0 < len(values) <= 64 or max(map(abs, values)) > 2**24:
+            raise ModelError("an integer exponent may have up to 64 values, each up to 2^24. Store it as float32.")
+        literals = [Tensor((1,), FLOAT32, Map(Literal(value))) for value in values]
+        exponent = reshape(concat(literals, 0), exponent.shape)
     return apply(Function.POW, base, exponent)
 
 
