@@ -113,8 +113,8 @@ def test_retraining_touches_only_the_weights_file():
     [
         (b"", "the file is empty"),
         (mlp().SerializeToString()[:300], "cut short"),
-        (b"pt,eta\n1.5,2.5\n", "not an ONNX model"),
-        (pickle.dumps({"weights": [1.0]}), "not an ONNX model"),
+        (b"pt,eta\n1.5,2.5\n", "not an ONNX, XGBoost, LightGBM or TMVA model"),
+        (pickle.dumps({"weights": [1.0]}), "this is a pickle"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n", "git lfs pull"),
         (None, "No such file"),
     ],

@@ -63,6 +63,7 @@ def test_with_file_weights_retraining_compiles_nothing(tmp_path):
 
 def test_text_from_a_model_stays_text(monkeypatch):
     names = [
+        "flight",
         "input.1",
         "input1",
         "a-b",
@@ -102,5 +103,5 @@ def test_an_unknown_instruction_set(compiled, monkeypatch):
 
 
 def test_something_that_is_not_a_model():
-    with pytest.raises(sofiegen.ModelError, match="a dict is not a model"):
+    with pytest.raises(sofiegen.ModelError, match="the dict: this is not a model"):
         sofiegen.compile({})

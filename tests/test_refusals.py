@@ -135,3 +135,13 @@ def test_damage_gives_a_model_or_a_refusal_and_never_a_traceback(trials, tmp_pat
         except sofiegen.ModelError:
             refused += 1
     assert 0 < refused < trials
+
+
+@pytest.mark.parametrize("element_type", ["BFLOAT16", "FLOAT8E5M2", "INT4"])
+def test_an_exotic_weight_matters_only_if_it_is_needed(element_type, tmp_path):
+    b = Builder()
+    b.initializers.append(onnx.helper.make_tensor("exotic", getattr(onnx.TensorProto, element_type), [2], [1, 2]))
+    supported = b.Relu(b.input("x", [2]))
+    model = b.model(supported, b.Cast("exotic", to=onnx.TensorProto.FLOAT))
+    assert "only float32 is supported" in refusal(model, tmp_path)
+    assert sofiegen.generate(model, tmp_path, outputs=[supported]).source.exists()

@@ -5,6 +5,8 @@ import re
 import pytest
 
 import sofiegen
+from sofiegen.options import Options
+from sofiegen.pipeline import translate
 from support.models import Builder, mlp
 from support.programs import CXX, STRICT, cxx
 from support.tools import ROOT, run
@@ -66,12 +68,13 @@ def test_header_only_models_share_a_file_and_a_program(compiler, tmp_path):
 
 
 @pytest.mark.ci
-def test_header_only_models_in_one_namespace_stop_the_program(tmp_path):
+@pytest.mark.parametrize("both", [True, False])
+def test_a_header_only_model_that_shares_its_namespace_stops_the_program(both, tmp_path):
     for name, factor in {"a": 2.0, "b": 3.0}.items():
-        sofiegen.generate(scaling(factor), tmp_path / name, header_only=True)
+        sofiegen.generate(scaling(factor), tmp_path / name, header_only=both or name == "a")
         (tmp_path / f"{name}.cxx").write_text(user(name, f"{name}/model.hxx", "sofie::model"))
     (tmp_path / "main.cxx").write_text(MAIN)
-    cxx("-O2", "main.cxx", "a.cxx", "b.cxx", "-o", "user", cwd=tmp_path)
+    cxx("-O2", "main.cxx", "a.cxx", "b.cxx", *tmp_path.glob("b/model.cxx"), "-o", "user", cwd=tmp_path)
     assert "Two models have the namespace sofie::model" in run("./user", cwd=tmp_path, succeeds=False)
 
 
@@ -86,3 +89,36 @@ def test_the_quickstart_needs_only_the_standard_library(tmp_path):
     libraries = set(re.findall(r"NEEDED.*\[(.+?)\.so", run("readelf", "-d", tmp_path / "tag")))
     assert libraries and {name for name in libraries if name[:3] != "ld-"} <= {"libstdc++", "libm", "libgcc_s", "libc"}
     assert run(tmp_path / "tag", cwd=tmp_path).split()[1::2] == ["0.0935", "0.7654", "0.9963"]
+
+
+def test_no_fixed_name_can_be_taken_for_one_made_from_a_model():
+    """An input `flight` becomes `in_flight`, and a local of that name would hide it."""
+    b = Builder()
+    joined = b.Concat(
+        b.dense(
+            b.input("QQ", ["QQ", 4]),
+            4,
+            3,
+        ),
+        "QQ",
+        axis=1,
+        output="QQ1",
+    )
+    model = b.model(b.MatMul(b.Transpose(joined, output="QQ2"), b.Softmax(joined, output="QQ3"), output="QQ4"))
+    source = translate(model, Options(weights="file"), "model.hxx", "").source
+    made = set(re.findall(r"\b(?:n|in|out|w|t|e|then)_\w+", source))
+    assert made and all(re.search(r"_(QQ|c\d|Add\d)", name) for name in made)
+
+
+def test_a_call_from_the_destructor_of_a_global(tmp_path):
+    source = sofiegen.generate(mlp(batch=1), tmp_path).source
+    (tmp_path / "main.cxx").write_text(
+        source.read_text()
+        + """
+        const float x[6] = {};
+        struct Last { ~Last() { std::printf("%zu", sofie::model::Session().infer(x).size()); } } last;
+        int main() { sofie::model::Session().infer(x); }
+        """
+    )
+    cxx("-fsanitize=address", "main.cxx", "-o", "user", cwd=tmp_path)
+    assert run("./user", cwd=tmp_path) == "3"

@@ -37,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _add_generate_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="an ONNX file")
+    parser.add_argument("model", metavar="MODEL", help="an ONNX, XGBoost, LightGBM or TMVA file")
     where = parser.add_argument_group("where to write").add_argument
     where("-o", dest="folder", metavar="DIR", type=Path, help="for NAME.hxx, NAME.cxx and NAME.safetensors")
     where("--name", help="names the files (default: the model's file name without its suffix)")
@@ -53,6 +53,9 @@ def _add_generate_flags(parser: argparse.ArgumentParser) -> None:
         "--shape", metavar="x=N,28", type=_shape, action="append", default=[], help="give an input's shape; repeatable"
     )
     what("--outputs", metavar="a,b", type=lambda text: text.split(","), help="choose outputs, inner tensors too")
+    what(
+        "--rounds", metavar="N|all", type=_rounds, help="the boosting rounds to use (default: up to a stored best one)"
+    )
     what("--weights", choices=WEIGHT_MODES, default="embed", help="default: embed, so there is no file to find")
     what("--header-only", action="store_true", help="write only a self-contained NAME.hxx")
     what("--reproducible", action="store_true", help="the same bits on every CPU and at every batch size")
@@ -63,6 +66,10 @@ def _dim(text: str) -> tuple[str, int]:
     if not name or not size.isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is not a name and a size, as in N=1")
     return name, int(size)
+
+
+def _rounds(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
 
 
 def _shape(text: str) -> tuple[str, list[int | str]]:
@@ -95,6 +102,7 @@ def _generate(arguments: argparse.Namespace, parser: argparse.ArgumentParser) ->
         weights=arguments.weights,
         header_only=arguments.header_only,
         reproducible=arguments.reproducible,
+        rounds=arguments.rounds,
     )
     files = Files(arguments.header, arguments.source, arguments.weights_out)
     if options.header_only and (files.source or files.weights):

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypedDict
+from numbers import Integral
+from typing import Literal, TypeAlias, TypedDict
 
 from sofiegen.errors import ModelError
 
 BACKENDS = ("cpu", "blas")
 WEIGHT_MODES = ("embed", "file")
+
+Rounds: TypeAlias = int | Literal["all"] | None
 
 
 class Flags(TypedDict, total=False):
@@ -22,6 +25,7 @@ class Flags(TypedDict, total=False):
     weights: str
     header_only: bool
     reproducible: bool
+    rounds: Rounds
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Options:
     weights: str = "embed"
     header_only: bool = False
     reproducible: bool = False
+    rounds: Rounds = None
 
     def __post_init__(self) -> None:
         if self.backend not in BACKENDS:
@@ -47,7 +52,11 @@ class Options:
             raise ModelError("--reproducible cannot fix the order of a BLAS library's sums. Use the cpu back end.")
         if isinstance(self.outputs, str) or (self.outputs is not None and not self.outputs):
             raise ModelError(f"outputs is {self.outputs!r}. Give a list of one or more tensor names.")
+        if self.rounds not in (None, "all") and (type(self.rounds) is not int or self.rounds < 1):
+            raise ModelError(f"--rounds is {self.rounds!r}. Give a whole number from 1 up, or all.")
+        if any(isinstance(shape, str) for shape in self.shape.values()):
+            raise ModelError("a shape is given as a string. Give a list, as in ['N', 28].")
         fixed = [size for shape in self.shape.values() for size in shape if not (size and isinstance(size, str))]
         for size in (*self.dim.values(), *fixed):
-            if type(size) is not int or size < 0:
+            if not isinstance(size, Integral) or size < 0:
                 raise ModelError(f"{size!r} is not a size. Give --dim and --shape whole numbers from 0 up.")

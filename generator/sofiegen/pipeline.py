@@ -1,6 +1,7 @@
 """The whole road from a model to the text of its C++, in memory."""
 
 import hashlib
+import logging
 import math
 import re
 from dataclasses import dataclass
@@ -41,13 +42,15 @@ def translate(source: readers.Source, options: Options, header_path: str, weight
     """The source includes `header_path` and, under --weights file, opens `weights_name` by default."""
     name = model_name(source, options)
     namespace = default_namespace(name) if options.namespace is None else checked_namespace(options.namespace)
-    network = readers.read(source)
+    network = readers.read(source, options.rounds)
     graph = lower(network, options.outputs or network.outputs, options.shape, options.dim)
     _check_sizes(graph)
+    for note in network.notes:
+        logging.getLogger("sofiegen").warning("sofiegen: %s: %s", readers.describe(source), note)
     backend = BACKENDS[options.backend]
     program = optimise(graph, packed=backend.packs_weights)
 
-    interface = Interface(program.graph, namespace)
+    interface = Interface(program.graph, namespace, network.feature_names)
     signature, weights_file = weights.signature(network), weights.serialise(network)
     stored = weights_file if options.weights == "embed" else weights_name
     implementation = Implementation(program, interface, backend, options.reproducible, signature, stored)

@@ -13,7 +13,7 @@ from sofiegen.readers.network import Network, is_standard
 
 FORMAT_VERSION = 1
 
-_TYPE_NAMES = {"float16": "F16", "float32": "F32", "float64": "F64"}
+_TYPE_NAMES = {"float16": "F16", "float32": "F32", "float64": "F64", "int32": "I32", "uint8": "U8"}
 
 
 def signature(network: Network) -> str:
@@ -25,8 +25,11 @@ def signature(network: Network) -> str:
     weights = network.weights
     identities: dict[str, Any] = {value.name: ["input", number] for number, value in enumerate(network.inputs)}
     for name, values in network.stored.items():
-        content = name if name in weights else values.astype(str).tolist()
+        content = name if name in weights else values.astype(str).tolist() if values.dtype.kind in "iub" else None
         identities[name] = ["stored", values.dtype.name, values.shape, content]
+    # A forest may be retrained to any size.
+    for name, forest in network.forests.items():
+        identities[name] = ["forest", name, forest.base.dtype.name, forest.base.size, network.feature_names]
     for number, node in enumerate(network.nodes):
         identities |= {name: ["node", number, slot] for slot, name in enumerate(node.output) if name}
     nodes = [
@@ -51,9 +54,12 @@ def _attribute_text(attribute: onnx.AttributeProto) -> str:
 def serialise(network: Network) -> bytes:
     header: dict[str, Any] = {}
     data = bytearray()
-    for name, values in sorted(network.weights.items()):
-        if name == "__metadata__" or values.dtype.name not in _TYPE_NAMES:
-            raise ModelError(f"weight {name!r} of type {values.dtype} cannot be stored. Rename it, or use float32.")
+    tensors = network.weights
+    for key, forest in network.forests.items():
+        tensors |= {f"{key}/{name}": values for name, values in forest.arrays.items()}
+    for name, values in sorted(tensors.items()):
+        if name == "__metadata__":
+            raise ModelError(f"safetensors cannot store a weight called {name!r}. Rename it.")
         start = len(data)
         data += values.astype(values.dtype.newbyteorder("<")).tobytes()
         header[name] = {

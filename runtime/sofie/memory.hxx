@@ -6,61 +6,88 @@
 namespace sofie_runtime {
 namespace {
 
-// Uninitialised floats that start on a cache line.
-class Buffer {
+// Uninitialised elements that start on a cache line.
+template <class T>
+class Array {
  public:
-  Buffer() = default;
-  explicit Buffer(size_t count) : data_(static_cast<float*>(::operator new(count * sizeof(float), alignment))) {}
+  Array() = default;
+  Array(Array&& other) noexcept { *this = std::move(other); }
+  Array& operator=(Array&& other) noexcept {
+    data_ = std::move(other.data_);
+    size_ = std::exchange(other.size_, 0);
+    return *this;
+  }
+  explicit Array(size_t count) : data_(static_cast<T*>(::operator new(count * sizeof(T), alignment))), size_(count) {}
 
-  operator float*() { return data_.get(); }
-  operator const float*() const { return data_.get(); }
+  operator T*() { return data_.get(); }
+  operator const T*() const { return data_.get(); }
+  size_t size() const { return size_; }
 
  private:
   static constexpr std::align_val_t alignment{64};
   struct Free {
-    void operator()(float* data) const { ::operator delete(data, alignment); }
+    void operator()(T* data) const { ::operator delete(data, alignment); }
   };
-  std::unique_ptr<float, Free> data_;
+  std::unique_ptr<T, Free> data_;
+  size_t size_ = 0;
 };
 
-struct ThreadMemory {
-  Buffer buffer;
-  size_t capacity = 0;
-};
+using Buffer = Array<float>;
 
-inline ThreadMemory& memory_of_this_thread() {
-  thread_local ThreadMemory memory;
-  return memory;
+// A kernel that needs scratch memory during a model's call names itself as the user, to have its own.
+// Null once the thread has given its memory back: a global's destructor may still call a model.
+template <class User>
+Buffer* memory_of_this_thread() {
+  thread_local bool given_back = false;
+  struct Owner {
+    Buffer memory;
+    ~Owner() { given_back = true; }
+  };
+  thread_local Owner owner;
+  return given_back ? nullptr : &owner.memory;
 }
 
 // Borrows this thread's memory for one call, and divides it into slots. It grows to fit the largest call so far.
 // Borrowing leaves none behind, so a call that a task scheduler nests inside this one gets its own.
-template <size_t Slots>
+template <size_t Slots, class User = void>
 class Scratch {
  public:
-  explicit Scratch(const size_t (&counts)[Slots]) : home_(memory_of_this_thread()), held_(std::exchange(home_, {})) {
+  explicit Scratch(const size_t (&counts)[Slots]) : home_(memory_of_this_thread<User>()) {
+    if (home_) held_ = std::move(*home_);
     constexpr size_t cache_line = 16;
     size_t total = 0;
     for (size_t count : counts) total += round_up(count, cache_line);
-    if (held_.capacity < total) {
+    if (held_.size() < total) {
       held_ = {};
-      held_ = {Buffer(total), total};
+      held_ = Buffer(total);
     }
-    float* next = held_.buffer;
+    float* next = held_;
     for (size_t slot = 0; slot < Slots; ++slot) {
       slots_[slot] = next;
       next += round_up(counts[slot], cache_line);
     }
   }
-  ~Scratch() { home_ = std::move(held_); }
+  ~Scratch() {
+ if (home_) *home_ = std::move(held_);
+}
 
+  template <class T>
+  T* as(size_t slot) const {
+    return reinterpret_cast<T*>(slots_[slot]);
+  }
   float* operator[](size_t slot) const { return slots_[slot]; }
 
  private:
-  ThreadMemory& home_;
-  ThreadMemory held_;
+  Buffer* home_;
+  Buffer held_;
   float* slots_[Slots];
 };
+
+// The size of a slot for elements of another type.
+template <class T>
+constexpr size_t room_for(size_t count) {
+  return divide_up(count * sizeof(T), sizeof(float));
+}
 
 constexpr size_t largest(std::initializer_list<size_t> counts) {
   size_t result = 0;

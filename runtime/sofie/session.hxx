@@ -18,7 +18,7 @@ template <class Weights>
   const Level level = choose_level();
   // All the sessions that use the embedded weights share one copy, which goes when the last of them does.
   static std::mutex mutex;
-  static std::weak_ptr<Weights> in_use;
+  static auto& in_use = *new std::weak_ptr<Weights>;  // Never destroyed, for the destructors of globals.
   const std::lock_guard<std::mutex> lock(mutex);
   std::shared_ptr<Weights> weights = path.empty() ? in_use.lock() : nullptr;
   if (weights && weights->level == level) return weights;

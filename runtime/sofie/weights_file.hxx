@@ -74,26 +74,42 @@ class WeightsFile {
 
   WeightsFile(const WeightsFile&) = delete;
 
-  [[gnu::cold, gnu::noinline]] Buffer tensor(std::string_view name, std::initializer_list<size_t> shape) const {
-    const auto found = tensors_.find(std::string(name));
-    if (found == tensors_.end()) raise<std::runtime_error>({label_, ": it has no tensor '", name, "'. ", rewrite, "."});
-    const StoredTensor& tensor = found->second;
+  // A tensor of exactly this shape.
+  template <class T>
+  [[gnu::cold, gnu::noinline]] Array<T> tensor(std::string_view name, std::initializer_list<size_t> shape) const {
+    Array<T> values = any_tensor<T>(name);
     size_t count = 1;
     for (size_t extent : shape) count *= extent;
-    const bool same_shape = tensor.shape == std::vector<size_t>(shape);
-    if (tensor.type != "F32" || !same_shape || tensor.bytes.size() != count * sizeof(float)) {
-      raise<std::runtime_error>({label_, ": tensor '", name, "' has the wrong type or shape. ", rewrite, "."});
-    }
-    Buffer values(count);
+    if (values.size() != count || find(name).shape != std::vector<size_t>(shape)) wrong_form(name);
+    return values;
+  }
+
+  // The elements of a tensor of whatever shape.
+  template <class T>
+  [[gnu::cold, gnu::noinline]] Array<T> any_tensor(std::string_view name) const {
+    const StoredTensor& tensor = find(name);
+    const char* type = std::is_floating_point_v<T> ? (sizeof(T) == 4 ? "F32" : "F64") : (sizeof(T) == 4 ? "I32" : "U8");
+    if (tensor.type != type || tensor.bytes.size() % sizeof(T) != 0) wrong_form(name);
+    Array<T> values(tensor.bytes.size() / sizeof(T));
     std::memcpy(values, tensor.bytes.data(), tensor.bytes.size());
     return values;
+  }
+
+  [[noreturn, gnu::noinline]] void fail(const char* cause, const char* remedy = rewrite) const {
+    raise<std::runtime_error>({label_, ": ", cause, ". ", remedy, "."});
   }
 
  private:
   static constexpr const char* rewrite = "Write it again with sofiegen generate";
 
-  [[noreturn, gnu::noinline]] void fail(const char* cause, const char* remedy = rewrite) const {
-    raise<std::runtime_error>({label_, ": ", cause, ". ", remedy, "."});
+  [[gnu::noinline]] const StoredTensor& find(std::string_view name) const {
+    const auto found = tensors_.find(std::string(name));
+    if (found == tensors_.end()) raise<std::runtime_error>({label_, ": it has no tensor '", name, "'. ", rewrite, "."});
+    return found->second;
+  }
+
+  [[noreturn]] void wrong_form(std::string_view name) const {
+    raise<std::runtime_error>({label_, ": tensor '", name, "' has the wrong type or shape. ", rewrite, "."});
   }
 
   void read(const char* path) {

@@ -33,11 +33,11 @@ int main(int, char** argv) {
     for (const auto& output : Model::outputs()) {
       std::size_t count = 1;
       for (std::size_t axis = 0; axis < output.shape.size(); ++axis) count *= *extent++;
-      tensors.emplace_back(count, -777.0f);
+      tensors.emplace_back(output.type == "int64" ? 2 * count : count, -777.0f);
     }
     extents.erase(extent, extents.end());
 
-    std::vector<float*> pointers;
+    std::vector<void*> pointers;
     for (auto& tensor : tensors) pointers.push_back(tensor.data());
     if (const char* error = sofie_run(&model, sizes.data(), pointers.data())) {
       std::cerr << error << '\n';

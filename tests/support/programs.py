@@ -58,12 +58,11 @@ class Program:
         assert stream.readline().decode().strip() == level
         results = []
         for _ in range(self.call_count):
-            shapes = {name: np.frombuffer(stream.read(8 * t.rank), np.int64) for name, t in self.graph.outputs.items()}
-            results.append(
-                {
-                    name: np.frombuffer(stream.read(4 * math.prod(s)), np.float32).reshape(s)
-                    for name, s in shapes.items()
-                }
-            )
+            outputs = self.graph.outputs
+            shapes = {name: np.frombuffer(stream.read(8 * tensor.rank), np.int64) for name, tensor in outputs.items()}
+            results.append({})
+            for name, shape in shapes.items():
+                dtype = outputs[name].dtype
+                results[-1][name] = np.frombuffer(stream.read(dtype.itemsize * math.prod(shape)), dtype).reshape(shape)
         assert not stream.read()
         return results

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -41,7 +42,10 @@ def checked_namespace(namespace: str) -> str:
 
 
 class Names:
-    """Hands out distinct identifiers. The prefix keeps them clear of keywords, macros and our own names."""
+    """Hands out distinct identifiers. The prefix keeps them clear of keywords, macros and our own names.
+
+    So no fixed name in generated code may start with n_, in_, out_, w_, t_, e_ or then_.
+    """
 
     def __init__(self) -> None:
         self._taken: set[str] = set()
@@ -81,6 +85,10 @@ def number(value: float) -> str:
     if math.isinf(value):
         return "rt::infinity" if value > 0 else "-rt::infinity"
     return f"{np.format_float_scientific(np.float32(value), trim='0').removesuffix('e+00')}f"
+
+
+def type_name(dtype: np.dtype[Any]) -> str:
+    return {"float32": "float", "float64": "double", "int64": "std::int64_t"}[dtype.name]
 
 
 def indent(lines: Iterable[str]) -> list[str]:

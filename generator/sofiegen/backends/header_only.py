@@ -21,7 +21,8 @@ inline const char* linked_model = "{tag}";
 
 def write_header_only(implementation: Implementation) -> str:
     interface = implementation.interface
-    runtime = _expand(implementation.backend.runtime_header, {_PLATFORM})
+    included = {_PLATFORM}
+    runtime = "".join(_expand(header, included) for header in implementation.runtime_headers())
     # The inline members of Session must mean the same in every file that includes them.
     runtime = runtime.replace("\nnamespace {\n", "\ninline namespace shared {\n")
     definitions = implementation.definitions("detail", "sofie_runtime")

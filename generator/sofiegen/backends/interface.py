@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sofiegen.backends.cpp import Names
+from sofiegen.backends.cpp import Names, type_name
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.size import Size, render
 from sofiegen.ir.tensor import Tensor
@@ -23,14 +23,17 @@ def forward(parameters: list[Parameter]) -> str:
 
 
 class Interface:
-    def __init__(self, graph: Graph, namespace: str) -> None:
+    def __init__(self, graph: Graph, namespace: str, feature_names: tuple[str, ...]) -> None:
+        self.feature_names = feature_names
         self.graph = graph
         self.namespace = namespace
         names = Names()
         self._size_names = {name: names.new("n", name) for name in graph.sizes.values()}
         self.sizes = [Parameter("std::size_t", name) for name in self._size_names.values()]
         self.inputs = [Parameter("const float*", names.new("in", name)) for name in graph.inputs]
-        self.outputs = [Parameter("float*", names.new("out", name)) for name in graph.outputs]
+        self.outputs = [
+            Parameter(f"{type_name(y.dtype)}*", names.new("out", name)) for name, y in graph.outputs.items()
+        ]
 
         # As in SOFIE, each dynamic size comes just before the first input that uses it.
         self.arguments: list[Parameter] = []
@@ -41,7 +44,14 @@ class Interface:
 
     @property
     def result_type(self) -> str:
-        return "std::vector<float>" if len(self.outputs) == 1 else "std::vector<std::vector<float>>"
+        vectors = self.output_vectors
+        if len(set(vectors)) > 1:
+            return f"std::tuple<{', '.join(vectors)}>"
+        return vectors[0] if len(vectors) == 1 else f"std::vector<{vectors[0]}>"
+
+    @property
+    def output_vectors(self) -> list[str]:
+        return [f"std::vector<{type_name(tensor.dtype)}>" for tensor in self.graph.outputs.values()]
 
     @property
     def has_one_event_call(self) -> bool:

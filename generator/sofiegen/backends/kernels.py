@@ -9,7 +9,7 @@ from sofiegen.backends.grid import Grid, Run, SizePrinter, merge_axes
 from sofiegen.ir.events import Access, access, event_rank
 from sofiegen.ir.expression import Apply, Expression, Load, Product, loads
 from sofiegen.ir.index import DEPTH, Index, contiguous, flatten, identity
-from sofiegen.ir.primitives import Concat, Dense, Map, MatMul, Pack, Reduce
+from sofiegen.ir.primitives import Call, Concat, Dense, Map, MatMul, Pack, Reduce
 from sofiegen.ir.size import Shape, Size
 from sofiegen.ir.tensor import Tensor
 
@@ -63,6 +63,8 @@ def write_step(tensor: Tensor, scope: Scope) -> list[str]:
             calls = step.dense(primitive)
         case Pack() as primitive:
             calls = step.pack(primitive)
+        case Call() as primitive:
+            calls = step.call(primitive)
         case other:
             raise AssertionError(f"{type(other).__name__} is not a step")
     return [*map(comment, tensor.nodes), *calls]
@@ -148,6 +150,13 @@ class _Step:
             source += [self._start(pack.bias), pack.bias.offset.stride(0)]
         strategy = f"rt::Strategy::{pack.strategy.name.lower()}"
         return [f"{self.result}.pack(level, {strategy}, {{{', '.join(map(str, source))}}});"]
+
+    def call(self, call: Call) -> list[str]:
+        # The lowest int64 has no literal of its own.
+        numbers = ", ".join(f"{number + 1} - 1" if number == -(2**63) else str(number) for number in call.constants)
+        constants = [f"{{{numbers}}}"] if numbers else []
+        arguments = [*map(self.scope.size, call.sizes), *constants, *map(self._pointer, call.operands), self.result]
+        return [f"rt::{call.kernel}({', '.join(arguments)});"]
 
     def _runs(self, shape: Shape, indices: list[Index]) -> list[Run]:
         return merge_axes(list(enumerate(shape))[len(self.leading) :], indices)

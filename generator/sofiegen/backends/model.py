@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from sofiegen.backends.cpp import Names, block, string
+from sofiegen.backends.cpp import Names, block, string, type_name
 from sofiegen.backends.interface import Interface, declare
 from sofiegen.backends.kernels import Activations, Scope, write_step
 from sofiegen.ir.events import event_width
-from sofiegen.ir.primitives import Pack, Weight
+from sofiegen.ir.primitives import Pack, StoredForest, Weight
 from sofiegen.ir.program import Chain, Program
 from sofiegen.ir.size import Size, product
 from sofiegen.ir.tensor import Tensor
@@ -30,6 +30,17 @@ def _slot_offsets(chain: Chain) -> list[int]:
     return offsets
 
 
+def _is_array(tensor: Tensor) -> bool:
+    """Whether a tensor that is made on load is plain elements, and not an object of the runtime."""
+    return not isinstance(tensor.primitive, Pack | StoredForest)
+
+
+def _member_type(tensor: Tensor) -> str:
+    if isinstance(tensor.primitive, Pack):
+        return "rt::DenseLayer"
+    return f"rt::{'Array' if _is_array(tensor) else 'Forest'}<{type_name(tensor.dtype)}>"
+
+
 def _strategy(chain: Chain) -> str:
     return f"rt::Strategy::{chain.strategy.name.lower()}"
 
@@ -42,15 +53,13 @@ class _Writer:
         self.pointers = interface.pointers()
         for tensor in program.on_load:
             name = self.names.new("w", tensor.name)
-            self.pointers[tensor] = f"weights.{name}" if isinstance(tensor.primitive, Pack) else name
+            self.pointers[tensor] = name if _is_array(tensor) else f"weights.{name}"
         self.pointers |= {tensor: self.names.new("t", tensor.name) for tensor in program.memory.slot_of}
         self.scope = Scope(interface.size, Activations(self.names), matmul_kernel, self.pointers)
 
     def weights(self) -> list[str]:
         members = (
-            f"rt::{'DenseLayer' if isinstance(tensor.primitive, Pack) else 'Buffer'} {name};"
-            for tensor in self.program.kept
-            for name in [self.pointers[tensor].removeprefix("weights.")]
+            f"{_member_type(tensor)} {self.pointers[tensor].removeprefix('weights.')};" for tensor in self.program.kept
         )
         return block("struct Weights", ["rt::Level level;", *members], "};")
 
@@ -58,24 +67,29 @@ class _Writer:
         kept = set(self.program.kept)
         lines = ["using Layout = rt::Plain<rt::Baseline>;", "std::vector<rt::Buffer> temporary;"]
         for tensor in self.program.on_load:
-            name, primitive = self.pointers[tensor], tensor.primitive
-            if isinstance(primitive, Weight):
-                buffer = f"file.tensor({string(primitive.key)}, {{{', '.join(map(str, tensor.shape))}}})"
-            else:
-                buffer = f"rt::Buffer({tensor.count})"
-            if not isinstance(primitive, Pack):
+            name, element = self.pointers[tensor], type_name(tensor.dtype)
+            match tensor.primitive:
+                case StoredForest(key, features, outputs):
+                    lines.append(f"{name}.load(file, level, {string(key)}, {features}, {outputs});")
+                    continue
+                case Weight(key):
+                    buffer = f"file.tensor<{element}>({string(key)}, {{{', '.join(map(str, tensor.shape))}}})"
+                case _:
+                    buffer = f"rt::Buffer({tensor.count})"
+            if _is_array(tensor):
                 owner = f"weights.{name} = {buffer}" if tensor in kept else f"temporary.emplace_back({buffer})"
-                lines.append(f"float* const {name} = {owner};")
-            if not isinstance(primitive, Weight):
+                lines.append(f"{element}* const {name} = {owner};")
+            if not isinstance(tensor.primitive, Weight):
                 lines += write_step(tensor, self.scope)
-        return block(
-            "[[gnu::cold]] inline void load(const rt::WeightsFile& file, rt::Level level, Weights& weights)", lines
-        )
+        parameters = "const rt::WeightsFile& file, rt::Level level, Weights& weights"
+        return block(f"[[gnu::cold]] inline void load({parameters})", lines)
 
     def run(self) -> list[str]:
         lines = ["using Layout = rt::Plain<Isa>;"]
-        plain = (self.pointers[tensor] for tensor in self.program.kept if not isinstance(tensor.primitive, Pack))
-        lines += [f"const float* const {name} = weights.{name};" for name in plain]
+        for tensor in filter(_is_array, self.program.kept):
+            lines.append(
+                f"const {type_name(tensor.dtype)}* const {self.pointers[tensor]} = weights.{self.pointers[tensor]};"
+            )
         lines += self._scratch()
         for step in self.program.steps:
             lines += ["", *(self._chain(step) if isinstance(step, Chain) else write_step(step, self.scope))]
@@ -105,14 +119,14 @@ class _Writer:
 
         def slot(tensor: Tensor) -> str:
             offset = offsets[chain.memory.slot_of[tensor]]
-            return f"in_flight + {offset} * Layout::events" if offset else "in_flight"
+            return f"slots + {offset} * Layout::events" if offset else "slots"
 
         def transfer(method: str, tensor: Tensor, first: str, second: str) -> str:
             return f"events.template {method}<{event_width(tensor, chain.events)}>({first}, {second})"
 
         lines = [
             "using Layout = typename decltype(events)::Layout;",
-            f"float* const in_flight = scratch[{len(self.program.memory.slots)}];",
+            f"float* const slots = scratch[{len(self.program.memory.slots)}];",
         ]
         for tensor in chain.fetched:
             lines.append(

@@ -6,6 +6,7 @@ from sofiegen.backends.cpp import block, byte_string, indent, string
 from sofiegen.backends.header import BANNER
 from sofiegen.backends.interface import Interface, declare, forward
 from sofiegen.backends.model import write_model
+from sofiegen.ir.primitives import Call
 from sofiegen.ir.program import Program
 
 RUNTIME_INTERFACE = 1
@@ -38,6 +39,10 @@ class Implementation:
     signature: str
     weights: bytes | str
     """The weights file to embed, or the name of the one to open."""
+
+    def runtime_headers(self) -> list[str]:
+        has_calls = any(isinstance(tensor.primitive, Call) for tensor in self.program.graph.tensors())
+        return [self.backend.runtime_header, *["forest.hxx"] * has_calls]
 
     def settings(self) -> list[str]:
         """What must come before the runtime's headers."""
@@ -106,11 +111,18 @@ class Implementation:
         run = f"{scope}run<decltype(isa)>(weights, {forward(pointers)});"
 
         sizes = f"const auto sizes = output_sizes({forward(interface.sizes)});"
-        if len(interface.outputs) == 1:
-            allocate, outputs = ["std::vector<float> result(sizes[0]);"], ["result.data()"]
-        else:
-            allocate = [f"{interface.result_type} result;", "for (std::size_t size : sizes) result.emplace_back(size);"]
-            outputs = [f"result[{number}].data()" for number in range(len(interface.outputs))]
+        results = [f"result{number}" for number in range(len(interface.outputs))]
+        allocate = [
+            f"{vector} result{number}(sizes[{number}]);" for number, vector in enumerate(interface.output_vectors)
+        ]
+        outputs = [f"{result}.data()" for result in results]
+        if len(results) == 1:
+            give = ["return result0;"]
+        elif interface.result_type.startswith("std::tuple"):
+            give = [f"return {{{', '.join(f'std::move({result})' for result in results)}}};"]
+        else:  # A braced list would copy.
+            moves = [f"results.push_back(std::move({result}));" for result in results]
+            give = [f"{interface.result_type} results;", *moves, "return results;"]
         arguments = ", ".join([*(argument.name for argument in interface.arguments), *outputs])
         return [
             f"{inline}Session::Session(const std::string& weights_path) : weights_({scope}open(weights_path)) {{}}",
@@ -126,7 +138,7 @@ class Implementation:
             "",
             *block(
                 f"{inline}{interface.result_type} Session::infer({declare(interface.arguments)}) const",
-                [check, sizes, *allocate, f"infer_into({arguments});", "return result;"],
+                [check, sizes, *allocate, f"infer_into({arguments});", *give],
             ),
         ]
 
@@ -138,11 +150,12 @@ def write_source(implementation: Implementation, header_path: str, tag: str) -> 
         f'#include "{header_path}"',
         "",
         *implementation.settings(),
-        f"#include <sofie/{implementation.backend.runtime_header}>",
+        *(f"#include <sofie/{header}>" for header in implementation.runtime_headers()),
         "",
         f"namespace {namespace} {{",
         "",
         f"const char {tag} = 0;",
+        f'const char* linked_model = "{tag}";  // For a header-only model in this namespace to find.',
         "",
         *implementation.definitions("", "::sofie_runtime"),
         "",

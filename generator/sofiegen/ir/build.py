@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from sofiegen.errors import ModelError
 from sofiegen.ir.expression import Product
 from sofiegen.ir.index import DEPTH, Index, along, identity, long_axes
-from sofiegen.ir.primitives import Alias, Concat, Known, Map, MatMul, Reduce, Reduction
+from sofiegen.ir.primitives import Alias, Call, Concat, Kernel, Known, Map, MatMul, Reduce, Reduction
 from sofiegen.ir.size import Shape, Size, product, show
-from sofiegen.ir.tensor import SameSize, Tensor, broadcast, broadcast_position, common_type, same_size
+from sofiegen.ir.tensor import FLOAT32, DType, SameSize, Tensor, broadcast, broadcast_position, common_type, same_size
 
 
 def known(values: NDArray[Any]) -> Tensor:
@@ -94,3 +94,14 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     left = a.at((*broadcast_position(a.shape[:-2], batch), *row, along(DEPTH, depth)))
     right = b.at((*broadcast_position(b.shape[:-2], batch), along(DEPTH, depth), *column))
     return Tensor(shape, common_type([a, b]), MatMul(depth, left, right, Product()), needs)
+
+
+def call(
+    kernel: Kernel,
+    shape: Shape,
+    sizes: Sequence[Size],
+    operands: Sequence[Tensor],
+    constants: Sequence[int] = (),
+    dtype: DType = FLOAT32,
+) -> Tensor:
+    return Tensor(shape, dtype, Call(kernel, tuple(sizes), tuple(constants), tuple(x.at() for x in operands)))

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from sofiegen.errors import ModelError
 from sofiegen.ir.expression import Apply, Expression, Function, Literal, Load
+from sofiegen.ir.graph import in_order
 from sofiegen.ir.primitives import Alias, Concat, Known, Map
 from sofiegen.ir.size import Shape
 from sofiegen.ir.tensor import Tensor
@@ -32,20 +33,29 @@ _FUNCTIONS: dict[Function, Callable[..., Any]] = {
 
 
 def _unsupported(tensor: Tensor) -> ModelError:
-    return ModelError(f"this operator is not supported for {tensor.dtype} values. Export the model in float32.")
+    return ModelError(
+        f"this operator is not supported for {tensor.dtype} values. Export with constant folding, in float32."
+    )
 
 
-def evaluate(tensor: Tensor) -> NDArray[Any]:
+def evaluate(result: Tensor) -> NDArray[Any]:
+    values: dict[Tensor, NDArray[Any]] = {}
+    for tensor in in_order([result]):
+        values[tensor] = _evaluate(tensor, values)
+    return values[result]
+
+
+def _evaluate(tensor: Tensor, values: dict[Tensor, NDArray[Any]]) -> NDArray[Any]:
     match tensor.primitive:
-        case Known(values):
-            return values
+        case Known(array):
+            return array
         case Alias(source):
-            return evaluate(source.tensor).reshape(_fixed(tensor.shape))
+            return values[source.tensor].reshape(_fixed(tensor.shape))
         case Map(body):
-            return _over(tensor.shape, body, tensor)
+            return _over(tensor.shape, body, tensor, values)
         case Concat(axis, lengths, bodies):
             shapes = [(*tensor.shape[:axis], length, *tensor.shape[axis + 1 :]) for length in lengths]
-            return np.concatenate([_over(*piece, tensor) for piece in zip(shapes, bodies, strict=True)], axis)
+            return np.concatenate([_over(*piece, tensor, values) for piece in zip(shapes, bodies, strict=True)], axis)
     raise _unsupported(tensor)
 
 
@@ -53,7 +63,7 @@ def _fixed(shape: Shape) -> tuple[int, ...]:
     return cast(tuple[int, ...], shape)  # Only constants are evaluated.
 
 
-def _over(shape: Shape, body: Expression, tensor: Tensor) -> NDArray[Any]:
+def _over(shape: Shape, body: Expression, tensor: Tensor, values: dict[Tensor, NDArray[Any]]) -> NDArray[Any]:
     grid = np.indices(_fixed(shape), sparse=True)
 
     def value(part: Expression) -> Any:
@@ -61,7 +71,7 @@ def _over(shape: Shape, body: Expression, tensor: Tensor) -> NDArray[Any]:
             case Load():
                 offset: Any = part.offset  # Of a constant, so its strides are plain integers.
                 offsets = offset.start + sum(grid[axis] * stride for axis, stride in offset.terms)
-                return evaluate(part.tensor).ravel()[offsets]
+                return values[part.tensor].ravel()[offsets]
             case Literal(number) if float(number).is_integer():
                 return int(number)
             case Apply(function, operands) if function in _FUNCTIONS:

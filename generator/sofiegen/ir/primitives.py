@@ -24,6 +24,17 @@ class Weight:
     key: str
 
 
+@dataclass(frozen=True)
+class StoredForest:
+    """Node arrays in the weights file, from which an engine's tables are built on load."""
+
+    key: str
+    features: int
+    outputs: int
+    widest_place: str = ""
+    """For a message: a node that uses the last feature."""
+
+
 @dataclass(frozen=True, eq=False)
 class Known:
     """Integers that belong to the architecture, such as a shape. They exist only in the generator."""
@@ -110,7 +121,31 @@ class Dense:
     epilogue: Expression
 
 
-Primitive: TypeAlias = Input | Weight | Known | Alias | Map | Concat | Reduce | MatMul | Pack | Dense
+class Kernel(StrEnum):
+    """Work on whole rows that no expression describes. ops/forest.py says what each does."""
+
+    FOREST = auto()
+    BEST_COLUMN = auto()
+    LABEL = auto()
+    PRECISE_AFFINE = auto()
+    GAUSSIANISE = auto()
+    WEIGHTED_MEDIAN = auto()
+    SMOOTHED_MEDIAN = auto()
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function of whole tensors. It takes the sizes, then the constants if there are any, then the tensors."""
+
+    kernel: Kernel
+    sizes: Shape
+    constants: tuple[int, ...]
+    operands: tuple[Load, ...]
+
+
+Primitive: TypeAlias = (
+    Input | Weight | StoredForest | Known | Alias | Map | Concat | Reduce | MatMul | Pack | Dense | Call
+)
 
 
 def _expression_fields(primitive: Primitive) -> dict[str, Expression]:
@@ -119,6 +154,8 @@ def _expression_fields(primitive: Primitive) -> dict[str, Expression]:
 
 
 def loads_of(primitive: Primitive) -> list[Load]:
+    if isinstance(primitive, Call):
+        return list(primitive.operands)
     bodies = primitive.bodies if isinstance(primitive, Concat) else _expression_fields(primitive).values()
     return [load for body in bodies for load in loads(body)]
 
@@ -127,5 +164,7 @@ def with_loads(primitive: Primitive, change: Callable[[Load], Expression]) -> Pr
     """The primitive with every load changed. Where only a load may stand, `change` must give one."""
     if isinstance(primitive, Concat):
         return replace(primitive, bodies=tuple(replace_loads(body, change) for body in primitive.bodies))
+    if isinstance(primitive, Call):
+        return replace(primitive, operands=tuple(cast(Load, change(operand)) for operand in primitive.operands))
     changed = {name: replace_loads(body, change) for name, body in _expression_fields(primitive).items()}
     return replace(primitive, **cast(Any, changed))

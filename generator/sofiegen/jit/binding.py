@@ -37,7 +37,7 @@ EXPORTED const char* sofie_shapes([[maybe_unused]] const std::size_t* sizes, std
   }});
 }}
 
-EXPORTED const char* sofie_run(const Model* model, [[maybe_unused]] const std::size_t* sizes, float* const* tensors) {{
+EXPORTED const char* sofie_run(const Model* model, [[maybe_unused]] const std::size_t* sizes, void* const* tensors) {{
   return guarded([&] {{ model->infer_into({arguments}); }});
 }}
 """
@@ -46,7 +46,10 @@ EXPORTED const char* sofie_run(const Model* model, [[maybe_unused]] const std::s
 def write_binding(interface: Interface, included: str) -> str:
     """`tensors` holds the inputs, then the outputs."""
     sizes = {size: f"sizes[{number}]" for number, size in enumerate(interface.sizes)}
-    tensors = {tensor: f"tensors[{number}]" for number, tensor in enumerate(interface.inputs + interface.outputs)}
+    tensors = {
+        tensor: f"static_cast<{tensor.type}>(tensors[{number}])"
+        for number, tensor in enumerate(interface.inputs + interface.outputs)
+    }
     values = sizes | tensors
     return _TEMPLATE.format(
         included=included,

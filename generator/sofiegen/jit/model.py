@@ -50,7 +50,7 @@ class CompiledModel:
 
     def __init__(self, library: Path, graph: Graph, weights_path: str) -> None:
         self._inputs = {name: tensor.shape for name, tensor in graph.inputs.items()}
-        self._output_ranks = {name: tensor.rank for name, tensor in graph.outputs.items()}
+        self._outputs = {name: (tensor.rank, tensor.dtype) for name, tensor in graph.outputs.items()}
         self._sizes = list(graph.sizes)
         try:
             self._library = ctypes.CDLL(str(library))
@@ -79,12 +79,12 @@ class CompiledModel:
             for name in self._inputs
         }
         sizes = (ctypes.c_size_t * len(self._sizes))(*self._dynamic_sizes(arrays))
-        extents = (ctypes.c_size_t * sum(self._output_ranks.values()))()
+        extents = (ctypes.c_size_t * sum(rank for rank, _ in self._outputs.values()))()
         _check(self._library.sofie_shapes(sizes, extents))
         remaining = iter(extents)
         outputs = {
-            name: np.empty(tuple(itertools.islice(remaining, rank)), np.float32)
-            for name, rank in self._output_ranks.items()
+            name: np.empty(tuple(itertools.islice(remaining, rank)), dtype)
+            for name, (rank, dtype) in self._outputs.items()
         }
         pointers = [array.ctypes.data for array in (*arrays.values(), *outputs.values())]
         _check(self._library.sofie_run(self._session, sizes, (ctypes.c_void_p * len(pointers))(*pointers)))

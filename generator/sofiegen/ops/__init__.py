@@ -1,5 +1,5 @@
 """ONNX operators as functions over primitives, one family a file. Importing a family registers it."""
 
-from sofiegen.ops import activation, arithmetic, linear, normalization, shape
+from sofiegen.ops import activation, arithmetic, forest, linear, normalization, shape
 
-__all__ = ["activation", "arithmetic", "linear", "normalization", "shape"]
+__all__ = ["activation", "arithmetic", "forest", "linear", "normalization", "shape"]

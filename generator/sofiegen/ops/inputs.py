@@ -23,7 +23,7 @@ def make_inputs(
 
     dynamic = list(dict.fromkeys(size for shape in extents.values() for size in shape if isinstance(size, str)))
     _check_known("--dim", "dynamic size", dims, dynamic)
-    sizes: dict[str, Size] = {name: dims[name] if name in dims else symbol(name) for name in dynamic}
+    sizes: dict[str, Size] = {name: int(dims[name]) if name in dims else symbol(name) for name in dynamic}
     inputs = {
         name: Tensor(
             tuple(sizes[size] if isinstance(size, str) else size for size in shape), FLOAT32, Input(), name=name
@@ -54,7 +54,7 @@ def _extents(value: onnx.ValueInfoProto, given: Sequence[int | str] | None) -> l
     if given is not None:
         if has_shape and len(given) != len(dimensions):
             raise ModelError(f"it has {len(dimensions)} axes, but --shape gives {len(given)}. Give one size for each.")
-        return list(given)
+        return [size if isinstance(size, str) else int(size) for size in given]
     if not has_shape:
         raise ModelError(f"the model does not give its shape. Give it, as in --shape {value.name}=N,28.")
     return [

@@ -12,11 +12,11 @@ from sofiegen.errors import ModelError, located
 from sofiegen.ir.build import known
 from sofiegen.ir.evaluate import evaluate
 from sofiegen.ir.graph import Graph, in_order
-from sofiegen.ir.primitives import Weight
+from sofiegen.ir.primitives import Call, Known, StoredForest, Weight
 from sofiegen.ir.tensor import FLOAT32, SameSize, Tensor
 from sofiegen.ops.inputs import make_inputs
-from sofiegen.ops.registry import OPSETS, Operator, find_operator
-from sofiegen.readers.network import Network, describe_node, is_standard
+from sofiegen.ops.registry import OPSETS, Operator, find_operator, find_own_operator
+from sofiegen.readers.network import OWN_DOMAIN, OWN_OPSET, Network, describe_node, is_standard
 
 
 def lower(
@@ -30,6 +30,9 @@ def lower(
     for name, array in network.stored.items():
         stored = Tensor(array.shape, array.dtype, Weight(name)) if name in weights else known(array)
         values[name] = replace(stored, name=name)
+    for name, forest in network.forests.items():
+        trees = StoredForest(name, forest.features_needed, forest.base.size, forest.widest_place)
+        values[name] = Tensor((), forest.base.dtype, trees, name=name)
 
     needed = {*outputs, *(name for node in nodes for name in node.input)}
     lowered = set(values.values())
@@ -37,7 +40,9 @@ def lower(
     for node, function in zip(nodes, operators, strict=True):
         place = describe_node(node)
         with located(place):
-            _check_node(node, network.opset, needed)
+            if node.domain != OWN_DOMAIN:
+                _check_node(node, network.opset, needed)
+                _check_types(node, values)
             result = values[node.output[0]] = _call(function, node, values)
         for tensor in in_order([result], lowered):
             tensor.name, tensor.nodes = node.output[0], (place,)
@@ -45,7 +50,7 @@ def lower(
             lowered.add(tensor)
 
     for name in outputs:
-        if values[name].dtype != FLOAT32:
+        if values[name].dtype != FLOAT32 and not isinstance(values[name].primitive, Call):
             raise ModelError(
                 f"output {name!r} holds {values[name].dtype}, and only float32 is supported. "
                 "Leave it out with --outputs."
@@ -56,7 +61,7 @@ def lower(
 def _nodes_behind(outputs: Sequence[str], network: Network) -> list[onnx.NodeProto]:
     """The nodes that the outputs depend on, each after those that it reads."""
     producer = {name: number for number, node in enumerate(network.nodes) for name in node.output if name}
-    defined = {*producer, *network.stored, *(value.name for value in network.inputs)}
+    defined = {*producer, *network.stored, *network.forests, *(value.name for value in network.inputs)}
     for name in outputs:
         if name not in defined:
             raise ModelError(
@@ -93,7 +98,11 @@ def _find_operators(nodes: list[onnx.NodeProto], opset: int) -> list[Operator]:
     found: list[Operator] = []
     unsupported: dict[str, list[onnx.NodeProto]] = defaultdict(list)
     for node in nodes:
-        if not is_standard(node.domain):
+        if node.domain == OWN_DOMAIN and (
+            own := find_own_operator(node.op_type) or find_operator(node.op_type, OWN_OPSET)
+        ):
+            found.append(own)
+        elif not is_standard(node.domain):
             unsupported[f"{node.domain}.{node.op_type}"].append(node)
         elif function := find_operator(node.op_type, opset):
             found.append(function)
@@ -128,14 +137,19 @@ def _check_node(node: onnx.NodeProto, opset: int, needed: set[str]) -> None:
         raise ModelError(f"its output {extra[0]!r} exists only in training. Export the model for inference.")
 
 
-def _call(function: Operator, node: onnx.NodeProto, values: dict[str, Tensor]) -> Tensor:
-    operands = [values[name] if name else None for name in node.input]
-    for operand in filter(None, operands):
-        if operand.dtype != FLOAT32 and operand.dtype.kind not in "iub":
+def _check_types(node: onnx.NodeProto, values: dict[str, Tensor]) -> None:
+    for operand in (values[name] for name in node.input if name):
+        is_architecture = isinstance(operand.primitive, Known) and operand.dtype.kind in "iub"
+        passes_through = isinstance(operand.primitive, Call) and node.op_type in ("Identity", "Cast")
+        if operand.dtype != FLOAT32 and not (is_architecture or passes_through):
             raise ModelError(
                 f"its input {operand.name!r} holds {operand.dtype}, and only float32 is supported. "
                 "Export the model in float32."
             )
+
+
+def _call(function: Operator, node: onnx.NodeProto, values: dict[str, Tensor]) -> Tensor:
+    operands = [values[name] if name else None for name in node.input]
     attributes = {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in node.attribute}
     try:
         call = inspect.signature(function).bind(*operands, **attributes)
@@ -144,4 +158,4 @@ def _call(function: Operator, node: onnx.NodeProto, values: dict[str, Tensor]) -
     if any(None in given for given in call.arguments.values() if isinstance(given, tuple)) or None in operands[:1]:
         raise ModelError("one of its inputs has no name. Export the model again.")
     result = function(*operands, **attributes)
-    return result if result.dtype == FLOAT32 else known(evaluate(result))
+    return result if result.dtype == FLOAT32 or isinstance(result.primitive, Call) else known(evaluate(result))

@@ -18,6 +18,7 @@ Operator: TypeAlias = Callable[..., Tensor]
 _Function = TypeVar("_Function", bound=Operator)
 
 _OPERATORS: dict[str, dict[int, Operator]] = {}
+_OWN_OPERATORS: dict[str, Operator] = {}
 
 
 def operator(name: str, since: int = 1) -> Callable[[_Function], _Function]:
@@ -28,6 +29,20 @@ def operator(name: str, since: int = 1) -> Callable[[_Function], _Function]:
         return function
 
     return register
+
+
+def own_operator(name: str) -> Callable[[_Function], _Function]:
+    """Register an operator that is not ONNX's, for our own readers."""
+
+    def register(function: _Function) -> _Function:
+        _OWN_OPERATORS[name] = function
+        return function
+
+    return register
+
+
+def find_own_operator(name: str) -> Operator | None:
+    return _OWN_OPERATORS.get(name)
 
 
 def find_operator(name: str, opset: int) -> Operator | None:

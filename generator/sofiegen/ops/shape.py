@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import onnx
+
 from sofiegen.errors import ModelError
 from sofiegen.ir import build
 from sofiegen.ir.size import Size, Symbolic, floor_quotient, product, show
@@ -11,6 +13,14 @@ from sofiegen.ops.registry import integers, operator
 
 @operator("Identity")
 def identity(x: Tensor) -> Tensor:
+    return x
+
+
+@operator("Cast")
+def cast(x: Tensor, *, to: int, saturate: int = 1, round_mode: bytes = b"up") -> Tensor:
+    """The other attributes concern only 8-bit floats."""
+    if to != onnx.helper.np_dtype_to_tensor_dtype(x.dtype):
+        raise ModelError(f"converting {x.dtype} to another type is not supported. Export the model in float32.")
     return x
 
 

@@ -2,7 +2,7 @@
 
 A view is a map that only loads.
 1. Whatever reads a view by index reads the view's source instead.
-2. A view that is still needed, by an alias or as an output, becomes an alias if it keeps the order.
+2. A view that is still needed, by an alias, a call or as an output, becomes an alias if it keeps the order.
 """
 
 from dataclasses import replace
@@ -10,7 +10,7 @@ from dataclasses import replace
 from sofiegen.ir.expression import Load
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.index import contiguous
-from sofiegen.ir.primitives import Alias, Map, with_loads
+from sofiegen.ir.primitives import Alias, Call, Map, with_loads
 from sofiegen.ir.tensor import Tensor
 
 
@@ -29,7 +29,7 @@ def _forwarded(load: Load) -> Load:
 
 
 def _read_through_views(tensor: Tensor) -> Tensor:
-    if isinstance(tensor.primitive, Alias) or not any(map(_viewed, tensor.operands)):
+    if isinstance(tensor.primitive, Alias | Call) or not any(map(_viewed, tensor.operands)):
         return tensor
     return replace(tensor, primitive=with_loads(tensor.primitive, _forwarded))
 

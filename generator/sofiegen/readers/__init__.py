@@ -1,46 +1,97 @@
-"""Model files, one format a reader."""
+"""Model files and fitted models, one format a reader. The format is told from the content."""
 
+import gzip
+import io
 import os
 import re
+import zlib
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import onnx
 
 from sofiegen.errors import ModelError
+from sofiegen.options import Rounds
+from sofiegen.readers import lightgbm, scikit_learn, tmva, xgboost
 from sofiegen.readers.network import Network
 from sofiegen.readers.onnx_file import from_proto, read_onnx
 
-Source: TypeAlias = str | os.PathLike[str] | onnx.ModelProto
+Source: TypeAlias = Any
+"""A path, an onnx.ModelProto, or a fitted XGBoost, LightGBM or scikit-learn model."""
 
 _KNOWN_SUFFIXES = re.compile(
     r"(?<=.)(\.(onnx|json|ubj|bin|model|txt|h5|keras|pt2?)|(\.weights?)?\.xml)(\.gz)?$", re.IGNORECASE
 )
+_LARGEST_UNPACKED = 2**30
+_BOOSTERS = {"xgboost": xgboost, "lightgbm": lightgbm}
+
+
+def _is_path(source: Source) -> bool:
+    return isinstance(source, str | os.PathLike)
 
 
 def default_name(source: Source) -> str:
-    return "model" if isinstance(source, onnx.ModelProto) else _KNOWN_SUFFIXES.sub("", Path(source).name)
+    return _KNOWN_SUFFIXES.sub("", Path(source).name) if _is_path(source) else "model"
 
 
 def describe(source: Source) -> str:
     """The source, as a message names it."""
-    if isinstance(source, onnx.ModelProto):
-        return "the ONNX model"
-    if isinstance(source, str | os.PathLike):
-        return os.fspath(source)
-    raise ModelError(f"a {type(source).__name__} is not a model. Give the path of an ONNX file, or an onnx.ModelProto.")
+    return str(os.fspath(source)) if _is_path(source) else f"the {type(source).__name__}"
 
 
-def read(source: Source) -> Network:
+def read(source: Source, rounds: Rounds = None) -> Network:
+    network: Network
+    if _is_path(source):
+        content = _content_of(Path(source))
+        for booster in _BOOSTERS.values():
+            if booster.recognises(content):
+                network = booster.read(content, rounds)
+                return replace(network, files=[Path(source)])
+        _refuse_rounds(rounds)
+        if tmva.recognises(content):
+            return replace(tmva.read(content), files=[Path(source)])
+        return read_onnx(content, Path(source))
+
+    packages = [base.__module__.partition(".")[0] for base in type(source).__mro__]
+    for package, booster in _BOOSTERS.items():
+        if package in packages:
+            network = booster.from_fitted(source, rounds)
+            return network
+    _refuse_rounds(rounds)
     if isinstance(source, onnx.ModelProto):
         return from_proto(source, None)
-    path = Path(source)
+    if "sklearn" in packages:
+        return scikit_learn.from_fitted(source)
+    raise ModelError(
+        "this is not a model. Give a path, an onnx.ModelProto, or a fitted XGBoost, LightGBM or scikit-learn model."
+    )
+
+
+def _refuse_rounds(rounds: Rounds) -> None:
+    if rounds not in (None, "all"):
+        raise ModelError("--rounds is for XGBoost and LightGBM models. Leave it out.")
+
+
+def _content_of(path: Path) -> bytes:
     try:
         content = path.read_bytes()
     except OSError as error:
         raise ModelError(f"cannot read the file: {error.strerror}. Check its path.") from None
+    if content.startswith(b"\x1f\x8b"):
+        try:
+            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(_LARGEST_UNPACKED + 1)
+        except (OSError, EOFError, zlib.error):
+            raise ModelError("its gzip data is cut short or damaged. Copy the model again.") from None
+        if len(content) > _LARGEST_UNPACKED:
+            raise ModelError("it unpacks to more than 1 GiB. If it really is a model, unpack it first.")
     if not content:
         raise ModelError("the file is empty. Export or copy the model again.")
     if content.startswith(b"version https://git-lfs"):
         raise ModelError("this is a Git LFS pointer and not the model. Run `git lfs pull`.")
-    return read_onnx(content, path)
+    if re.match(rb"\x80[\x02-\x05]", content) and content.endswith(b"."):
+        raise ModelError(
+            "this is a pickle, and loading one can run any code. Load it yourself, then call the model's save_model, "
+            "or pass it to sofiegen.generate."
+        )
+    return content

@@ -1,11 +1,17 @@
-"""What a reader of networks gives: ONNX nodes, with the stored tensors taken out as arrays."""
+"""What every reader gives: ONNX nodes, with the stored tensors taken out as arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import onnx
 from numpy.typing import NDArray
+
+from sofiegen.readers.forest import Forest
+
+OWN_DOMAIN = "rules_sofie"
+"""Of the nodes that our readers make. They mean the same whatever the opset of the nodes around them."""
+OWN_OPSET = 22
 
 
 @dataclass(frozen=True)
@@ -19,11 +25,17 @@ class Network:
     """Initializers and the values of Constant nodes."""
     files: list[Path]
     """Every file that was read."""
+    forests: dict[str, Forest] = field(default_factory=dict)
+    """By the name under which a Forest node takes each as an input."""
+    feature_names: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What the user should be told about how the model was read."""
 
     @property
     def weights(self) -> dict[str, NDArray[Any]]:
         """The stored tensors that training may change. Integers and flags belong to the architecture."""
-        return {name: values for name, values in self.stored.items() if values.dtype.kind == "f"}
+        floats = ("float16", "float32", "float64")
+        return {name: values for name, values in self.stored.items() if values.dtype.name in floats}
 
 
 def is_standard(domain: str) -> bool:

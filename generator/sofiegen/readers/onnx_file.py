@@ -9,9 +9,12 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from sofiegen.errors import ModelError, located
-from sofiegen.readers.network import Network, describe_node, is_standard
+from sofiegen.readers import onnx_ml
+from sofiegen.readers.network import OWN_DOMAIN, Network, describe_node, is_standard
 
-_NOT_A_MODEL = "this is not an ONNX model, or it is cut short or damaged. Export or copy the model again."
+_NOT_A_MODEL = (
+    "this is not an ONNX, XGBoost, LightGBM or TMVA model, or it is cut short or damaged. Export or copy it again."
+)
 
 _CONSTANT_TYPES = {
     ("value_float", onnx.AttributeProto.FLOAT): np.float32,
@@ -33,6 +36,8 @@ def from_proto(model: onnx.ModelProto, path: Path | None) -> Network:
     graph = model.graph
     if not (graph.output and model.opset_import and _names_are_text(graph)):
         raise ModelError(_NOT_A_MODEL)
+    if any(node.domain == OWN_DOMAIN for node in graph.node):
+        raise ModelError(f"the operator domain {OWN_DOMAIN!r} is reserved. Give custom operators another.")
     if graph.sparse_initializer:
         raise ModelError("sparse initializers are not supported. Store them as dense tensors.")
 
@@ -58,7 +63,9 @@ def from_proto(model: onnx.ModelProto, path: Path | None) -> Network:
     _check_defined_once([*initialized, *(value.name for value in inputs), *(n for v in graph.node for n in v.output)])
     opsets = [opset.version for opset in model.opset_import if is_standard(opset.domain)]
     outputs = [output.name for output in graph.output]
-    return Network(max(opsets, default=0), inputs, outputs, nodes, stored, list(tensors.files))
+    network = Network(max(opsets, default=0), inputs, outputs, nodes, stored, list(tensors.files))
+    ml_opsets = [opset.version for opset in model.opset_import if opset.domain == "ai.onnx.ml"]
+    return onnx_ml.expand(network, max(ml_opsets, default=0))
 
 
 def _names_are_text(graph: onnx.GraphProto) -> bool:

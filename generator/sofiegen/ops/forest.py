@@ -1,0 +1,132 @@
+"""The operators that only our own readers use (see readers/builder.py). Each works on rows: [N, columns]."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sofiegen.errors import ModelError
+from sofiegen.ir.build import call, concat, reduce, reshape
+from sofiegen.ir.expression import Function, Literal
+from sofiegen.ir.index import Index, along
+from sofiegen.ir.primitives import Kernel, Map, Reduction, StoredForest
+from sofiegen.ir.size import Size, show
+from sofiegen.ir.tensor import FLOAT32, Tensor, choose
+from sofiegen.ops.registry import integers, own_operator
+
+
+def _rows_and_columns(x: Tensor) -> tuple[Size, int]:
+    if x.rank != 2 or not isinstance(x.shape[1], int) or x.dtype != FLOAT32:
+        raise ModelError(
+            f"its input is {x.dtype} {show(x.shape)}, not float32 rows of a fixed length. Give the shape with --shape."
+        )
+    return x.shape[0], x.shape[1]
+
+
+@own_operator("Number")
+def number(*, value: float) -> Tensor:
+    return Tensor((), FLOAT32, Map(Literal(value)))
+
+
+@own_operator("Refused")
+def refused(*inputs: Tensor, message: bytes) -> Tensor:
+    """Stands for an output that cannot be given, and does no harm unless it is asked for."""
+    raise ModelError(message.decode(errors="replace"))
+
+
+@own_operator("Rows")
+def as_rows(x: Tensor) -> Tensor:
+    """A vector counts as one row."""
+    return reshape(x, (1, *x.shape)) if x.rank == 1 else x
+
+
+@own_operator("Forest")
+def forest(x: Tensor, trees: Tensor) -> Tensor:
+    rows, features = _rows_and_columns(x)
+    stored = trees.primitive
+    assert isinstance(stored, StoredForest)
+    if stored.features > features:
+        raise ModelError(
+            f"{stored.widest_place}: it uses feature {stored.features - 1}, but there are only {features}. "
+            "Save the model again."
+        )
+    # From here on the code depends on the input's width, and not on which features this training happened to use.
+    tables = Tensor((), trees.dtype, StoredForest(stored.key, features, stored.outputs))
+    return call(Kernel.FOREST, (rows, stored.outputs), [rows], [x, tables])
+
+
+@own_operator("Columns")
+def columns(x: Tensor, *, indices: Sequence[int]) -> Tensor:
+    rows, count = _rows_and_columns(x)
+    runs: list[list[int]] = []
+    for index in indices:
+        if not 0 <= index < count:
+            raise ModelError(f"it uses column {index}, but there are only {count}. Save the model again.")
+        if runs and runs[-1][-1] == index - 1:
+            runs[-1].append(index)
+        else:
+            runs.append([index])
+    views = [
+        Tensor((rows, len(run)), x.dtype, Map(x.at([along(0, rows), along(1, len(run)) + Index(start=run[0])])))
+        for run in runs
+    ]
+    return views[0] if len(views) == 1 else concat(views, 1)
+
+
+@own_operator("IfLess")
+def if_less(a: Tensor, b: Tensor, yes: Tensor, no: Tensor) -> Tensor:
+    return choose(Function.LESS, a, b, yes, no)
+
+
+@own_operator("IfEqual")
+def if_equal(a: Tensor, b: Tensor, yes: Tensor, no: Tensor) -> Tensor:
+    return choose(Function.EQUAL, a, b, yes, no)
+
+
+@own_operator("RowSum")
+def row_sum(x: Tensor) -> Tensor:
+    return reduce(Reduction.SUM, x, -1)
+
+
+@own_operator("RowMax")
+def row_max(x: Tensor) -> Tensor:
+    """NaN if any element is."""
+    return reduce(Reduction.MAX, x, -1)
+
+
+@own_operator("BestColumn")
+def best_column(scores: Tensor) -> Tensor:
+    """The position of the first of the highest scores, as float32 [N, 1]."""
+    rows, count = _rows_and_columns(scores)
+    return call(Kernel.BEST_COLUMN, (rows, 1), [rows, count], [scores])
+
+
+@own_operator("Label")
+def label(position: Tensor, labels: Tensor) -> Tensor:
+    """The int64 label [N] at each position [N, 1], out of a constant list."""
+    rows, _ = _rows_and_columns(position)
+    return call(Kernel.LABEL, (rows,), [rows], [position], integers(labels, "labels"), np.dtype(np.int64))
+
+
+@own_operator("PreciseAffine")
+def precise_affine(x: Tensor, mean: Tensor, matrix: Tensor) -> Tensor:
+    """(x - mean) @ matrix with float64 weights, summed in order in double precision and rounded once."""
+    rows, count = _rows_and_columns(x)
+    assert mean.shape == (count,) and matrix.rank == 2 and matrix.shape[0] == count
+    return call(Kernel.PRECISE_AFFINE, (rows, matrix.shape[1]), [rows, *matrix.shape], [x, mean, matrix])
+
+
+@own_operator("Gaussianise")
+def gaussianise(x: Tensor, ranges: Tensor, tables: Tensor) -> Tensor:
+    """TMVA's Gauss transform. Each column has a float64 [low, high] and a float32 table of its distribution."""
+    rows, count = _rows_and_columns(x)
+    assert ranges.shape == (count, 2) and tables.rank == 2 and tables.shape[0] == count
+    return call(Kernel.GAUSSIANISE, x.shape, [rows, *tables.shape], [x, ranges, tables])
+
+
+@own_operator("WeightedMedian")
+def weighted_median(responses: Tensor, weights: Tensor, *, smoothed: int = 0) -> Tensor:
+    """[N, 1], for float64 weights: as scikit-learn's AdaBoost regressor takes it or, `smoothed`, as TMVA's does."""
+    rows, count = _rows_and_columns(responses)
+    assert weights.shape == (count,)
+    kernel = Kernel.SMOOTHED_MEDIAN if smoothed else Kernel.WEIGHTED_MEDIAN
+    return call(kernel, (rows, 1), [rows, count], [responses, weights])
