@@ -1,0 +1,49 @@
+"""TMVA's XML weight files. The authority is TMVA::Reader; docs/tmva.md has the rules."""
+
+import re
+
+import numpy as np
+
+from sofiegen.errors import ModelError
+from sofiegen.readers.builder import Builder
+from sofiegen.readers.network import Network
+from sofiegen.readers.tmva.category import add_categories
+from sofiegen.readers.tmva.document import parse, text_of
+from sofiegen.readers.tmva.method import Task, read_method
+from sofiegen.readers.tmva.response import add_response
+
+_TEXT_FORMAT = "#GEN -*-"
+_ANSWER_TO_NAN = -999
+
+
+def _opening(content: bytes) -> str:
+    return text_of(content).read(4096).lstrip(" \t\r\n")
+
+
+def recognises(content: bytes) -> bool:
+    opening = _opening(content)
+    return opening.startswith(_TEXT_FORMAT) or re.match(r"<[?!A-Za-z]", opening) is not None
+
+
+def read(content: bytes) -> Network:
+    if _opening(content).startswith(_TEXT_FORMAT):
+        raise ModelError(
+            "this is TMVA's old text format. Book it in a TMVA::Reader and call the method's WriteStateToFile, "
+            "or train it again, to get a .weights.xml file."
+        )
+    method = read_method(parse(content))
+    builder = Builder()
+    # A constant variable, for one, gives TMVA an infinite scale, and must give us the same.
+    with np.errstate(all="ignore"):
+        if method.kind == "Category":
+            columns = method.variables + method.spectators
+            response = add_categories(builder, method, "x")
+        else:
+            columns = method.variables
+            response = add_response(builder, method, "x")
+    y = response.y
+    if method.task is Task.CLASSIFICATION:
+        highest = builder.node("RowMax", response.variables, name="nan_if_any")
+        y = builder.node("IfEqual", highest, highest, y, _ANSWER_TO_NAN, name="checked")
+    names = [column.expression for column in columns]
+    return builder.network(len(names), y, response.margin, names)
