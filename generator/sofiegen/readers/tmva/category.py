@@ -7,7 +7,7 @@ from sofiegen.errors import ModelError, located
 from sofiegen.readers.builder import Builder
 from sofiegen.readers.tmva.cuts import add_cut
 from sofiegen.readers.tmva.document import damaged
-from sofiegen.readers.tmva.method import Method, Variable, read_sub_method
+from sofiegen.readers.tmva.method import Method, Task, Variable, read_sub_method
 from sofiegen.readers.tmva.response import Response, add_response
 from sofiegen.readers.tmva.transforms import pick_columns, transform_elements
 
@@ -26,6 +26,11 @@ def add_categories(builder: Builder, method: Method, x: str) -> Response:
         with located(f"category {number}"):
             passes = add_cut(builder, element.string("Cut"), x, [column.expression for column in columns])
             indices = [_position(name, columns) for name in element.string("Variables").split(":") if name] or own
+            if method.task is Task.REGRESSION and indices != list(range(len(indices))):
+                raise ModelError(
+                    "TMVA::Reader gives a regression's category the first variables, not the ones that it was "
+                    "trained on. Train again with the same variables, in the same order, in every category."
+                )
             part = read_sub_method(element, method, tuple(columns[index] for index in indices))
             response = add_response(builder, part, pick_columns(builder, x, indices, len(columns)))
         y = builder.node("IfEqual", passes, 1, response.y, y, name="chosen")

@@ -51,4 +51,4 @@ def _table(edges: NDArray[np.float64], contents: NDArray[np.float64]) -> NDArray
     other = np.where((here == 0) | ((x > centres[here]) & (here < centres.size - 1)), here + 1, here - 1)
     line = contents[here] + (x - centres[here]) * (contents[here] - contents[other]) / (centres[here] - centres[other])
     own_bin = contents[np.clip(np.searchsorted(edges, x, side="right") - 1, 0, contents.size - 1)]
-    return np.fmax(np.where(line <= _SMALLEST, own_bin, line), _SMALLEST)
+    return np.asarray(np.fmax(np.where(line <= _SMALLEST, own_bin, line), _SMALLEST))

@@ -9,16 +9,12 @@ from sofiegen.readers.builder import Builder
 from sofiegen.readers.tmva.document import damaged
 from sofiegen.readers.tmva.method import Method, Task
 
-_FIRST_WITH_FAST_TANH = (4, 2, 1)
-
 
 def add_mlp(builder: Builder, method: Method, x: str) -> tuple[str, str]:
     """The answer, and the output layer before its sigmoid or softmax."""
     neuron = method.choice("NeuronType", ("sigmoid", "tanh", "ReLU", "radial", "linear"), "sigmoid")
     gathering = method.choice("NeuronInputType", ("sum", "sqsum", "abssum"), "sum")
     estimator = method.choice("EstimatorType", ("MSE", "CE"), "MSE")
-    if neuron == "tanh" and method.version >= _FIRST_WITH_FAST_TANH:
-        neuron = "fast tanh"
     for number, matrix in enumerate(_matrices(method)):
         if number > 0:
             x = _activate(builder, x, neuron)
@@ -52,27 +48,11 @@ def _activate(builder: Builder, x: str, neuron: str) -> str:
         case "sigmoid":
             return builder.node("Sigmoid", x)
         case "tanh":
+            # TMVA also has an approximation, up to 1e-4 away, but ROOT 6.40 never sets the flag that selects it.
             return builder.node("Tanh", x)
-        case "fast tanh":
-            return _fast_tanh(builder, x)
         case "ReLU":
             # Unlike ONNX's Relu, this makes 0 of NaN.
             return builder.node("IfLess", 0, x, x, 0, name="relu")
         case "radial":
             return builder.node("Exp", builder.node("Mul", builder.node("Mul", x, x), -0.5), name="radial")
     return x
-
-
-def _fast_tanh(builder: Builder, x: str) -> str:
-    """Lambert's continued fraction, cut off as TMVA cuts it. It is up to 1e-4 from tanh, too far to use that."""
-    square = builder.node("Mul", x, x)
-
-    def polynomial(highest: float, *lower: float) -> str:
-        value = builder.node("Number", value=float(highest))
-        for coefficient in lower:
-            value = builder.node("Add", builder.node("Mul", value, square), coefficient)
-        return value
-
-    numerator = builder.node("Mul", x, polynomial(1, 378, 17325, 135135))
-    ratio = builder.node("Div", numerator, polynomial(28, 3150, 62370, 135135))
-    return builder.node("IfLess", 4.97, x, 1, builder.node("IfLess", x, -4.97, -1, ratio), name="fast_tanh")
