@@ -1,4 +1,4 @@
-"""Builds one case's race as a user would build a model: from the command line, with plain -O2."""
+"""Builds the races as a user would build a model: with plain -O2."""
 
 import os
 import shlex
@@ -24,33 +24,41 @@ int main(int, char** argv) {
 """
 
 
-def _run(*command: str | Path) -> None:
-    subprocess.run(command, check=True)
+def _compiler() -> list[str]:
+    return [*shlex.split(os.environ.get("CXX") or "c++"), "-std=c++17", "-O2"]
 
 
-def build_race(case: Case, folder: Path) -> tuple[Path, float]:
-    """The program, and the seconds that generating and compiling the cpu back end took."""
-    folder.mkdir(parents=True, exist_ok=True)
-    compiler = [*shlex.split(os.environ.get("CXX") or "c++"), "-std=c++17", "-O2"]
-    seconds = {}
-    for backend in ("cpu", "blas"):
-        start = time.perf_counter()
-        flags = ("--name", backend, "--backend", backend)
-        _run(sys.executable, "-m", "sofiegen", "generate", case.path, "-o", folder, *flags)
-        _run(*compiler, f"-I{include_dir()}", "-c", folder / f"{backend}.cxx", "-o", folder / f"{backend}.o")
-        seconds[backend] = time.perf_counter() - start
+def compile_command(source: Path, folder: Path, *flags: str) -> list[str]:
+    return [*_compiler(), *flags, f"-I{include_dir()}", "-c", str(source), "-o", str(folder / f"{source.stem}.o")]
 
+
+def compile_object(source: Path, folder: Path, *flags: str) -> Path:
+    subprocess.check_call(compile_command(source, folder, *flags))
+    return folder / f"{source.stem}.o"
+
+
+def link_race(main: Path, objects: list[Path], folder: Path, *libraries: str) -> Path:
+    """A program that may include race.hxx and the headers in the folder."""
     # The wheel's library lacks the link under the name that the loader looks for.
     library = folder / "libonnxruntime.so.1"
     library.unlink(missing_ok=True)
     library.symlink_to(next(Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so.*")))
-    headers = Path(os.environ["SOFIE_TOOLS"], "onnxruntime/include/onnxruntime/core/session")
+    peer_headers = Path(os.environ["SOFIE_TOOLS"], "onnxruntime/include/onnxruntime/core/session")
+    includes = [f"-I{path}" for path in (folder, Path(__file__).parent, peer_headers)]
+    linked = [*map(str, [main, *objects, library]), f"-Wl,-rpath,{folder.resolve()}", *libraries]
+    subprocess.check_call([*_compiler(), *includes, *linked, "-o", str(folder / "race")])
+    return folder / "race"
+
+
+def build_race(case: Case, folder: Path) -> tuple[Path, float]:
+    """A network's race, and the seconds that generating and compiling its cpu back end took."""
+    objects, seconds = [], {}
+    for backend in ("cpu", "blas"):
+        start = time.perf_counter()
+        flags = ["-o", str(folder), "--name", backend, "--backend", backend]
+        subprocess.check_call([sys.executable, "-m", "sofiegen", "generate", str(case.path), *flags])
+        objects.append(compile_object(folder / f"{backend}.cxx", folder))
+        seconds[backend] = time.perf_counter() - start
     (folder / "main.cxx").write_text(_MAIN)
-    sources = [folder / name for name in ("main.cxx", "cpu.o", "blas.o")]
-    libraries = [
-        str(library),
-        f"-Wl,-rpath,{folder.resolve()}",
-        *shlex.split(os.environ.get("SOFIE_BLAS_LIBS") or "-lblas"),
-    ]
-    _run(*compiler, f"-I{Path(__file__).parent}", f"-I{headers}", *sources, *libraries, "-o", folder / "race")
-    return folder / "race", seconds["cpu"]
+    blas = shlex.split(os.environ.get("SOFIE_BLAS_LIBS") or "-lblas")
+    return link_race(folder / "main.cxx", objects, folder, *blas), seconds["cpu"]

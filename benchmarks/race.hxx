@@ -17,6 +17,14 @@
 
 namespace race {
 
+inline std::vector<float> normal_values(std::size_t count) {
+  std::mt19937 random(1);
+  std::normal_distribution<float> normal;
+  std::vector<float> values(count);
+  for (float& value : values) value = normal(random);
+  return values;
+}
+
 // ONNX Runtime at its quickest: every optimisation on, with input and output tensors made beforehand.
 class Peer {
  public:
@@ -28,9 +36,8 @@ class Peer {
     if (shape[0] < 0) shape[0] = static_cast<std::int64_t>(batch);
     input_ = Ort::Value::CreateTensor<float>(allocator, shape.data(), shape.size());
 
-    std::mt19937 random(1);
-    std::normal_distribution<float> normal;
-    std::generate_n(input(), input_.GetTensorTypeAndShapeInfo().GetElementCount(), [&] { return normal(random); });
+    const std::vector<float> values = normal_values(input_.GetTensorTypeAndShapeInfo().GetElementCount());
+    std::copy(values.begin(), values.end(), input());
     run();
   }
 
@@ -74,7 +81,7 @@ std::vector<float> infer(const Session& session, std::size_t, const float* x, lo
 inline void compare(const char* name, const std::vector<float>& ours, const std::vector<float>& theirs) {
   const auto close = [](float a, float b) { return std::abs(a - b) <= 1e-4f + 1e-4f * std::abs(b); };
   if (!std::equal(ours.begin(), ours.end(), theirs.begin(), theirs.end(), close)) {
-    throw std::runtime_error(std::string(name) + " disagrees with ONNX Runtime");
+    throw std::runtime_error(std::string(name) + " disagrees with its reference");
   }
 }
 
@@ -97,7 +104,7 @@ struct Contender {
 
   // About 2 ms of calls, after as many to warm up.
   double warm() const {
-    const auto calls = static_cast<std::size_t>(2e6 / nanoseconds(10)) + 1;
+    const auto calls = static_cast<std::size_t>(2e6 / nanoseconds(3)) + 1;
     nanoseconds(calls);
     return nanoseconds(calls);
   }

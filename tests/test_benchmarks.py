@@ -24,3 +24,9 @@ def test_the_sofie_experiment(tmp_path):
 
     other = saved(mlp((100, 10)), tmp_path / "other.onnx")
     assert "cpu disagrees" in run(tmp_path / "dense_10x50/race", "other", other, 1, "warm", 1, succeeds=False)
+
+
+def test_the_forest_races(tmp_path):
+    output = run(sys.executable, "-m", "benchmarks.forests", "--quick", "--rounds", 1, "--out", tmp_path, cwd=ROOT)
+    assert all(contender in output for contender in ("trainer", "plain loop", "ONNX Runtime", "linked", "binned"))
+    assert (tmp_path / "forest_depths.png").read_bytes().startswith(b"\x89PNG")

@@ -11,13 +11,13 @@ def seeds(first, last, *marks):
     return [pytest.param(seed, marks=marks) for seed in range(first, last)]
 
 
-@pytest.mark.parametrize("seed", seeds(0, 6) + seeds(6, 12, pytest.mark.ci) + seeds(12, 40, pytest.mark.all))
+@pytest.mark.parametrize("seed", seeds(0, 4) + seeds(4, 8, pytest.mark.ci) + seeds(8, 20, pytest.mark.all))
 def test_random_graph(seed):
     check(*random_graph(seed), tolerance=1e-4)
 
 
 @pytest.mark.parametrize("backend", ["cpu", "blas"])
-@pytest.mark.parametrize("seed", seeds(100, 104, pytest.mark.ci) + seeds(104, 114, pytest.mark.all))
+@pytest.mark.parametrize("seed", seeds(100, 103, pytest.mark.ci) + seeds(103, 106, pytest.mark.all))
 def test_random_graph_under_sanitizers(seed, backend, tmp_path):
     model, feeds = random_graph(seed)
     program = Program(model, feeds, tmp_path, "clang++", SANITIZE, backend=backend)

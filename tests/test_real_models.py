@@ -1,16 +1,13 @@
 """Production models against their references, with both compilers, at every instruction-set level."""
 
-from collections import defaultdict
-
 import numpy as np
 import onnx
 import pytest
 from onnx.reference import ReferenceEvaluator
 
 import sofiegen
-from support.emulator import run_with_avx512
-from support.models import NATIVE_LEVELS, assert_close, check, onnx_runtime, random_inputs
-from support.programs import Program
+from support.models import assert_close, check, onnx_runtime, random_inputs, read_reference
+from support.programs import Program, run_at_every_level
 from support.tools import folder_from_environment
 
 pytestmark = pytest.mark.ci
@@ -29,15 +26,9 @@ def references(name):
     """The inputs of each case, and their outputs."""
     if name not in WITH_REFERENCE:
         model = onnx.load(path_of(name))
-        feeds = [random_inputs(model, seed) for seed in range(3)]
+        feeds = [random_inputs(model, seed) for seed in range(GROUPS)]
         return feeds, [onnx_runtime(model, inputs) for inputs in feeds]
-    cases = defaultdict(lambda: {"in": {}, "out": {}})
-    with np.load(f"{path_of(name)}.ref.npz") as arrays:
-        for key, array in arrays.items():
-            case, direction, tensor = key.split("/", 2)
-            cases[case][direction][tensor] = array
-    assert cases
-    return [case["in"] for case in cases.values()], [case["out"] for case in cases.values()]
+    return read_reference(path_of(name))
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
@@ -47,16 +38,9 @@ def test_at_every_level(compiler, tmp_path):
     for name in MODELS:
         feeds, expected[name] = references(name)
         programs[name] = Program(path_of(name), feeds, tmp_path / name, compiler, ["-O2", "-static"])
-    levels = ["baseline", "avx2", "avx512"]
-    emulated = [level for level in levels if level not in NATIVE_LEVELS]
-    if emulated:
-        runs = (f"SOFIE_ISA={isa} {name}/program {name}/calls out/{name}.{isa}" for name in MODELS for isa in emulated)
-        run_with_avx512(tmp_path, " && ".join(runs))
-    for name, program in programs.items():
-        for level in levels:
-            results = program.read(tmp_path / f"out/{name}.{level}", level) if level in emulated else program.run(level)
-            for outputs, reference in zip(results, expected[name], strict=True):
-                assert_close(outputs, reference, TOLERANCE, f"of {name} at {level}")
+    for name, level, results in run_at_every_level(programs, tmp_path):
+        for outputs, reference in zip(results, expected[name], strict=True):
+            assert_close(outputs, reference, TOLERANCE, f"of {name} at {level}")
 
 
 @pytest.mark.parametrize("name", MODELS)

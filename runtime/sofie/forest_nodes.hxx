@@ -39,7 +39,25 @@ struct ForestNodes {
 
   size_t tree_count() const { return roots.size(); }
   size_t split_count() const { return features.size(); }
+  size_t leaf_count() const { return split_count() + tree_count(); }  // Every split has two children.
   NodeRef child(NodeRef split, int right) const { return children[2 * static_cast<size_t>(split) + right]; }
+
+  const Sum* leaf(NodeRef node) const { return leaves + static_cast<size_t>(~node) * leaf_width; }
+
+  // Adds leaf_of(i), the values of the leaf in tree first + i, to one event's sums.
+  template <class LeafOf>
+  SOFIE_INLINE void add_for_one_event(size_t first, size_t trees, Sum* sums, const LeafOf& leaf_of) const {
+    const std::int32_t* const outputs = tree_outputs + first;
+    if (leaf_width == 1 && outputs[0] == outputs[trees - 1]) {
+      Sum total = sums[outputs[0]];
+      for (size_t i = 0; i < trees; ++i) total += *leaf_of(i);
+      sums[outputs[0]] = total;
+      return;
+    }
+    for (size_t i = 0; i < trees; ++i) {
+      for (size_t k = 0; k < leaf_width; ++k) sums[outputs[i] + k] += leaf_of(i)[k];
+    }
+  }
 
   // Whether any node tests a set or sums terms. Only the linked engine takes those.
   bool has_special_nodes() const { return interval_starts.size() || term_starts.size(); }
@@ -64,11 +82,24 @@ struct ForestNodes {
     output_count = outputs;
     if (leaf_count() > 0) leaf_width = leaves.size() / leaf_count();
     if (!sizes_agree() || !indices_are_valid()) file.fail("the arrays of its forest do not describe trees");
+    sort_trees_by_output();
   }
 
  private:
-  // Every split has two children.
-  size_t leaf_count() const { return split_count() + tree_count(); }
+  // Stably, so each output keeps its order of addition, and a run of trees can add to one register.
+  void sort_trees_by_output() {
+    std::vector<size_t> next(output_count + 1);
+    for (size_t tree = 0; tree < tree_count(); ++tree) ++next[tree_outputs[tree] + 1];
+    for (size_t output = 0; output < output_count; ++output) next[output + 1] += next[output];
+    Array<std::int32_t> sorted_roots(tree_count()), sorted_outputs(tree_count());
+    for (size_t tree = 0; tree < tree_count(); ++tree) {
+      const size_t place = next[tree_outputs[tree]]++;
+      sorted_roots[place] = roots[tree];
+      sorted_outputs[place] = tree_outputs[tree];
+    }
+    roots = std::move(sorted_roots);
+    tree_outputs = std::move(sorted_outputs);
+  }
 
   static bool all_below(const Array<std::int32_t>& values, std::int64_t low, size_t end) {
     for (size_t i = 0; i < values.size(); ++i) {

@@ -68,8 +68,8 @@ class Scratch {
     }
   }
   ~Scratch() {
- if (home_) *home_ = std::move(held_);
-}
+    if (home_) *home_ = std::move(held_);
+  }
 
   template <class T>
   T* as(size_t slot) const {

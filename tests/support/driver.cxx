@@ -1,4 +1,5 @@
 // Follows a model's binding.cxx. Makes the calls listed in argv[1], and writes their results to argv[2].
+// argv[3], if given, is a weights file.
 // Every tensor has a heap block of exactly its size, so that AddressSanitizer sees any overrun.
 #include <fstream>
 #include <iostream>
@@ -17,10 +18,10 @@ static void write_array(std::ostream& out, const std::vector<T>& values) {
   out.write(reinterpret_cast<const char*>(values.data()), static_cast<std::streamsize>(values.size() * sizeof(T)));
 }
 
-int main(int, char** argv) {
+int main(int count_of_arguments, char** argv) {
   std::ifstream in(argv[1], std::ios::binary);
   std::ofstream out(argv[2], std::ios::binary);
-  const Model model;
+  const Model model(count_of_arguments > 3 ? argv[3] : "");
   out << model.isa() << '\n';
   while (in.peek() != EOF) {
     const auto sizes = read_array<std::size_t>(in);

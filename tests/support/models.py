@@ -1,6 +1,7 @@
 """Builds small ONNX models, and checks compiled ones against ONNX Runtime."""
 
 import os
+from collections import defaultdict
 from itertools import pairwise
 from pathlib import Path
 from unittest import mock
@@ -18,6 +19,7 @@ _NEEDS = {
     "avx2": {"avx2", "fma"},
     "avx512": {"avx512f", "avx512dq", "avx512bw", "avx512vl"},
 }
+LEVELS = list(_NEEDS)
 NATIVE_LEVELS = [level for level, flags in _NEEDS.items() if flags <= _FLAGS]
 
 
@@ -119,3 +121,14 @@ def check(model, feeds, tolerance=2e-5, reference=onnx_runtime, **flags):
         for inputs, outputs in zip(feeds, expected, strict=True):
             shapes = [array.shape for array in inputs.values()]
             assert_close(compiled.run(inputs), outputs, tolerance, f"at {compiled.isa} for {shapes}")
+
+
+def read_reference(model_path):
+    """The inputs of each case in the file beside a model, and their outputs."""
+    cases = defaultdict(lambda: {"in": {}, "out": {}})
+    with np.load(f"{model_path}.ref.npz") as arrays:
+        for key, array in arrays.items():
+            case, direction, tensor = key.split("/", 2)
+            cases[case][direction][tensor] = array
+    assert cases
+    return [case["in"] for case in cases.values()], [case["out"] for case in cases.values()]

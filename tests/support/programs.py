@@ -12,11 +12,13 @@ from sofiegen.jit.binding import write_binding
 from sofiegen.options import Options
 from sofiegen.pipeline import translate
 from sofiegen.runtime import include_dir
+from support.emulator import run_with_avx512
+from support.models import LEVELS, NATIVE_LEVELS
 from support.tools import run
 
 CXX = os.environ.get("CXX") or "c++"
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror"]
-SANITIZE = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+SANITIZE = ["-O0", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 
 def cxx(*arguments, compiler=CXX, **options):
@@ -28,7 +30,7 @@ class Program:
 
     def __init__(self, source, feeds, folder, compiler=CXX, flags=("-O2",), **options):
         folder.mkdir(parents=True, exist_ok=True)
-        self.folder, self.call_count = folder, len(feeds)
+        self.folder = folder
         translation = translate(source, Options(**options), "model.hxx", "")
         self.graph = translation.interface.graph
         driver = Path(__file__).with_name("driver.cxx").read_text()
@@ -38,7 +40,11 @@ class Program:
         )
         libraries = ["-lblas"] if options.get("backend") == "blas" else []
         cxx(*STRICT, *flags, folder / "main.cxx", "-o", folder / "program", *libraries, compiler=compiler)
-        (folder / "calls").write_bytes(b"".join(map(self._call, feeds)))
+        self.write_calls(feeds, "calls")
+
+    def write_calls(self, feeds, name):
+        self.call_count = len(feeds)
+        (self.folder / name).write_bytes(b"".join(map(self._call, feeds)))
 
     def _call(self, inputs):
         extents = {}
@@ -66,3 +72,20 @@ class Program:
                 results[-1][name] = np.frombuffer(stream.read(dtype.itemsize * math.prod(shape)), dtype).reshape(shape)
         assert not stream.read()
         return results
+
+
+def run_at_every_level(programs, folder):
+    """Yields name, level and results, for static programs in the folders `folder/name`. One emulator serves all."""
+    emulated = [level for level in LEVELS if level not in NATIVE_LEVELS]
+    if emulated:
+        runs = (
+            f"SOFIE_ISA={isa} {name}/program {name}/calls out/{name}.{isa}" for name in programs for isa in emulated
+        )
+        run_with_avx512(folder, " && ".join(runs))
+    for name, program in programs.items():
+        for level in LEVELS:
+            yield (
+                name,
+                level,
+                program.read(folder / f"out/{name}.{level}", level) if level in emulated else program.run(level),
+            )

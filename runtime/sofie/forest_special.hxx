@@ -1,0 +1,55 @@
+// The nodes that do more than compare with a threshold: sets of categories, Fisher cuts and linear leaves.
+#pragma once
+
+#include "forest_nodes.hxx"
+#include "tmva.hxx"
+
+namespace sofie_runtime {
+namespace {
+
+// Terms are listed for the splits, then for the leaves.
+template <class Sum>
+bool has_terms(const ForestNodes<Sum>& nodes, size_t node) {
+  return nodes.term_starts.size() && nodes.term_starts[node] < nodes.term_starts[node + 1];
+}
+
+template <class Sum>
+double sum_of_terms(const ForestNodes<Sum>& nodes, size_t node, const float* row) {
+  double sum = 0;
+  for (std::int32_t term = nodes.term_starts[node]; term < nodes.term_starts[node + 1]; ++term) {
+    const std::int32_t feature = nodes.term_features[term];
+    sum += rounded_product(nodes.term_weights[term], feature < 0 ? 1.0 : row[feature]);
+  }
+  return sum;
+}
+
+// Whether to go right at a split that may test a set or sum terms.
+template <class Sum>
+bool goes_right(const ForestNodes<Sum>& nodes, NodeRef split, Key key, const float* row, bool by_threshold) {
+  if (has_terms(nodes, split)) {
+    const double sum = sum_of_terms(nodes, split, row);
+    return sum == sum ? sum > 0 : !nodes.missing_left[split];
+  }
+  if (nodes.interval_starts.size() == 0 || key == missing_low || key == missing_high) return by_threshold;
+  const float* interval = nodes.intervals + 2 * nodes.interval_starts[split];
+  size_t count = static_cast<size_t>(nodes.interval_starts[split + 1] - nodes.interval_starts[split]);
+  if (count == 0) return by_threshold;
+  for (; count > 1; count -= count / 2) interval += key_of(interval[count / 2 * 2]) <= key ? count / 2 * 2 : 0;
+  return key < key_of(interval[0]) || key > key_of(interval[1]);
+}
+
+// What a leaf adds. For a linear leaf, that is worked out into `linear`.
+template <class Sum>
+const Sum* leaf_values(const ForestNodes<Sum>& nodes, NodeRef leaf, const float* row, Sum& linear) {
+  const size_t node = nodes.split_count() + static_cast<size_t>(~leaf);
+  if (!has_terms(nodes, node) || nodes.leaf_width != 1) return nodes.leaf(leaf);
+  for (std::int32_t term = nodes.term_starts[node]; term < nodes.term_starts[node + 1]; ++term) {
+    const std::int32_t feature = nodes.term_features[term];
+    if (feature >= 0 && key_of(row[feature]) == missing_low) return nodes.leaf(leaf);
+  }
+  linear = static_cast<Sum>(sum_of_terms(nodes, node, row));
+  return &linear;
+}
+
+}  // namespace
+}  // namespace sofie_runtime
