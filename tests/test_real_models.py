@@ -26,7 +26,7 @@ def references(name):
     """The inputs of each case, and their outputs."""
     if name not in WITH_REFERENCE:
         model = onnx.load(path_of(name))
-        feeds = [random_inputs(model, seed) for seed in range(GROUPS)]
+        feeds = [random_inputs(model, seed) for seed in range(3)]
         return feeds, [onnx_runtime(model, inputs) for inputs in feeds]
     return read_reference(path_of(name))
 

@@ -94,7 +94,7 @@ sofie_model = rule(
             doc = "The C++ namespace. By default `sofie::<name>`, with the name made an identifier.",
         ),
         "src": attr.label(
-            doc = "The ONNX file.",
+            doc = "The model, in any format that sofiegen reads.",
             allow_single_file = True,
             mandatory = True,
         ),

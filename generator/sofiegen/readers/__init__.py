@@ -24,7 +24,6 @@ _KNOWN_SUFFIXES = re.compile(
     r"(?<=.)(\.(onnx|json|ubj|bin|model|txt|h5|keras|pt2?)|(\.weights?)?\.xml)(\.gz)?$", re.IGNORECASE
 )
 _LARGEST_UNPACKED = 2**30
-_BOOSTERS = {"xgboost": xgboost, "lightgbm": lightgbm}
 
 
 def _is_path(source: Source) -> bool:
@@ -41,28 +40,33 @@ def describe(source: Source) -> str:
 
 
 def read(source: Source, rounds: Rounds = None) -> Network:
-    network: Network
-    if _is_path(source):
-        content = _content_of(Path(source))
-        for booster in _BOOSTERS.values():
-            if booster.recognises(content):
-                network = booster.read(content, rounds)
-                return replace(network, files=[Path(source)])
-        _refuse_rounds(rounds)
-        if tmva.recognises(content):
-            return replace(tmva.read(content), files=[Path(source)])
-        return read_onnx(content, Path(source))
+    return _read_file(Path(source), rounds) if _is_path(source) else _read_object(source, rounds)
 
-    packages = [base.__module__.partition(".")[0] for base in type(source).__mro__]
-    for package, booster in _BOOSTERS.items():
-        if package in packages:
-            network = booster.from_fitted(source, rounds)
-            return network
+
+def _read_file(path: Path, rounds: Rounds) -> Network:
+    content = _content_of(path)
+    if xgboost.recognises(content):
+        return replace(xgboost.read(content, rounds), files=[path])
+    if lightgbm.recognises(content):
+        return replace(lightgbm.read(content, rounds), files=[path])
     _refuse_rounds(rounds)
-    if isinstance(source, onnx.ModelProto):
-        return from_proto(source, None)
+    if tmva.recognises(content):
+        return replace(tmva.read(content), files=[path])
+    return read_onnx(content, path)
+
+
+def _read_object(model: object, rounds: Rounds) -> Network:
+    # By the packages of its classes, so that none of those needs importing.
+    packages = {base.__module__.partition(".")[0] for base in type(model).__mro__}
+    if "xgboost" in packages:
+        return xgboost.from_fitted(model, rounds)
+    if "lightgbm" in packages:
+        return lightgbm.from_fitted(model, rounds)
+    _refuse_rounds(rounds)
     if "sklearn" in packages:
-        return scikit_learn.from_fitted(source)
+        return scikit_learn.from_fitted(model)
+    if isinstance(model, onnx.ModelProto):
+        return from_proto(model, None)
     raise ModelError(
         "this is not a model. Give a path, an onnx.ModelProto, or a fitted XGBoost, LightGBM or scikit-learn model."
     )
