@@ -82,7 +82,7 @@ def _leaf_value(method: Method, section: Element, boost: str) -> LeafValue:
         raise damaged(f"{section} has trees of the unknown type {kind}")
     takes_votes = method.task is Task.CLASSIFICATION and boost != "Grad"
     # TMVA 3 had no regression trees, although files converted from it say that they hold some.
-    if kind == 1 and not (takes_votes and (0,) < method.version[:1] < (4,)):
+    if kind == 1 and not (takes_votes and method.version[0] == 3):
         return "res"
     return "nType" if takes_votes and method.flag("UseYesNoLeaf", True) else "purity"
 

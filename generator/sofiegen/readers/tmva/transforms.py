@@ -77,7 +77,7 @@ def add_transforms(builder: Builder, method: Method, x: str) -> tuple[str, list[
                 values = _rotate(builder, values, element, size)
             elif name == "Gauss":
                 values = add_gauss(builder, values, element, size)
-            elif name not in ("Rearrange", "Id"):
+            elif name != "Rearrange":
                 raise ModelError("it is not supported. Train again with VarTransform made of N, D, P and G.")
             x = _replace_columns(builder, x, count, written.variables, values)
     return x, scalings
