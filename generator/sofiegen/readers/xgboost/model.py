@@ -80,7 +80,8 @@ def _linear(builder: Builder, x: str, booster: Fields, features: int, base: NDAr
     model = booster.only({"name", "model"}).section("model").only({"weights", "boosted_rounds"})
     weights = model.floats("weights", (features + 1) * base.size).reshape(features + 1, base.size)
     known = builder.node("IfEqual", x, x, x, 0, name="known")  # A missing value adds nothing.
-    slopes, bias = builder.weight("slopes", weights[:-1]), builder.weight("bias", weights[-1] + base)
+    # Unlike trees, this booster starts every output at the first base score.
+    slopes, bias = builder.weight("slopes", weights[:-1]), builder.weight("bias", weights[-1] + base[0])
     return builder.node("Gemm", known, slopes, bias)
 
 
