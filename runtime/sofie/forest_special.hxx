@@ -2,7 +2,6 @@
 #pragma once
 
 #include "forest_nodes.hxx"
-#include "tmva.hxx"
 
 namespace sofie_runtime {
 namespace {

@@ -18,26 +18,35 @@ inline void label(size_t rows, std::initializer_list<std::int64_t> labels, const
   for (size_t row = 0; row < rows; ++row) y[row] = labels.begin()[static_cast<size_t>(positions[row])];
 }
 
+using SortingRoom = Scratch<1, struct Sorting>;
+
+// The positions of `values` from lowest to highest, equal ones in their first order. `room` holds 2 * count.
+inline const size_t* stable_order(size_t count, const float* values, size_t* room) {
+  size_t *order = room, *merged = room + count;
+  for (size_t index = 0; index < count; ++index) order[index] = index;
+  for (size_t run = 1; run < count; run *= 2) {
+    for (size_t start = 0; start < count; start += 2 * run) {
+      const size_t middle = smaller(start + run, count), end = smaller(middle + run, count);
+      for (size_t left = start, right = middle, next = start; next < end; ++next) {
+        const bool from_right = left == middle || (right < end && values[order[right]] < values[order[left]]);
+        merged[next] = order[from_right ? right++ : left++];
+      }
+    }
+    std::swap(order, merged);
+  }
+  return order;
+}
+
 // The lowest response at which the weight so far reaches half of the whole.
 inline void weighted_median(size_t rows, size_t count, const float* responses, const double* weights, float* y) {
-  struct Vote {
-    float response;
-    double weight;
-  };
-  const Scratch<1, Vote> scratch({room_for<Vote>(count)});
-  Vote* const votes = scratch.as<Vote>(0);
+  const SortingRoom room({room_for<size_t>(2 * count)});
   for (size_t row = 0; row < rows; ++row, responses += count) {
-    // By insertion, as these ensembles have tens of members.
-    for (size_t next = 0; next < count; ++next) {
-      size_t place = next;
-      for (; place > 0 && votes[place - 1].response > responses[next]; --place) votes[place] = votes[place - 1];
-      votes[place] = {responses[next], weights[next]};
-    }
+    const size_t* order = stable_order(count, responses, room.as<size_t>(0));
     double whole = 0, so_far = 0;
-    for (size_t i = 0; i < count; ++i) whole += votes[i].weight;
+    for (size_t rank = 0; rank < count; ++rank) whole += weights[order[rank]];
     size_t median = 0;
-    while (median + 1 < count && (so_far += votes[median].weight) < whole / 2) ++median;
-    y[row] = votes[median].response;
+    while (median + 1 < count && (so_far += weights[order[median]]) < whole / 2) ++median;
+    y[row] = responses[order[median]];
   }
 }
 

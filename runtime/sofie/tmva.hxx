@@ -1,23 +1,10 @@
 // What TMVA computes in double precision. Trees cut on the results, so each must round to the float that TMVA gets.
 #pragma once
 
-#include "memory.hxx"
+#include "rows.hxx"
 
 namespace sofie_runtime {
 namespace {
-
-// Hides the product from the compiler, which would otherwise fuse it with a following sum on some CPUs.
-inline double rounded_product(double a, double b) {
-  double product = a * b;
-#if defined(__x86_64__)
-  asm("" : "+x"(product));
-#elif defined(__aarch64__)
-  asm("" : "+w"(product));
-#else
-  asm("" : "+m"(product));
-#endif
-  return product;
-}
 
 // y = (x - mean) @ matrix
 inline void precise_affine(size_t rows, size_t inputs, size_t outputs, const float* x, const double* mean,
@@ -75,32 +62,14 @@ inline void gaussianise(size_t rows, size_t columns, size_t bins, const float* x
   }
 }
 
-// The positions of `values` from lowest to highest, equal ones in their first order. `room` holds 2 * count.
-inline const size_t* stable_order(size_t count, const float* values, size_t* room) {
-  size_t *order = room, *merged = room + count;
-  for (size_t index = 0; index < count; ++index) order[index] = index;
-  for (size_t run = 1; run < count; run *= 2) {
-    for (size_t start = 0; start < count; start += 2 * run) {
-      const size_t middle = smaller(start + run, count), end = smaller(middle + run, count);
-      for (size_t left = start, right = middle, next = start; next < end; ++next) {
-        const bool from_right = left == middle || (right < end && values[order[right]] < values[order[left]]);
-        merged[next] = order[from_right ? right++ : left++];
-      }
-    }
-    std::swap(order, merged);
-  }
-  return order;
-}
-
 // AdaBoostR2: the plain mean of the third of the responses that lie around their weighted median.
 inline void smoothed_median(size_t rows, size_t count, const float* responses, const double* weights, float* y) {
-  thread_local std::vector<size_t> room;
-  room.resize(2 * count);
+  const SortingRoom room({room_for<size_t>(2 * count)});
   double whole = 0;
   for (size_t index = 0; index < count; ++index) whole += weights[index];
   const size_t reach = count / 6;
   for (size_t row = 0; row < rows; ++row, responses += count) {
-    const size_t* order = stable_order(count, responses, room.data());
+    const size_t* order = stable_order(count, responses, room.as<size_t>(0));
     size_t passed = 0;
     for (double so_far = 0; passed < count && so_far <= whole / 2; ++passed) so_far += weights[order[passed]];
     const size_t first = passed > reach ? passed - reach - 1 : 0, end = smaller(passed + reach, count);

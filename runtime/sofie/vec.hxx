@@ -85,6 +85,19 @@ SOFIE_INLINE inline Bits<W> operator>>(const Bits<W>& a, int count) {
   return a.lanes >> count;
 }
 
+// Hides the product from the compiler, which would otherwise fuse it with a following sum on some CPUs.
+inline double rounded_product(double a, double b) {
+  double product = a * b;
+#if defined(__x86_64__)
+  asm("" : "+x"(product));
+#elif defined(__aarch64__)
+  asm("" : "+w"(product));
+#else
+  asm("" : "+m"(product));
+#endif
+  return product;
+}
+
 // A size that is known when compiling, to pass where a size_t would do.
 template <size_t Value>
 constexpr std::integral_constant<size_t, Value> fixed{};
