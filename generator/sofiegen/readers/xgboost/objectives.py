@@ -59,7 +59,7 @@ def base_margin(link: Link, score: NDArray[np.float32], version: tuple[int, ...]
     if version < (1, 0):
         return score  # It was stored as a margin then.
     if link is Link.LOGISTIC or (link is Link.RAW_LOGISTIC and version < (1, 3)):
-        if version >= (3, 1) and ((score >= 0) & (score <= 1)).all():
+        if version >= (3, 2) and ((score >= 0) & (score <= 1)).all():
             score = np.clip(score, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
         return -_log(np.reciprocal(score) - np.float32(1))
     return _log(score) if link is Link.EXPONENTIAL else score
