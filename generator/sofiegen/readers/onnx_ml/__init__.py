@@ -1,0 +1,85 @@
+"""Rewrites the operators of ai.onnx.ml as forests and ordinary nodes. docs/onnx-ml.md says what each one gives."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+
+import onnx
+
+from sofiegen.errors import ModelError, located
+from sofiegen.readers.builder import Builder
+from sofiegen.readers.network import Network, describe_node
+from sofiegen.readers.onnx_ml import ensembles, linear, transforms
+from sofiegen.readers.onnx_ml.attributes import Attributes, malformed
+from sofiegen.readers.onnx_ml.expansion import Expansion
+
+_VERSIONS = range(1, 6)
+
+_OPERATORS: dict[str, Callable[[Expansion], list[str]]] = {
+    "ArrayFeatureExtractor": transforms.array_feature_extractor,
+    "Imputer": transforms.imputer,
+    "LinearClassifier": linear.classifier,
+    "LinearRegressor": linear.regressor,
+    "Normalizer": transforms.normalizer,
+    "Scaler": transforms.scaler,
+    "TreeEnsemble": ensembles.ensemble,
+    "TreeEnsembleClassifier": ensembles.classifier,
+    "TreeEnsembleRegressor": ensembles.regressor,
+    "ZipMap": transforms.zip_map,
+}
+
+
+def expand(network: Network, version: int) -> Network:
+    """`version` is the file's ai.onnx.ml opset. Unsupported nodes stay, to be refused if an output needs them."""
+    names = [name for node in network.nodes for name in (*node.input, *node.output)]
+    builder = Builder([*names, *network.stored, *network.outputs, *(value.name for value in network.inputs)])
+    notes = list(network.notes)
+    seen: Counter[str] = Counter()
+    for node in network.nodes:
+        if not _is_supported(node, network):
+            builder.nodes.append(node)
+            continue
+        seen[node.op_type] += 1
+        with located(describe_node(node)):
+            if version not in _VERSIONS:
+                raise ModelError(
+                    f"it uses ai.onnx.ml opset {version}, and {_VERSIONS[0]} to {_VERSIONS[-1]} are supported. "
+                    "Export the model for one of those."
+                )
+            # Not the node's own name, which exporters change from run to run: weights are looked up by this.
+            stem = f"{node.op_type}_{seen[node.op_type]}"
+            notes += _replace_node(node, stem, builder, network)
+    return replace(
+        network,
+        nodes=builder.nodes,
+        stored=network.stored | builder.stored,
+        forests=network.forests | builder.forests,
+        notes=tuple(notes),
+    )
+
+
+def _is_supported(node: onnx.NodeProto, network: Network) -> bool:
+    if node.domain != "ai.onnx.ml" or node.op_type not in _OPERATORS:
+        return False
+    return node.op_type != "ArrayFeatureExtractor" or all(name in network.stored for name in node.input[1:])
+
+
+def _replace_node(node: onnx.NodeProto, stem: str, builder: Builder, network: Network) -> list[str]:
+    """Adds the nodes that stand for this one, and gives the notes for the user."""
+    inputs = 2 if node.op_type == "ArrayFeatureExtractor" else 1
+    if len(node.input) != inputs or not all(node.input):
+        raise malformed(f"it has the inputs {list(node.input)}, and takes {inputs}")
+    first = len(builder.nodes)
+    # This changes nothing, but refuses an input of any other type.
+    x = builder.node("Cast", node.input[0], name=f"{stem}_input", to=onnx.TensorProto.FLOAT)
+    expansion = Expansion(builder, stem, x, [network.stored[name] for name in node.input[1:]], Attributes(node))
+    results = _OPERATORS[node.op_type](expansion)
+    expansion.attributes.refuse_unread()
+    if len(node.output) != len(results):
+        raise malformed(f"it has {len(node.output)} outputs, and gives {len(results)}")
+    for result, name in zip(results, node.output, strict=True):
+        if name:
+            builder.give_name(result, name)
+    for made in builder.nodes[first:]:
+        made.name = node.name or f"{node.op_type} for {node.output[-1]}"
+    return [f"{describe_node(node)}: {note}" for note in expansion.notes]
