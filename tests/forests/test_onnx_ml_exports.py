@@ -45,13 +45,14 @@ def test_pipelines(last, seed):
     from sklearn import compose, ensemble, impute, linear_model, pipeline, preprocessing
 
     columns = [("scaled", preprocessing.StandardScaler(), [3, 0]), ("kept", "passthrough", [1, 2])]
+    imputer = impute.SimpleImputer()
     steps = {
-        "boosting": [compose.ColumnTransformer(columns), ensemble.GradientBoostingClassifier(n_estimators=9)],
-        "logistic": [preprocessing.RobustScaler(), linear_model.LogisticRegression()],
-        "ridge": [preprocessing.Normalizer(), linear_model.Ridge()],
+        "boosting": [compose.ColumnTransformer(columns), imputer, ensemble.GradientBoostingClassifier(n_estimators=9)],
+        "logistic": [imputer, preprocessing.RobustScaler(), linear_model.LogisticRegression()],
+        "ridge": [imputer, preprocessing.Normalizer(), linear_model.Ridge()],
     }[last]
     classes = 0 if last == "ridge" else 2 + seed % 2
-    estimator = pipeline.make_pipeline(impute.SimpleImputer(), *steps)
+    estimator = pipeline.make_pipeline(*steps)
     x, y = training_data(seed, classes, missing=True)
     check_export(exported(estimator, x, y), x)
 
