@@ -61,7 +61,7 @@ def main() -> None:
         print(f"{model.stem}: {depths.time_engines(program, model, rounds)}")
     leafy = models.lightgbm_forest(out, 300, 255)
     _show(f"{leafy.stem}, batches", peers.race_batches(leafy, max(rounds // 3, 1), None))
-    for model in (shallow, leafy, models.million_nodes(out)):
+    for model in (shallow, leafy, models.million_nodes(models.xgboost_forest(out, _TREES_AT_EACH_DEPTH, _DEPTHS[-1]))):
         ours, theirs = peers.memory(model)
         print(
             f"{model.stem}, {depths.node_count(model)} nodes: {_build_cost(model)}; "

@@ -22,16 +22,12 @@ def _sample() -> tuple[NDArray[np.float32], NDArray[Any]]:
     return x, signal + random.normal(size=len(x)) > 0
 
 
-def xgboost_forest(folder: Path, trees: int, depth: int, **options: Any) -> Path:
+def xgboost_forest(folder: Path, trees: int, depth: int) -> Path:
     path = folder / f"xgboost_{trees}x{depth}.json"
     if not path.exists():
-        parameters = {"objective": "binary:logistic", "max_depth": depth, "eta": 0.1, **options}
+        parameters = {"objective": "binary:logistic", "max_depth": depth, "eta": 0.1}
         xgboost.train(parameters, xgboost.DMatrix(*_sample()), trees).save_model(path)
     return path
-
-
-def million_nodes(folder: Path) -> Path:
-    return xgboost_forest(folder, 130, 30, min_child_weight=0, reg_lambda=0, eta=0.01)
 
 
 def lightgbm_forest(folder: Path, trees: int, leaves: int) -> Path:
@@ -46,16 +42,27 @@ def trees_of(path: Path) -> list[dict[str, Any]]:
     return list(json.loads(path.read_text())["learner"]["gradient_booster"]["model"]["trees"])
 
 
+def _with_trees(path: Path, trees: list[dict[str, Any]], suffix: str) -> Path:
+    document = json.loads(path.read_text())
+    model = document["learner"]["gradient_booster"]["model"]
+    model["trees"] = [tree | {"id": number} for number, tree in enumerate(trees)]
+    model["tree_info"], model["iteration_indptr"] = [0] * len(trees), list(range(len(trees) + 1))
+    model["gbtree_model_param"]["num_trees"] = str(len(trees))
+    changed = path.with_stem(f"{path.stem}_{suffix}")
+    changed.write_text(json.dumps(document))
+    return changed
+
+
 def ordered_by_root(path: Path) -> Path:
     """The same trees, sorted by their root's feature and cut."""
-    model = json.loads(path.read_text())
-    trees = model["learner"]["gradient_booster"]["model"]["trees"]
-    trees.sort(key=lambda tree: (tree["split_indices"][0], tree["split_conditions"][0]))
-    for number, tree in enumerate(trees):
-        tree["id"] = number
-    ordered = path.with_stem(f"{path.stem}_ordered")
-    ordered.write_text(json.dumps(model))
-    return ordered
+    trees = sorted(trees_of(path), key=lambda tree: (tree["split_indices"][0], tree["split_conditions"][0]))
+    return _with_trees(path, trees, "ordered")
+
+
+def million_nodes(path: Path) -> Path:
+    """The same trees, repeated until they have over a million nodes."""
+    trees = trees_of(path)
+    return _with_trees(path, trees * (10**6 // sum(len(tree["left_children"]) for tree in trees) + 1), "repeated")
 
 
 def write_complete_trees(path: Path, depth: int, folder: Path) -> None:

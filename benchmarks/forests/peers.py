@@ -92,7 +92,12 @@ def race_single_events(path: Path, rounds: int, compiled_peer: Path | None) -> d
     write_complete_trees(path, 6, folder)
     objects = [compile_object(source, folder), compile_object(here / "plain_loop.cxx", folder, "-O3", "-march=native")]
     program = link_race(here / "single.cxx", objects, folder, "-ldl")
-    arguments: list[str | Path] = [str(rounds), folder / "complete_trees", _as_onnx(path), *filter(None, [compiled_peer])]
+    arguments: list[str | Path] = [
+        str(rounds),
+        folder / "complete_trees",
+        _as_onnx(path),
+        *filter(None, [compiled_peer]),
+    ]
     lines = subprocess.check_output([program, *arguments], text=True).splitlines()
     return {name: float(time) for name, time in (line.split(",") for line in lines)}
 

@@ -70,7 +70,7 @@ class Forest {
     const Array<BinnedSplit> tests = bins_.build(nodes_);
     const auto trees = static_cast<double>(nodes_.tree_count()), splits = static_cast<double>(nodes_.split_count());
     const double binning = 10.0 * static_cast<double>(bins_.scale_count());
-    double single = 4 * shape.steps + 6 * trees + 3 * static_cast<double>(nodes_.feature_count);
+    double single = 6 * shape.steps + 6 * trees + 3 * static_cast<double>(nodes_.feature_count);
 
     if (shape.deepest <= complete_.deepest && bins_.column_count() <= complete_.most_columns) {
       const Array<size_t> depths = complete_.group_depths(nodes_.tree_count(), shape.depths, lanes);
