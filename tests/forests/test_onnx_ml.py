@@ -185,6 +185,15 @@ def test_other_operators_and_opsets_are_refused(tmp_path):
         sofiegen.generate(ml_model(ml_node("Normalizer"), version=6), tmp_path)
 
 
+def test_shapes_that_do_not_fit(tmp_path):
+    scaler = ml_model(ml_node("Scaler", offset=[1.0, 2.0], scale=[3.0, 4.0]))
+    with pytest.raises(sofiegen.ModelError, match=r"\[2\] does not broadcast to \[N, 1\]"):
+        sofiegen.generate(scaler, tmp_path, shape={"x": ["N", 1]})
+    forest = ml_model(ml_node("TreeEnsembleRegressor", **stump()))
+    with pytest.raises(sofiegen.ModelError, match="the limit is 16777216"):
+        sofiegen.generate(forest, tmp_path, shape={"x": ["N", 2**24 + 1]})
+
+
 def damage(node, random):
     attribute = node.attribute[random.integers(len(node.attribute))]
     values = attribute.ints or attribute.floats or attribute.strings

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from sofiegen.errors import ModelError
-from sofiegen.ir.build import call, concat, reduce, reshape
+from sofiegen.ir.build import broadcast_to, call, concat, reduce, reshape
 from sofiegen.ir.expression import Function, Literal
 from sofiegen.ir.index import Index, along
 from sofiegen.ir.primitives import Kernel, Map, Reduction, StoredForest
 from sofiegen.ir.size import Size, show
 from sofiegen.ir.tensor import FLOAT32, Tensor, choose
 from sofiegen.ops.registry import integers, own_operator
+
+_MOST_FEATURES = 2**24
 
 
 def _rows_and_columns(x: Tensor) -> tuple[Size, int]:
@@ -39,11 +41,19 @@ def as_rows(x: Tensor) -> Tensor:
     return reshape(x, (1, *x.shape)) if x.rank == 1 else x
 
 
+@own_operator("Like")
+def like(values: Tensor, x: Tensor) -> Tensor:
+    """The values in the shape of x, which must not itself stretch to fit them."""
+    return broadcast_to(values, x.shape)
+
+
 @own_operator("Forest")
 def forest(x: Tensor, trees: Tensor) -> Tensor:
     rows, features = _rows_and_columns(x)
     stored = trees.primitive
     assert isinstance(stored, StoredForest)
+    if features > _MOST_FEATURES:
+        raise ModelError(f"it has {features} features, and the limit is {_MOST_FEATURES}. Save the model again.")
     if stored.features > features:
         raise ModelError(
             f"{stored.widest_place}: it uses feature {stored.features - 1}, but there are only {features}. "

@@ -13,7 +13,7 @@ def scaler(this: Expansion) -> list[str]:
     check_lengths(offset=offset, scale=scale)
     if not scale.size:
         raise malformed("it has no offset and no scale")
-    centred = this.node("Sub", this.x, this.weight("offset", offset))
+    centred = this.node("Sub", this.x, this.node("Like", this.weight("offset", offset), this.x))
     return [this.node("Mul", centred, this.weight("scale", scale))]
 
 
@@ -34,7 +34,7 @@ def imputer(this: Expansion) -> list[str]:
     values, replaced = this.attributes.floats("imputed_value_floats"), this.attributes.number("replaced_value_float", 0)
     if not values.size:
         raise ModelError("it has no imputed_value_floats, and only float32 is supported. Export the model in float32.")
-    x, imputed = this.x, this.weight("values", values)
+    x, imputed = this.x, this.node("Like", this.weight("values", values), this.x)
     if math.isnan(replaced):
         return [this.node("IfEqual", x, x, x, imputed)]
     return [this.node("IfEqual", x, replaced, imputed, x)]
