@@ -24,6 +24,14 @@ def save_scaling_model(folder, factor, *, external=False):
     (folder / "scale.onnx").write_bytes(helper.make_model(graph).SerializeToString())
 
 
+def save_forest(folder):
+    """A LightGBM stump that gives 4 for an input of 1. Its format is told from its content, whatever its name."""
+    header = "tree version=v4 num_class=1 num_tree_per_iteration=1 max_feature_idx=0 objective=regression"
+    tree = "Tree=0 num_leaves=2 num_cat=0 split_feature=0 threshold=0.5 decision_type=2 left_child=-1 right_child=-2"
+    lines = [*header.split(), "feature_names=pt", "", *tree.split(), "leaf_value=3 4", "", "end of trees", ""]
+    (folder / "scale.onnx").write_text("\n".join(lines))
+
+
 def change_external_factor(folder, factor):
     (folder / "scale.data").write_bytes(np.float32(factor).tobytes())
 

@@ -9,6 +9,7 @@ from build_systems.projects import (
     PROJECT,
     change_external_factor,
     last_flag,
+    save_forest,
     save_scaling_model,
     save_scaling_program,
 )
@@ -91,10 +92,15 @@ def test_a_broken_model_fails_until_it_is_fixed(workspace):
     folder = workspace.add_package("broken")
     (folder / "scale.onnx").write_text("not a model")
     output = workspace.bazel("build", "//broken:main", succeeds=False)
-    assert "sofiegen: broken/scale.onnx: this is not an ONNX model" in output
+    assert "sofiegen: broken/scale.onnx: this is not an ONNX, XGBoost, LightGBM or TMVA model" in output
     assert "Traceback" not in output
     save_scaling_model(folder, 5)
     assert "factor 5\n" in workspace.bazel("run", "//broken:main")
+
+
+def test_a_forest_is_a_source_like_any_other(workspace):
+    save_forest(workspace.add_package("forest"))
+    assert "factor 4\n" in workspace.bazel("run", "//forest:main")
 
 
 def test_the_namespace_can_be_chosen(workspace):

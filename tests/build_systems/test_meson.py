@@ -10,6 +10,7 @@ from build_systems.projects import (
     PROJECT,
     change_external_factor,
     last_flag,
+    save_forest,
     save_scaling_model,
     save_scaling_program,
 )
@@ -101,10 +102,16 @@ def test_a_broken_model_fails_until_it_is_fixed(example):
     (example / "scale.onnx").write_text("not a model")
     set_up_scaling_project(example)
     output = meson(example, "compile", "-C", "build", succeeds=False)
-    assert "sofiegen: ../scale.onnx: this is not an ONNX model" in output
+    assert "sofiegen: ../scale.onnx: this is not an ONNX, XGBoost, LightGBM or TMVA model" in output
     assert "Traceback" not in output
     save_scaling_model(example, 5)
     assert build_and_run(example) == "factor 5\n"
+
+
+def test_a_forest_is_a_source_like_any_other(example):
+    save_forest(example)
+    set_up_scaling_project(example)
+    assert build_and_run(example) == "factor 4\n"
 
 
 def test_flags_can_be_added_to_the_command(example):
