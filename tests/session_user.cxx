@@ -86,7 +86,7 @@ static void survives_copies_and_moves() {
   CHECK(Dense("retrained/dense.safetensors").infer(9, x.data()) != y);
 }
 
-static void shares_weights_and_reuses_scratch() {
+[[maybe_unused]] static void shares_weights_and_reuses_scratch() {
   const auto x = events(50);
   std::vector<float> y(150);
   const std::size_t at_first = allocated_bytes;

@@ -71,5 +71,5 @@ def test_node_cases(tmp_path):
                 actual = compiled.run({name: array for case in feeds for name, array in case.items()})
                 for name, expected in (item for case in outputs for item in case.items()):
                     np.testing.assert_allclose(actual[name], expected, 1e-3, 1e-6, err_msg=name, strict=True)
-    assert seen == supported
+    assert seen == supported - {"Cast"}  # Each of its cases changes the type; test_operators.py has one that does not.
     print(sum(map(len, by_opset.values())), "cases passed")

@@ -96,6 +96,7 @@ def test_shape_operators():
         b.Concat(x, x, axis=0),
         b.Concat(x, b.Relu(x), axis=-2),
         b.Identity(x),
+        b.Cast(x, to=1),
         b.Dropout(y, 0.5, False, extra_outputs=["mask"]),
         b.Constant(value_floats=[1.0, 2.0]),
         b.Squeeze(b.Constant(value=numpy_helper.from_array(np.ones((1, 2, 1), "f")))),

@@ -37,6 +37,7 @@ def refusal(model, tmp_path, **flags):
         (22, lambda b, x: b.MatMul(x, b.weight(3, 2)), r"\[N, 4\] and \[3, 2\] cannot be multiplied"),
         (22, lambda b, x: b.Gemm(x, b.weight(4, 1), b.weight(5)), r"\[5\] does not broadcast to \[N, 1\]"),
         (22, lambda b, x: b.Concat(x, b.weight(4), axis=0), "cannot be joined"),
+        (22, lambda b, x: b.Cast(x, to=onnx.TensorProto.FLOAT16), "converting float32 to another type"),
         (22, lambda b, x: b.Softmax(x, axis=2), "axis 2 does not exist"),
         (22, lambda b, x: b.Transpose(x, perm=[0, 0]), "not an order"),
         (22, lambda b, x: b.Reshape(x, [-1, -1]), "not a valid new shape"),

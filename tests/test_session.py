@@ -68,14 +68,20 @@ def test_header_only_models_share_a_file_and_a_program(compiler, tmp_path):
 
 
 @pytest.mark.ci
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
 @pytest.mark.parametrize("both", [True, False])
-def test_a_header_only_model_that_shares_its_namespace_stops_the_program(both, tmp_path):
+def test_a_header_only_model_never_shares_its_namespace_silently(both, compiler, tmp_path):
     for name, factor in {"a": 2.0, "b": 3.0}.items():
         sofiegen.generate(scaling(factor), tmp_path / name, header_only=both or name == "a")
         (tmp_path / f"{name}.cxx").write_text(user(name, f"{name}/model.hxx", "sofie::model"))
     (tmp_path / "main.cxx").write_text(MAIN)
-    cxx("-O2", "main.cxx", "a.cxx", "b.cxx", *tmp_path.glob("b/model.cxx"), "-o", "user", cwd=tmp_path)
-    assert "Two models have the namespace sofie::model" in run("./user", cwd=tmp_path, succeeds=False)
+    sources = ["main.cxx", "a.cxx", "b.cxx", *tmp_path.glob("b/model.cxx")]
+    links = both or compiler == "clang++"  # GCC's inline variables are not weak, so they clash with a compiled one.
+    output = cxx(*sources, "-o", "user", compiler=compiler, cwd=tmp_path, succeeds=links)
+    if links:
+        assert "Two models have the namespace sofie::model" in run("./user", cwd=tmp_path, succeeds=False)
+    else:
+        assert "multiple definition of `sofie::model::linked_model'" in output
 
 
 def test_fast_math_is_refused(tmp_path):
@@ -107,7 +113,7 @@ def test_no_fixed_name_can_be_taken_for_one_made_from_a_model():
     model = b.model(b.MatMul(b.Transpose(joined, output="QQ2"), b.Softmax(joined, output="QQ3"), output="QQ4"))
     source = translate(model, Options(weights="file"), "model.hxx", "").source
     made = set(re.findall(r"\b(?:n|in|out|w|t|e|then)_\w+", source))
-    assert made and all(re.search(r"_(QQ|c\d|Add\d)", name) for name in made)
+    assert made and all(re.search(r"_(QQ|c\d|Add\d|MatMul\d)", name) for name in made)
 
 
 def test_a_call_from_the_destructor_of_a_global(tmp_path):
