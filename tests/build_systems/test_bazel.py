@@ -1,5 +1,6 @@
 import json
 import re
+import subprocess
 
 import pytest
 from packaging.requirements import Requirement
@@ -28,6 +29,10 @@ class Workspace:
 
     def bazel(self, *arguments, **options):
         return run(*self._command, *arguments, cwd=self.root, **options)
+
+    def aquery(self, *arguments):
+        """Standard output alone, as progress messages could land in the middle of it."""
+        return subprocess.check_output([*self._command, "aquery", *arguments], cwd=self.root, text=True)
 
     def add_package(self, name, *, namespace="sofie::scale", attributes=""):
         folder = self.root / name
@@ -62,10 +67,10 @@ def test_a_users_flags_do_not_break_the_model(workspace, compiler):
 
 
 def test_the_model_is_optimised_cxx17_whatever_the_user_asks(workspace):
-    output = workspace.bazel(
-        "aquery", "--output=jsonproto", "--copt=-O0", "--cxxopt=-std=c++14", "mnemonic(CppCompile, //:tagger)"
+    output = workspace.aquery(
+        "--output=jsonproto", "--copt=-O0", "--cxxopt=-std=c++14", "mnemonic(CppCompile, //:tagger)"
     )
-    graph, _ = json.JSONDecoder().raw_decode(output, output.index("{\n"))
+    graph = json.loads(output)
     (action,) = graph["actions"]
     assert last_flag(action["arguments"], "-O") == "-O2"
     assert last_flag(action["arguments"], "-std=") == "-std=c++17"
