@@ -1,0 +1,63 @@
+// y = x * weights + bias, for any number of rows and sizes that are known only at run time.
+#pragma once
+
+#include "dense_layer.hxx"
+#include "packed_product.hxx"
+
+namespace sofie_runtime {
+namespace {
+
+// The offsets of a row whose elements are adjacent.
+inline Array<size_t> adjacent_offsets(size_t count) {
+  Array<size_t> offsets(count);
+  for (size_t k = 0; k < count; ++k) offsets[k] = k;
+  return offsets;
+}
+
+struct PackedMatrix {
+  PackedWeights weights;
+  Array<size_t> offsets;
+
+  [[gnu::noinline]] void pack(Level level, const LayerSource& source) {
+    weights = PackedWeights(level, 1, source.inputs, source.outputs);
+    offsets = adjacent_offsets(source.inputs);
+    for (size_t output = 0; output < source.outputs; ++output) {
+      weights.bias(0, output) = source.bias_of(output);
+      for (size_t input = 0; input < source.inputs; ++input) {
+        weights.weight(0, input, output) = source.weight(input, output);
+      }
+    }
+  }
+};
+
+// A single row uses each weight once, so it takes many panels at a time to hide the latency of its sums.
+template <class Isa>
+void packed_row(const float* x, const PackedWeights& weights, float* y, bool relu) {
+  Isa::run([x, &weights, y, relu]() SOFIE_INLINE {
+    const PanelRange all{weights.panels(0), weights.inputs(), weights.outputs()};
+    for_each_range<Isa, 8>(all, [&](auto vectors, PanelRange panels, size_t first) SOFIE_INLINE {
+      product_tile<Isa, 1, decltype(vectors)::value>([&](size_t k, size_t) SOFIE_INLINE { return x[k]; }, panels,
+                                                     {y + first, 0}, relu_floor(relu));
+    });
+  });
+}
+
+template <class Isa>
+[[gnu::noinline]] void packed_rows(size_t rows, Matrix<const float> x, const PackedMatrix& layer, float* y, bool relu) {
+  const size_t outputs = layer.weights.outputs(), block = rows_to_gather(layer.weights.inputs());
+  const float* starts[most_gathered_rows];
+  for (size_t first = 0; first < rows; first += block) {
+    const size_t count = smaller(block, rows - first);
+    for (size_t row = 0; row < count; ++row) starts[row] = x.data + (first + row) * x.row_stride;
+    packed_product<Isa>({count, starts, layer.offsets}, layer.weights, 0, {y + first * outputs, outputs}, relu);
+  }
+}
+
+// y is contiguous.
+template <class Isa>
+void packed_matmul(size_t rows, Matrix<const float> x, const PackedMatrix& layer, float* y, bool relu) {
+  rows == 1 ? packed_row<Isa>(x.data, layer.weights, y, relu) : packed_rows<Isa>(rows, x, layer, y, relu);
+}
+
+}  // namespace
+}  // namespace sofie_runtime

@@ -1,0 +1,46 @@
+// Constant matrices of one size, each with its bias, in the order in which packed_product.hxx reads them.
+#pragma once
+
+#include "dispatch.hxx"
+#include "memory.hxx"
+
+namespace sofie_runtime {
+namespace {
+
+inline size_t width_of(Level level) {
+  return dispatch(level, [](auto isa) { return decltype(isa)::width; });
+}
+
+// A panel is one vector of outputs: their biases, then their weights for input 0, for input 1, and so on.
+// Panels this narrow suit a register tile of any shape, so one copy serves a single row and many.
+class PackedWeights {
+ public:
+  PackedWeights() = default;
+
+  // All zeros.
+  [[gnu::noinline]] PackedWeights(Level level, size_t matrices, size_t inputs, size_t outputs)
+      : inputs_(inputs),
+        outputs_(outputs),
+        width_(width_of(level)),
+        matrix_size_((inputs + 1) * round_up(outputs, width_)),
+        values_(matrices * matrix_size_) {
+    std::memset(values_, 0, values_.size() * sizeof(float));
+  }
+
+  float& bias(size_t matrix, size_t output) {
+    const size_t lane = output & (width_ - 1);
+    return values_[matrix * matrix_size_ + (output - lane) * (inputs_ + 1) + lane];
+  }
+  float& weight(size_t matrix, size_t input, size_t output) { return (&bias(matrix, output))[(input + 1) * width_]; }
+
+  size_t inputs() const { return inputs_; }
+  size_t outputs() const { return outputs_; }
+  const float* panels(size_t matrix) const { return values_ + matrix * matrix_size_; }
+
+ private:
+  size_t inputs_ = 0, outputs_ = 0, width_ = 0, matrix_size_ = 0;
+  Buffer values_;
+};
+
+}  // namespace
+}  // namespace sofie_runtime
