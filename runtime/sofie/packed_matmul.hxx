@@ -44,12 +44,15 @@ void packed_row(const float* x, const PackedWeights& weights, float* y, bool rel
 
 template <class Isa>
 [[gnu::noinline]] void packed_rows(size_t rows, Matrix<const float> x, const PackedMatrix& layer, float* y, bool relu) {
-  const size_t outputs = layer.weights.outputs(), block = rows_to_gather(layer.weights.inputs());
-  const float* starts[most_gathered_rows];
+  // A block of rows stays in the L2 cache while all the weights pass over it.
+  constexpr size_t most = 96;
+  const size_t inputs = layer.weights.inputs(), outputs = layer.weights.outputs();
+  const size_t block = inputs <= 512 ? most : inputs <= 2048 ? most / 2 : most / 4;
+  size_t starts[most];
+  for (size_t row = 0; row < smaller(block, rows); ++row) starts[row] = row * x.row_stride;
   for (size_t first = 0; first < rows; first += block) {
-    const size_t count = smaller(block, rows - first);
-    for (size_t row = 0; row < count; ++row) starts[row] = x.data + (first + row) * x.row_stride;
-    packed_product<Isa>({count, starts, layer.offsets}, layer.weights, 0, {y + first * outputs, outputs}, relu);
+    packed_product<Isa>({x.data + first * x.row_stride, smaller(block, rows - first), starts, layer.offsets},
+                        layer.weights, 0, {y + first * outputs, outputs}, relu);
   }
 }
 

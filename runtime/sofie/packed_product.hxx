@@ -7,21 +7,24 @@
 namespace sofie_runtime {
 namespace {
 
-// Element k of a row is starts[row][offsets[k]], so the windows of a convolution are rows without being copied.
+// Element k of a row is data[starts[row] + offsets[k]], so a convolution's windows are rows without being copied.
 struct GatheredRows {
+  const float* data;
   size_t count;
-  const float* const* starts;
-  const size_t* offsets;
+  const size_t *starts, *offsets;
 };
-
-// How many rows to gather at once: few enough to stay in the L2 cache, and whole register tiles.
-constexpr size_t most_gathered_rows = 96;
-constexpr size_t rows_to_gather(size_t floats_per_row) {
-  return floats_per_row <= 512 ? most_gathered_rows : floats_per_row <= 2048 ? 48 : 24;
-}
 
 // at_least(x, relu_floor(relu)) is a ReLU or nothing, without a branch.
 constexpr float relu_floor(bool relu) { return relu ? 0.0f : -__builtin_inff(); }
+
+// Calls visit(cursor) for the vectors of a row. The whole ones get code of their own, without masks.
+template <class Isa, class Visit>
+SOFIE_INLINE inline void for_each_vector(size_t count, const Visit& visit) {
+  using Cursor = typename Plain<Isa>::Cursor;
+  size_t first = 0;
+  for (; first + Isa::width <= count; first += Isa::width) visit(Cursor{0, first, Isa::width});
+  if (first < count) visit(Cursor{0, first, count - first});
+}
 
 // Adjacent panels, and the number of outputs from their first to the end of the matrix.
 struct PanelRange {
@@ -72,9 +75,9 @@ template <class Isa>
       size_t row = 0;
       const auto tiles_of = [&](auto height) SOFIE_INLINE {
         for (; row + height <= rows.count; row += height) {
-          const float* const* starts = rows.starts + row;
+          const size_t* starts = rows.starts + row;
           product_tile<Isa, decltype(height)::value, wide>(
-              [&](size_t k, size_t r) SOFIE_INLINE { return starts[r][rows.offsets[k]]; }, panels,
+              [&](size_t k, size_t r) SOFIE_INLINE { return (rows.data + starts[r])[rows.offsets[k]]; }, panels,
               {result.data + row * result.row_stride + first, result.row_stride}, floor);
         }
       };

@@ -1,0 +1,207 @@
+// A convolution of stride 1 by Winograd's method over height and width. Depth is summed directly.
+//
+// Each patch of 6 x 6 input pixels is transformed to 36 points. At each point the channels are multiplied by a matrix
+// of transformed weights, and the 36 products are transformed to a tile of 2 x 2 to 4 x 4 output pixels.
+#pragma once
+
+#include "convolution_shape.hxx"
+#include "dense_layer.hxx"
+#include "packed_product.hxx"
+#include "winograd.hxx"
+
+namespace sofie_runtime {
+namespace {
+
+constexpr size_t patch_side = winograd::points, patch_size = patch_side * patch_side;
+
+constexpr bool winograd_can_run(const ConvolutionShape& shape) {
+  const auto fits = [](size_t taps, size_t stride, size_t dilation) {
+    return 3 <= taps && taps <= 5 && stride == 1 && dilation == 1;
+  };
+  return shape.groups == 1 && shape.stride.d == 1 && fits(shape.kernel.h, shape.stride.h, shape.dilation.h) &&
+         fits(shape.kernel.w, shape.stride.w, shape.dilation.w);
+}
+
+// The channels of each point are padded to whole vectors.
+template <class Isa>
+void transform_patch(const float* const* pixels, size_t channels, Matrix<float> points) {
+  Isa::run([=]() SOFIE_INLINE {
+    using V = Floats<Isa::width>;
+    const Matrix<float> to = points;
+    for_each_vector<Isa>(channels, [&](auto at) SOFIE_INLINE {
+      V half[patch_side][patch_side], line[patch_side];
+      for (size_t h = 0; h < patch_side; ++h) {
+        SOFIE_UNROLL
+        for (size_t w = 0; w < patch_side; ++w) line[w] = at.load(pixels[h * patch_side + w]);
+        winograd::transform_input(line);
+        SOFIE_UNROLL
+        for (size_t w = 0; w < patch_side; ++w) half[w][h] = line[w];
+      }
+      for (size_t w = 0; w < patch_side; ++w) {
+        SOFIE_UNROLL
+        for (size_t h = 0; h < patch_side; ++h) line[h] = half[w][h];
+        winograd::transform_input(line);
+        SOFIE_UNROLL
+        for (size_t h = 0; h < patch_side; ++h)
+          line[h].store(to.data + (w * patch_side + h) * to.row_stride + at.column);
+      }
+    });
+  });
+}
+
+// Writes a tile of tile.h x tile.w pixels, which `pixels` lists in rows of patch_side.
+template <class Isa>
+void transform_tile(Matrix<const float> points, size_t channels, const float* bias, Extents tile, float* const* pixels,
+                    bool relu) {
+  Isa::run([=]() SOFIE_INLINE {
+    using V = Floats<Isa::width>;
+    const Matrix<const float> from = points;
+    const size_t height = tile.h, width = tile.w;
+    const V floor(relu_floor(relu));
+    for_each_vector<Isa>(channels, [&](auto at) SOFIE_INLINE {
+      V half[patch_side][patch_side], line[patch_side];
+      for (size_t w = 0; w < patch_side; ++w) {
+        SOFIE_UNROLL
+        for (size_t h = 0; h < patch_side; ++h) {
+          line[h] = V::load(from.data + (w * patch_side + h) * from.row_stride + at.column);
+        }
+        winograd::transform_output(line, height, [&](size_t h, const V& value) SOFIE_INLINE { half[h][w] = value; });
+      }
+      const V shift = at.load(bias);
+      for (size_t h = 0; h < height; ++h) {
+        winograd::transform_output(half[h], width, [&](size_t w, const V& value) SOFIE_INLINE {
+          at.store(at_least(value + shift, floor), pixels[h * patch_side + w]);
+        });
+      }
+    });
+  });
+}
+
+template <>
+struct Convolution<Method::winograd> {
+  // One matrix for each point, whose inputs are [kernel depth, inputs].
+  // With a stride of 1, a transposed convolution is an ordinary one with the kernel reversed.
+  [[gnu::noinline]] void pack(Level level, const ConvolutionShape& shape, const float* weights, const float* bias) {
+    shape_ = shape;
+    const size_t taps = shape.kernel.volume(), area = shape.kernel.h * shape.kernel.w;
+    weights_ = PackedWeights(level, patch_size, shape.kernel.d * shape.inputs, shape.outputs);
+    bias_ = Buffer(shape.outputs);
+    for (size_t output = 0; output < shape.outputs; ++output) {
+      bias_[output] = bias ? bias[output] : 0.0f;
+      for (size_t input = 0; input < shape.inputs; ++input) {
+        const float* kernel =
+            weights + (shape.transposed ? input * shape.outputs + output : output * shape.inputs + input) * taps;
+        for (size_t d = 0; d < shape.kernel.d; ++d) {
+          double slice[patch_size];
+          for (size_t i = 0; i < area; ++i)
+            slice[i] = kernel[shape.transposed ? taps - 1 - d * area - i : d * area + i];
+          pack_slice(slice, d * shape.inputs + input, output);
+        }
+      }
+    }
+  }
+
+  template <class Isa>
+  [[gnu::noinline]] void run(size_t batch, Extents in, Offsets before, Extents out, const float* x, float* y,
+                             bool relu) const {
+    if (batch * out.volume() * shape_.outputs == 0) return;
+    if (shape_.transposed) before = reversed(before);
+    const size_t inputs = shape_.inputs, outputs = shape_.outputs;
+    const size_t input_room = round_up(inputs, Isa::width), output_room = round_up(outputs, Isa::width);
+
+    // A stack is the tiles at one place in all depths. Its patches are transformed once, and shared along the depth.
+    const Extents tile{1, winograd::outputs_for(shape_.kernel.h), winograd::outputs_for(shape_.kernel.w)};
+    const size_t down = divide_up(out.h, tile.h), across = divide_up(out.w, tile.w), stacks = batch * down * across;
+    const size_t depth = out.d - 1 + shape_.span().d;
+    const size_t block = smaller(stacks, divide_up(24, out.d));
+
+    // The products of a point overwrite the inputs of the one before, which are still in the cache.
+    // An odd number of cache lines keeps the points out of each other's cache sets.
+    const size_t point_size = round_up(block * larger(depth * input_room, out.d * output_room), 32) + 16;
+    const Scratch<5, Convolution> scratch({(patch_size + 1) * point_size, inputs, outputs,
+                                           room_for<size_t>(block * out.d), room_for<size_t>(weights_.inputs())});
+    float *const products = scratch[0], *const points = products + point_size;
+    float *const padding = scratch[1], *const discarded = scratch[2];
+    size_t *const starts = scratch.as<size_t>(3), *const offsets = scratch.as<size_t>(4);
+    std::memset(padding, 0, inputs * sizeof(float));
+    for (size_t row = 0; row < block * out.d; ++row) starts[row] = (row / out.d * depth + row % out.d) * input_room;
+    for (size_t d = 0; d < shape_.kernel.d; ++d) {
+      for (size_t c = 0; c < inputs; ++c) offsets[d * inputs + c] = d * shape_.dilation.d * input_room + c;
+    }
+
+    const auto corner_of = [&](size_t stack) {
+      return Corner{stack / across / down, 0, stack / across % down * tile.h, stack % across * tile.w};
+    };
+    for (size_t first = 0; first < stacks; first += block) {
+      const size_t count = smaller(block, stacks - first);
+      for (size_t i = 0; i < count; ++i) {
+        for (Corner at = corner_of(first + i); at.d < depth; ++at.d) {
+          const float* pixels[patch_size];
+          list_pixels<const float>(x, in, inputs, at, before, {1, patch_side, patch_side}, padding, pixels);
+          transform_patch<Isa>(pixels, inputs, {points + (i * depth + at.d) * input_room, point_size});
+        }
+      }
+      for (size_t point = 0; point < patch_size; ++point) {
+        packed_product<Isa>({points + point * point_size, count * out.d, starts, offsets}, weights_, point,
+                            {products + point * point_size, output_room}, false);
+      }
+      for (size_t i = 0; i < count; ++i) {
+        for (Corner at = corner_of(first + i); at.d < out.d; ++at.d) {
+          float* pixels[patch_size];
+          list_pixels(y, out, outputs, at, {}, tile, discarded, pixels);
+          transform_tile<Isa>({products + (i * out.d + at.d) * output_room, point_size}, outputs, bias_, tile, pixels,
+                              relu);
+        }
+      }
+    }
+  }
+
+ private:
+  struct Corner {
+    size_t image, d, h, w;
+  };
+
+  // The addresses of a block of pixels, with `outside` in place of those beyond the edges.
+  template <class T>
+  static void list_pixels(T* tensor, Extents extents, size_t channels, Corner corner, Offsets before, Extents block,
+                          T* outside, T** pixels) {
+    const size_t d = unpadded(corner.d, before.d);
+    for (size_t row = 0; row < block.h; ++row) {
+      const size_t h = unpadded(corner.h + row, before.h), width = d < extents.d && h < extents.h ? extents.w : 0;
+      const size_t line = ((corner.image * extents.d + d) * extents.h + h) * extents.w;
+      for (size_t column = 0; column < block.w; ++column) {
+        const size_t w = unpadded(corner.w + column, before.w);
+        pixels[row * patch_side + column] = w < width ? tensor + (line + w) * channels : outside;
+      }
+    }
+  }
+
+  Offsets reversed(Offsets before) const {
+    const auto other_side = [](size_t span, std::ptrdiff_t side) {
+      return static_cast<std::ptrdiff_t>(span) - 1 - side;
+    };
+    const Extents span = shape_.span();
+    return {other_side(span.d, before.d), other_side(span.h, before.h), other_side(span.w, before.w)};
+  }
+
+  void pack_slice(const double* slice, size_t input, size_t output) {
+    double half[patch_side][patch_side], line[patch_side];
+    for (size_t h = 0; h < shape_.kernel.h; ++h) {
+      winograd::transform_kernel(slice + h * shape_.kernel.w, shape_.kernel.w, line);
+      for (size_t w = 0; w < patch_side; ++w) half[w][h] = line[w];
+    }
+    for (size_t w = 0; w < patch_side; ++w) {
+      winograd::transform_kernel(half[w], shape_.kernel.h, line);
+      for (size_t h = 0; h < patch_side; ++h) {
+        weights_.weight(w * patch_side + h, input, output) = static_cast<float>(line[h]);
+      }
+    }
+  }
+
+  ConvolutionShape shape_{};
+  PackedWeights weights_;
+  Buffer bias_;
+};
+
+}  // namespace
+}  // namespace sofie_runtime
