@@ -3,33 +3,33 @@
 import argparse
 import csv
 import os
-import subprocess
 from pathlib import Path
 
 import onnxruntime
 
-from benchmarks.build import build_race
 from benchmarks.cases import EXPERIMENT, Case, real_models, sofie_experiment
+from benchmarks.inputs import normal_inputs, write_inputs
 from benchmarks.plot import plot
+from benchmarks.race import Race
 
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS"), "1")
 _COLUMNS = ("model", "batch", "cache", "isa", "contender", "ns_per_event")
 
 
 def race(case: Case, folder: Path, rounds: int) -> list[dict[str, str]]:
-    program, build_seconds = build_race(case, folder / case.name)
+    built = Race(case.path, folder / case.name)
     results: list[dict[str, str]] = []
     times = {}
     for cache in ("warm", "flushed") if case.flushed else ("warm",):
         for batch in case.batches:
-            command = [str(program), case.name, str(case.path), str(batch), cache, str(rounds)]
-            output = subprocess.check_output(command, env=os.environ | _ONE_THREAD, text=True)
-            rows = list(csv.DictReader(output.splitlines(), _COLUMNS))
-            results += rows
-            ns = times[cache, batch] = {row["contender"]: float(row["ns_per_event"]) for row in rows}
+            inputs = write_inputs(normal_inputs(case.path, batch), folder / case.name / f"inputs_{batch}")
+            isa, calls = built.run(inputs, cache, rounds)
+            ns = times[cache, batch] = {contender: time / batch for contender, time in calls.items()}
+            for contender, time in ns.items():
+                row = (case.name, str(batch), cache, isa, contender, f"{time:.1f}")
+                results.append(dict(zip(_COLUMNS, row, strict=True)))
             print(
-                f"| {case.name} | {batch} | {cache} | {rows[0]['isa']} | {ns['cpu']:.0f} | {ns['blas']:.0f} "
-                f"| {ns['onnxruntime']:.0f} | {ns['onnxruntime'] / ns['cpu']:.2f} | {build_seconds:.1f} |",
+                f"| {case.name} | {batch} | {cache} | {isa} | {ns['cpu']:.0f} | {ns['blas']:.0f} "
+                f"| {ns['onnxruntime']:.0f} | {ns['onnxruntime'] / ns['cpu']:.2f} | {built.cpu_build.seconds:.1f} |",
                 flush=True,
             )
     if case.name == EXPERIMENT:

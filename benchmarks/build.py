@@ -5,60 +5,65 @@ import shlex
 import subprocess
 import sys
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import onnxruntime
 
-from benchmarks.cases import Case
 from sofiegen.runtime import include_dir
 
-_MAIN = """\
-#include "blas.hxx"
-#include "cpu.hxx"
-#include "race.hxx"
+# A small process in between, because a child's peak starts at its parent's.
+_PRINT_PEAK = (
+    "import resource, subprocess, sys; status = subprocess.call(sys.argv[1:]); "
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss); sys.exit(status)"
+)
 
-int main(int, char** argv) {
-  race::run<sofie::cpu::Session, sofie::blas::Session>(argv[1], argv[2], std::stoul(argv[3]), argv[4][0] == 'f',
-                                                      std::stoul(argv[5]));
-}
-"""
+
+@dataclass(frozen=True)
+class Build:
+    object_file: Path
+    seconds: float
+    """Of generating and compiling, with embedded weights."""
+    megabytes: float
+    """The most memory that either takes."""
 
 
 def _compiler() -> list[str]:
     return [*shlex.split(os.environ.get("CXX") or "c++"), "-std=c++17", "-O2"]
 
 
-def compile_command(source: Path, folder: Path, *flags: str) -> list[str]:
+def _compile_command(source: Path, folder: Path, *flags: str) -> list[str]:
     return [*_compiler(), *flags, f"-I{include_dir()}", "-c", str(source), "-o", str(folder / f"{source.stem}.o")]
 
 
 def compile_object(source: Path, folder: Path, *flags: str) -> Path:
-    subprocess.check_call(compile_command(source, folder, *flags))
+    subprocess.check_call(_compile_command(source, folder, *flags))
     return folder / f"{source.stem}.o"
 
 
-def link_race(main: Path, objects: list[Path], folder: Path, *libraries: str) -> Path:
-    """A program that may include race.hxx and the headers in the folder."""
+def build_model(model: Path, folder: Path, name: str, *flags: str) -> Build:
+    generate = [sys.executable, "-m", "sofiegen", "generate", str(model), "-o", str(folder), "--name", name, *flags]
+    start, kibibytes = time.perf_counter(), 0
+    for command in (generate, _compile_command(folder / f"{name}.cxx", folder)):
+        result = subprocess.run([sys.executable, "-S", "-c", _PRINT_PEAK, *command], stdout=subprocess.PIPE)
+        if result.returncode:
+            raise subprocess.CalledProcessError(result.returncode, shlex.join(command))
+        kibibytes = max(kibibytes, int(result.stdout.split()[-1]))
+    return Build(folder / f"{name}.o", time.perf_counter() - start, kibibytes * 1024 / 1e6)
+
+
+def link(main: Path, objects: list[Path], folder: Path, *flags: str) -> Path:
+    """A program that may include the headers in the folder and beside this file."""
+    program, includes = folder / main.stem, [f"-I{folder}", f"-I{Path(__file__).parent}"]
+    subprocess.check_call([*_compiler(), *includes, *map(str, [main, *objects]), *flags, "-o", str(program)])
+    return program
+
+
+def link_race(main: Path, objects: list[Path], folder: Path, *flags: str) -> Path:
+    """A program that may also use ONNX Runtime."""
     # The wheel's library lacks the link under the name that the loader looks for.
     library = folder / "libonnxruntime.so.1"
     library.unlink(missing_ok=True)
     library.symlink_to(next(Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so.*")))
     peer_headers = Path(os.environ["SOFIE_TOOLS"], "onnxruntime/include/onnxruntime/core/session")
-    includes = [f"-I{path}" for path in (folder, Path(__file__).parent, peer_headers)]
-    linked = [*map(str, [main, *objects, library]), f"-Wl,-rpath,{folder.resolve()}", *libraries]
-    subprocess.check_call([*_compiler(), *includes, *linked, "-o", str(folder / "race")])
-    return folder / "race"
-
-
-def build_race(case: Case, folder: Path) -> tuple[Path, float]:
-    """A network's race, and the seconds that generating and compiling its cpu back end took."""
-    objects, seconds = [], {}
-    for backend in ("cpu", "blas"):
-        start = time.perf_counter()
-        flags = ["-o", str(folder), "--name", backend, "--backend", backend]
-        subprocess.check_call([sys.executable, "-m", "sofiegen", "generate", str(case.path), *flags])
-        objects.append(compile_object(folder / f"{backend}.cxx", folder))
-        seconds[backend] = time.perf_counter() - start
-    (folder / "main.cxx").write_text(_MAIN)
-    blas = shlex.split(os.environ.get("SOFIE_BLAS_LIBS") or "-lblas")
-    return link_race(folder / "main.cxx", objects, folder, *blas), seconds["cpu"]
+    return link(main, [*objects, library], folder, f"-I{peer_headers}", f"-Wl,-rpath,{folder.resolve()}", *flags)

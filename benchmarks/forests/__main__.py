@@ -2,12 +2,9 @@
 
 import argparse
 import os
-import subprocess
-import sys
-import time
 from pathlib import Path
 
-from benchmarks.build import compile_command
+from benchmarks.build import build_model
 from benchmarks.forests import depths, models, peers
 
 _DEPTHS = (3, 4, 5, 6, 7, 8, 10, 12, 16)
@@ -17,18 +14,6 @@ _TREES_AT_EACH_DEPTH = 128
 def _show(title: str, times: dict[str, float]) -> None:
     ours = times["rules_sofie"]
     print(f"{title}: " + "; ".join(f"{name} {ns:.0f} ns ({ns / ours:.1f}x)" for name, ns in times.items()), flush=True)
-
-
-def _build_cost(model: Path) -> str:
-    """Generating and compiling with embedded weights: the time, and the most memory that either takes."""
-    folder = model.parent / "built"
-    generate = [sys.executable, "-m", "sofiegen", "generate", str(model), "-o", str(folder), "--name", "forest"]
-    start, peak = time.perf_counter(), 0
-    for command in (generate, compile_command(folder / "forest.cxx", folder)):
-        # A small process in between, because a child's peak starts at its parent's.
-        measure = "import resource, subprocess as s, sys; s.check_call(sys.argv[1:]); print(resource.getrusage(-1)[2])"
-        peak = max(peak, int(subprocess.check_output([sys.executable, "-S", "-c", measure, *command])))
-    return f"{time.perf_counter() - start:.1f} s and {peak / 1e3:.0f} MB to build"
 
 
 def main() -> None:
@@ -62,9 +47,11 @@ def main() -> None:
     leafy = models.lightgbm_forest(out, 300, 255)
     _show(f"{leafy.stem}, batches", peers.race_batches(leafy, max(rounds // 3, 1), None))
     for model in (shallow, leafy, models.million_nodes(models.xgboost_forest(out, _TREES_AT_EACH_DEPTH, _DEPTHS[-1]))):
+        build = build_model(model, out / "built", "forest")
         ours, theirs = peers.memory(model)
         print(
-            f"{model.stem}, {depths.node_count(model)} nodes: {_build_cost(model)}; "
+            f"{model.stem}, {depths.node_count(model)} nodes: "
+            f"{build.seconds:.1f} s and {build.megabytes:.0f} MB to build; "
             f"{ours:.1f} MB at run time, the trainer {theirs:.1f} MB",
             flush=True,
         )

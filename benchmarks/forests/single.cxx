@@ -13,15 +13,15 @@ int main(int count, char** arguments) {
   std::vector<float> x = race::normal_values(events * features);
   const sofie::forest::Session model;
   load_plain_loop(arguments[2]);
-  race::Peer peer(arguments[3], 1);
+  race::Peer peer(arguments[3], {{{1, features}, std::vector<float>(features)}});
 
   std::vector<std::pair<const char*, std::function<float(float*)>>> predictors = {
       {"rules_sofie", [&](float* event) { return model.infer(event)[0]; }},
       {"plain loop", plain_loop},
       {"ONNX Runtime", [&](float* event) {
-         std::copy_n(event, features, peer.input());
+         std::copy_n(event, features, peer.input(0));
          peer.run();
-         return peer.output().back();
+         return peer.output(0).back();
        }}};
   if (count > 4) {
     const auto predict =
@@ -37,7 +37,7 @@ int main(int count, char** arguments) {
   std::vector<race::Contender> contenders;
   for (const auto& predictor : predictors) {
     for (float* event = x.data(); event < x.data() + x.size(); event += features) {
-      race::compare(predictor.first, {predictor.second(event)}, {predictors[2].second(event)});
+      race::compare(predictor.first, {predictor.second(event)}, std::vector{predictors[2].second(event)});
     }
     contenders.push_back({predictor.first, [&] { predictor.second(&x[next++ % events * features]); }});
   }

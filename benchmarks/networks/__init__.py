@@ -1,0 +1,1 @@
+"""Races convolutional, recurrent, graph and transformer networks against ONNX Runtime."""
