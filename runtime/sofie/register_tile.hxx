@@ -60,7 +60,6 @@ struct RegisterTile {
     for_each([&](size_t r, size_t v) SOFIE_INLINE { sums[r][v] = V(0.0f); });
   }
 
- private:
   template <class Scalar, class VectorAt>
   SOFIE_INLINE void add_term(size_t k, const Scalar& scalar, const VectorAt& vector_at) {
     for_each([&](size_t r, size_t v)
