@@ -17,7 +17,7 @@ SOFIE_INLINE inline void depthwise_tile(const GatheredRows& x, size_t pixel, siz
   tile.for_each([&](size_t r, size_t) SOFIE_INLINE { tile.sums[r][0] = V::load(panel); });
   for (size_t tap = 0; tap < all.inputs; ++tap) {
     const V weights = V::load(panel + (tap + 1) * V::width);
-    const float* const from = x.data + channel + x.offsets[tap];
+    const float* const from = x.data + channel + x.pieces.offsets[tap];
     tile.for_each([&](size_t r, size_t) SOFIE_INLINE {
       tile.sums[r][0] = multiply_add(V::load(from + x.starts[pixel + r]), weights, tile.sums[r][0]);
     });
@@ -64,10 +64,10 @@ struct Convolution<Method::depthwise> {
                                       room_for<size_t>(weights_.inputs())});
     size_t *const starts = scratch.as<size_t>(1), *const offsets = scratch.as<size_t>(2);
     strips.list_starts(starts);
-    strips.list_offsets(offsets, 1, shape_.inputs, 1);
+    strips.list_taps(offsets, 1, shape_.inputs);
     strips.for_each(x, scratch[0], Isa::width, [&](Strip strip) {
-      depthwise_product<Isa>({scratch[0], strip.planes * strip.lines * out.w, starts, offsets}, weights_,
-                             y + strip.first_pixel * shape_.outputs, relu);
+      depthwise_product<Isa>({scratch[0], strip.planes * strip.lines * out.w, starts, {weights_.inputs(), 1, offsets}},
+                             weights_, y + strip.first_pixel * shape_.outputs, relu);
     });
   }
 

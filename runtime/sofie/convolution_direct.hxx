@@ -29,11 +29,14 @@ struct Convolution<Method::direct> {
     if (batch * out.volume() * shape_.outputs == 0) return;
     const Strips strips(shape_, batch, in, before, out);
     const Scratch<3, Strips> scratch(
-        {strips.buffer_size(), room_for<size_t>(strips.most_pixels()), room_for<size_t>(weights_.inputs())});
+        {strips.buffer_size(), room_for<size_t>(strips.most_pixels()), room_for<size_t>(shape_.kernel.volume())});
     size_t *const starts = scratch.as<size_t>(1), *const offsets = scratch.as<size_t>(2);
     const size_t inputs = shape_.group_inputs(), outputs = shape_.group_outputs();
     strips.list_starts(starts);
-    strips.list_offsets(offsets, inputs, shape_.inputs, 1);
+    // Where the taps of a line are adjacent in memory, they are one piece.
+    const size_t joined = shape_.groups == 1 && shape_.dilation.w == 1 ? shape_.kernel.w : 1;
+    strips.list_taps(offsets, joined, shape_.inputs);
+    const Pieces pieces{shape_.kernel.volume() / joined, joined * inputs, offsets};
 
     strips.for_each(x, scratch[0], 0, [&](Strip strip) {
       constexpr size_t block = 480;  // A single line may be too long for the cache.
@@ -41,7 +44,7 @@ struct Convolution<Method::direct> {
       for (size_t first = 0; first < pixels; first += block) {
         float* const to = y + (strip.first_pixel + first) * shape_.outputs;
         for (size_t group = 0; group < shape_.groups; ++group) {
-          packed_product<Isa>({scratch[0] + group * inputs, smaller(block, pixels - first), starts + first, offsets},
+          packed_product<Isa>({scratch[0] + group * inputs, smaller(block, pixels - first), starts + first, pieces},
                               weights_, group, {to + group * outputs, shape_.outputs}, relu);
         }
       }

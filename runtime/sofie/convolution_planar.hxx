@@ -81,18 +81,14 @@ void planar_product(const float* layers, size_t positions, const size_t* offsets
 
 template <>
 struct Convolution<Method::planar> {
-  // The biases, then [kernel..., inputs, outputs].
+  // The biases, then [inputs, kernel..., outputs].
   [[gnu::noinline]] void pack(Level, const ConvolutionShape& shape, const float* weights, const float* bias) {
     shape_ = shape;
-    const size_t taps = shape.kernel.volume();
-    weights_ = Buffer((taps * shape.inputs + 1) * shape.outputs);
+    const size_t depth = shape.inputs * shape.kernel.volume();
+    weights_ = Buffer((depth + 1) * shape.outputs);
     for (size_t output = 0; output < shape.outputs; ++output) {
       weights_[output] = bias ? bias[output] : 0.0f;
-      for (size_t input = 0; input < shape.inputs; ++input) {
-        for (size_t tap = 0; tap < taps; ++tap) {
-          weights_[(tap * shape.inputs + input + 1) * shape.outputs + output] = *weights++;
-        }
-      }
+      for (size_t k = 0; k < depth; ++k) weights_[(k + 1) * shape.outputs + output] = *weights++;
     }
   }
 
@@ -110,10 +106,12 @@ struct Convolution<Method::planar> {
     const size_t slack = (layer_size - strips.plane_size()) * inputs + 4;
     const Scratch<4, Strips> scratch({strips.buffer_size() + slack, round_up(inputs, 4) * layer_size,
                                       (strips.most_lines() * strips.width() + tile) * outputs + 4,
-                                      room_for<size_t>(depth)});
+                                      room_for<size_t>(larger(depth, shape_.kernel.volume()))});
     float *const padded = scratch[0], *const layers = scratch[1], *const results = scratch[2];
     size_t* const offsets = scratch.as<size_t>(3);
-    strips.list_offsets(offsets, inputs, 1, layer_size);
+    const size_t taps = shape_.kernel.volume();
+    strips.list_taps(offsets, 1, 1);
+    for (size_t k = taps; k < depth; ++k) offsets[k] = offsets[k - taps] + layer_size;
 
     strips.for_each(x, padded, slack, [&](Strip strip) {
       const size_t positions = (strip.lines - 1) * strips.width() + out.w;

@@ -26,7 +26,6 @@ struct Convolution<Method::scatter> {
         }
       }
     }
-    offsets_ = adjacent_offsets(shape.group_inputs());
     bias_ = Buffer(shape.outputs);
     for (size_t output = 0; output < shape.outputs; ++output) bias_[output] = bias ? bias[output] : 0.0f;
   }
@@ -46,7 +45,8 @@ struct Convolution<Method::scatter> {
     for (size_t first = 0; first < pixels; first += block) {
       const size_t count = smaller(block, pixels - first);
       for (size_t group = 0; group < shape_.groups; ++group) {
-        const GatheredRows rows{x + first * shape_.inputs + group * shape_.group_inputs(), count, starts, offsets_};
+        const GatheredRows rows{x + first * shape_.inputs + group * shape_.group_inputs(), count, starts,
+                                one_piece(shape_.group_inputs())};
         // Backwards, so that an output gets its terms in the order of the input pixels wherever the blocks end.
         for (size_t line = lines; line-- > 0;) {
           packed_product<Isa>(rows, weights_, group * lines + line, {products[0], weights_.outputs()}, false);
@@ -89,7 +89,6 @@ struct Convolution<Method::scatter> {
 
   ConvolutionShape shape_{};
   PackedWeights weights_;
-  Array<size_t> offsets_;
   Buffer bias_;
 };
 

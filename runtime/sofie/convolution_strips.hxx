@@ -48,14 +48,12 @@ class Strips {
     }
   }
 
-  // Where each element of a window lies from its start, in the order [kernel..., channels].
-  [[gnu::noinline]] void list_offsets(size_t* offsets, size_t channels, size_t pixel_stride,
-                                      size_t channel_stride) const {
+  // Where a window's taps lie from its start, with pixels `pixel_size` apart. It lists every step-th of a line.
+  [[gnu::noinline]] void list_taps(size_t* offsets, size_t step, size_t pixel_size) const {
     for (size_t d = 0; d < shape_.kernel.d; ++d) {
       for (size_t h = 0; h < shape_.kernel.h; ++h) {
-        for (size_t w = 0; w < shape_.kernel.w; ++w) {
-          const size_t pixel = (d * height_ + h * shape_.dilation.h) * width_ + w * shape_.dilation.w;
-          for (size_t c = 0; c < channels; ++c) *offsets++ = pixel * pixel_stride + c * channel_stride;
+        for (size_t w = 0; w < shape_.kernel.w; w += step) {
+          *offsets++ = ((d * height_ + h * shape_.dilation.h) * width_ + w * shape_.dilation.w) * pixel_size;
         }
       }
     }

@@ -119,15 +119,15 @@ struct Convolution<Method::winograd> {
     // An odd number of cache lines keeps the points out of each other's cache sets.
     const size_t point_size = round_up(block * larger(depth * input_room, out.d * output_room), 32) + 16;
     const Scratch<5, Convolution> scratch({(patch_size + 1) * point_size, inputs, outputs,
-                                           room_for<size_t>(block * out.d), room_for<size_t>(weights_.inputs())});
+                                           room_for<size_t>(block * out.d), room_for<size_t>(shape_.kernel.d)});
     float *const products = scratch[0], *const points = products + point_size;
     float *const padding = scratch[1], *const discarded = scratch[2];
     size_t *const starts = scratch.as<size_t>(3), *const offsets = scratch.as<size_t>(4);
     std::memset(padding, 0, inputs * sizeof(float));
     for (size_t row = 0; row < block * out.d; ++row) starts[row] = (row / out.d * depth + row % out.d) * input_room;
-    for (size_t d = 0; d < shape_.kernel.d; ++d) {
-      for (size_t c = 0; c < inputs; ++c) offsets[d * inputs + c] = d * shape_.dilation.d * input_room + c;
-    }
+    for (size_t d = 0; d < shape_.kernel.d; ++d) offsets[d] = d * shape_.dilation.d * input_room;
+    const bool adjacent = shape_.dilation.d == 1 && input_room == inputs;
+    const Pieces pieces = adjacent ? one_piece(weights_.inputs()) : Pieces{shape_.kernel.d, inputs, offsets};
 
     const auto corner_of = [&](size_t stack) {
       return Corner{stack / across / down, 0, stack / across % down * tile.h, stack % across * tile.w};
@@ -142,7 +142,7 @@ struct Convolution<Method::winograd> {
         }
       }
       for (size_t point = 0; point < patch_size; ++point) {
-        packed_product<Isa>({points + point * point_size, count * out.d, starts, offsets}, weights_, point,
+        packed_product<Isa>({points + point * point_size, count * out.d, starts, pieces}, weights_, point,
                             {products + point * point_size, output_room}, false);
       }
       for (size_t i = 0; i < count; ++i) {
@@ -169,9 +169,13 @@ struct Convolution<Method::winograd> {
     for (size_t row = 0; row < block.h; ++row) {
       const size_t h = unpadded(corner.h + row, before.h), width = d < extents.d && h < extents.h ? extents.w : 0;
       const size_t line = ((corner.image * extents.d + d) * extents.h + h) * extents.w;
-      for (size_t column = 0; column < block.w; ++column) {
-        const size_t w = unpadded(corner.w + column, before.w);
-        pixels[row * patch_side + column] = w < width ? tensor + (line + w) * channels : outside;
+      const size_t w = unpadded(corner.w, before.w);
+      T** const to = pixels + row * patch_side;
+      if (w < width && w + patch_side <= width) {
+        SOFIE_UNROLL
+        for (size_t i = 0; i < patch_side; ++i) to[i] = tensor + (line + w + i) * channels;
+      } else {
+        for (size_t i = 0; i < block.w; ++i) to[i] = w + i < width ? tensor + (line + w + i) * channels : outside;
       }
     }
   }

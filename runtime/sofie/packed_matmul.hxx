@@ -7,20 +7,11 @@
 namespace sofie_runtime {
 namespace {
 
-// The offsets of a row whose elements are adjacent.
-inline Array<size_t> adjacent_offsets(size_t count) {
-  Array<size_t> offsets(count);
-  for (size_t k = 0; k < count; ++k) offsets[k] = k;
-  return offsets;
-}
-
 struct PackedMatrix {
   PackedWeights weights;
-  Array<size_t> offsets;
 
   [[gnu::noinline]] void pack(Level level, const LayerSource& source) {
     weights = PackedWeights(level, 1, source.inputs, source.outputs);
-    offsets = adjacent_offsets(source.inputs);
     for (size_t output = 0; output < source.outputs; ++output) {
       weights.bias(0, output) = source.bias_of(output);
       for (size_t input = 0; input < source.inputs; ++input) {
@@ -36,8 +27,8 @@ void packed_row(const float* x, const PackedWeights& weights, float* y, bool rel
   Isa::run([x, &weights, y, relu]() SOFIE_INLINE {
     const PanelRange all{weights.panels(0), weights.inputs(), weights.outputs()};
     for_each_range<Isa, 8>(all, [&](auto vectors, PanelRange panels, size_t first) SOFIE_INLINE {
-      product_tile<Isa, 1, decltype(vectors)::value>([&](size_t k, size_t) SOFIE_INLINE { return x[k]; }, panels,
-                                                     {y + first, 0}, relu_floor(relu));
+      product_tile<Isa, 1, decltype(vectors)::value>({x}, one_piece(all.inputs), panels, {y + first, 0},
+                                                     relu_floor(relu));
     });
   });
 }
@@ -51,7 +42,7 @@ template <class Isa>
   size_t starts[most];
   for (size_t row = 0; row < smaller(block, rows); ++row) starts[row] = row * x.row_stride;
   for (size_t first = 0; first < rows; first += block) {
-    packed_product<Isa>({x.data + first * x.row_stride, smaller(block, rows - first), starts, layer.offsets},
+    packed_product<Isa>({x.data + first * x.row_stride, smaller(block, rows - first), starts, one_piece(inputs)},
                         layer.weights, 0, {y + first * outputs, outputs}, relu);
   }
 }
