@@ -236,6 +236,8 @@ constexpr Method square(size_t inputs, size_t outputs, size_t kernel, size_t str
 static_assert(square(64, 64, 3, 1, 56) == Method::winograd);
 static_assert(square(64, 64, 3, 1, 0) == Method::winograd);
 static_assert(square(90, 45, 4, 1, 20, 1, true) == Method::winograd);
+static_assert(square(256, 256, 3, 1, 14) == Method::winograd);
+static_assert(square(3, 64, 3, 1, 224) == Method::direct);
 static_assert(square(512, 512, 3, 1, 7) == Method::direct);
 static_assert(square(512, 512, 3, 1, 0) == Method::direct);
 static_assert(square(64, 64, 3, 2, 56) == Method::direct);

@@ -7,40 +7,33 @@
 namespace sofie_runtime {
 namespace {
 
-// One vector of channels of Pixels outputs. It reads whole vectors, even past the last channel.
+// Outputs from `first` to `end`, Pixels at a time. It reads whole vectors, even past the last channel.
 template <class Isa, size_t Pixels>
-SOFIE_INLINE inline void depthwise_tile(const GatheredRows& x, size_t pixel, size_t channel, const PanelRange& all,
-                                        float* y, float floor) {
-  using V = Floats<Isa::width>;
-  const float* const panel = all.first + channel * (all.inputs + 1);
-  RegisterTile<Isa, Pixels, 1> tile;
-  tile.for_each([&](size_t r, size_t) SOFIE_INLINE { tile.sums[r][0] = V::load(panel); });
-  for (size_t tap = 0; tap < all.inputs; ++tap) {
-    const V weights = V::load(panel + (tap + 1) * V::width);
-    const float* const from = x.data + channel + x.pieces.offsets[tap];
-    tile.for_each([&](size_t r, size_t) SOFIE_INLINE {
-      tile.sums[r][0] = multiply_add(V::load(from + x.starts[pixel + r]), weights, tile.sums[r][0]);
-    });
-  }
-  const typename Plain<Isa>::Cursor at{0, channel, smaller(V::width, all.outputs - channel)};
-  tile.for_each([&](size_t r, size_t)
-                    SOFIE_INLINE { at.store(at_least(tile.sums[r][0], V(floor)), y, (pixel + r) * all.outputs); });
-}
-
-template <class Isa>
-void depthwise_product(GatheredRows x, const PackedWeights& weights, float* y, bool relu) {
-  const PanelRange all{weights.panels(0), weights.inputs(), weights.outputs()};
-  Isa::run([=]() SOFIE_INLINE {
-    size_t pixel = 0;
-    const auto tiles_of = [&](auto pixels) SOFIE_INLINE {
-      for (; pixel + pixels <= x.count; pixel += pixels) {
-        for (size_t channel = 0; channel < all.outputs; channel += Isa::width) {
-          depthwise_tile<Isa, decltype(pixels)::value>(x, pixel, channel, all, y, relu_floor(relu));
+void depthwise_tiles(const GatheredRows& x, size_t first, size_t end, const PackedWeights& weights, float* y,
+                     bool relu) {
+  run_copy_of<Isa>([=, &weights]() SOFIE_INLINE {
+    using V = Floats<Isa::width>;
+    const size_t taps = x.pieces.count, channels = weights.outputs();
+    const V floor(relu_floor(relu));
+    for (size_t pixel = first; pixel < end; pixel += Pixels) {
+      const float* panel = weights.panels(0);
+      const float* windows[Pixels];
+      SOFIE_UNROLL
+      for (size_t r = 0; r < Pixels; ++r) windows[r] = opaque(x.data + x.starts[pixel + r]);
+      for_each_vector<Isa>(channels, [&](auto at) SOFIE_INLINE {
+        RegisterTile<Isa, Pixels, 1> tile;
+        tile.for_each([&](size_t r, size_t) SOFIE_INLINE { tile.sums[r][0] = V::load(panel); });
+        panel += V::width;
+        for (size_t tap = 0; tap < taps; ++tap, panel += V::width) {
+          const size_t offset = x.pieces.offsets[tap] + at.column;
+          tile.for_each([&](size_t r, size_t) SOFIE_INLINE {
+            tile.sums[r][0] = multiply_add(V::load(windows[r] + offset), V::load(panel), tile.sums[r][0]);
+          });
         }
-      }
-    };
-    tiles_of(fixed<6>);
-    tiles_of(fixed<1>);
+        tile.for_each([&](size_t r, size_t)
+                          SOFIE_INLINE { at.store(at_least(tile.sums[r][0], floor), y, (pixel + r) * channels); });
+      });
+    }
   });
 }
 
@@ -66,8 +59,12 @@ struct Convolution<Method::depthwise> {
     strips.list_starts(starts);
     strips.list_taps(offsets, 1, shape_.inputs);
     strips.for_each(x, scratch[0], Isa::width, [&](Strip strip) {
-      depthwise_product<Isa>({scratch[0], strip.planes * strip.lines * out.w, starts, {weights_.inputs(), 1, offsets}},
-                             weights_, y + strip.first_pixel * shape_.outputs, relu);
+      const GatheredRows windows{
+          scratch[0], strip.planes * strip.lines * out.w, starts, {weights_.inputs(), 1, offsets}};
+      const size_t whole = windows.count - windows.count % 6;
+      float* const to = y + strip.first_pixel * shape_.outputs;
+      depthwise_tiles<Isa, 6>(windows, 0, whole, weights_, to, relu);
+      depthwise_tiles<Isa, 1>(windows, whole, windows.count, weights_, to, relu);
     });
   }
 

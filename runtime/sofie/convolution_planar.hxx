@@ -30,7 +30,7 @@ SOFIE_INLINE inline void transpose_quads(V (&v)[4]) {
 // [pixels, channels] to [channels, pixels]. The pixels are whole vectors, and the channels are rounded up to fours.
 template <class Isa>
 void split_channels(const float* x, size_t pixels, size_t channels, float* layers) {
-  Isa::run([=]() SOFIE_INLINE {
+  run_copy_of<Isa>([=]() SOFIE_INLINE {
     using V = Floats<Isa::width>;
     const float* rows[V::width];
     SOFIE_UNROLL
@@ -54,19 +54,21 @@ constexpr size_t planar_vectors = 3;
 template <class Isa, size_t Outputs>
 void planar_product(const float* layers, size_t positions, const size_t* offsets, size_t depth, const float* weights,
                     float* y, bool relu) {
-  Isa::run([=]() SOFIE_INLINE {
+  run_copy_of<Isa>([=]() SOFIE_INLINE {
     using V = Floats<Isa::width>;
+    const V floor(relu_floor(relu));
     for (size_t first = 0; first < positions; first += planar_vectors * V::width) {
+      const float* const x = opaque(layers + first);
       RegisterTile<Isa, Outputs, planar_vectors> tile;
       tile.for_each([&](size_t r, size_t v) SOFIE_INLINE { tile.sums[r][v] = V(weights[r]); });
       tile.accumulate(
           depth, [&](size_t k, size_t r) SOFIE_INLINE { return weights[(k + 1) * Outputs + r]; },
-          [&](size_t k, size_t v) SOFIE_INLINE { return V::load(layers + first + offsets[k] + v * V::width); });
+          [&](size_t k, size_t v) SOFIE_INLINE { return V::load(opaque(x + offsets[k]) + v * V::width); });
       SOFIE_UNROLL
       for (size_t v = 0; v < planar_vectors; ++v) {
         V block[4];
         SOFIE_UNROLL
-        for (size_t r = 0; r < 4; ++r) block[r] = at_least(tile.sums[smaller(r, Outputs - 1)][v], V(relu_floor(relu)));
+        for (size_t r = 0; r < 4; ++r) block[r] = at_least(tile.sums[smaller(r, Outputs - 1)][v], floor);
         transpose_quads(block);
         // Each pixel stores four floats, and the next overwrites those that are not outputs.
         SOFIE_UNROLL

@@ -56,7 +56,7 @@ struct Convolution<Method::scatter> {
     }
 
     if (!relu) return;
-    Isa::run([=]() SOFIE_INLINE {
+    run_copy_of<Isa>([=]() SOFIE_INLINE {
       for_each_vector<Isa>(size, [&](auto at) SOFIE_INLINE { at.store(at_least(at.load(y), at.splat(0.0f)), y); });
     });
   }
@@ -66,7 +66,7 @@ struct Convolution<Method::scatter> {
   template <class Isa>
   void add_products(const float* products, size_t first, size_t count, size_t line, Extents in, Offsets before,
                     Extents out, float* y) const {
-    Isa::run([=, shape = shape_]() SOFIE_INLINE {
+    run_copy_of<Isa>([=, shape = shape_]() SOFIE_INLINE {
       const size_t outputs = shape.group_outputs();
       for (size_t pixel = first; pixel < first + count;) {
         const size_t row = pixel / in.w, plane = row / in.h, end = smaller((row + 1) * in.w, first + count);

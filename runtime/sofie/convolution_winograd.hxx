@@ -25,9 +25,8 @@ constexpr bool winograd_can_run(const ConvolutionShape& shape) {
 // The channels of each point are padded to whole vectors.
 template <class Isa>
 void transform_patch(const float* const* pixels, size_t channels, Matrix<float> points) {
-  Isa::run([=]() SOFIE_INLINE {
+  run_copy_of<Isa>([=]() SOFIE_INLINE {
     using V = Floats<Isa::width>;
-    const Matrix<float> to = points;
     for_each_vector<Isa>(channels, [&](auto at) SOFIE_INLINE {
       V half[patch_side][patch_side], line[patch_side];
       for (size_t h = 0; h < patch_side; ++h) {
@@ -43,7 +42,7 @@ void transform_patch(const float* const* pixels, size_t channels, Matrix<float> 
         winograd::transform_input(line);
         SOFIE_UNROLL
         for (size_t h = 0; h < patch_side; ++h)
-          line[h].store(to.data + (w * patch_side + h) * to.row_stride + at.column);
+          line[h].store(points.data + (w * patch_side + h) * points.row_stride + at.column);
       }
     });
   });
@@ -53,23 +52,21 @@ void transform_patch(const float* const* pixels, size_t channels, Matrix<float> 
 template <class Isa>
 void transform_tile(Matrix<const float> points, size_t channels, const float* bias, Extents tile, float* const* pixels,
                     bool relu) {
-  Isa::run([=]() SOFIE_INLINE {
+  run_copy_of<Isa>([=]() SOFIE_INLINE {
     using V = Floats<Isa::width>;
-    const Matrix<const float> from = points;
-    const size_t height = tile.h, width = tile.w;
     const V floor(relu_floor(relu));
     for_each_vector<Isa>(channels, [&](auto at) SOFIE_INLINE {
       V half[patch_side][patch_side], line[patch_side];
       for (size_t w = 0; w < patch_side; ++w) {
         SOFIE_UNROLL
         for (size_t h = 0; h < patch_side; ++h) {
-          line[h] = V::load(from.data + (w * patch_side + h) * from.row_stride + at.column);
+          line[h] = V::load(points.data + (w * patch_side + h) * points.row_stride + at.column);
         }
-        winograd::transform_output(line, height, [&](size_t h, const V& value) SOFIE_INLINE { half[h][w] = value; });
+        winograd::transform_output(line, tile.h, [&](size_t h, const V& value) SOFIE_INLINE { half[h][w] = value; });
       }
       const V shift = at.load(bias);
-      for (size_t h = 0; h < height; ++h) {
-        winograd::transform_output(half[h], width, [&](size_t w, const V& value) SOFIE_INLINE {
+      for (size_t h = 0; h < tile.h; ++h) {
+        winograd::transform_output(half[h], tile.w, [&](size_t w, const V& value) SOFIE_INLINE {
           at.store(at_least(value + shift, floor), pixels[h * patch_side + w]);
         });
       }

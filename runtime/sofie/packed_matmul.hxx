@@ -22,19 +22,29 @@ struct PackedMatrix {
 };
 
 // A single row uses each weight once, so it takes many panels at a time to hide the latency of its sums.
-template <class Isa>
-void packed_row(const float* x, const PackedWeights& weights, float* y, bool relu) {
-  Isa::run([x, &weights, y, relu]() SOFIE_INLINE {
-    const PanelRange all{weights.panels(0), weights.inputs(), weights.outputs()};
-    for_each_range<Isa, 8>(all, [&](auto vectors, PanelRange panels, size_t first) SOFIE_INLINE {
-      product_tile<Isa, 1, decltype(vectors)::value>({x}, one_piece(all.inputs), panels, {y + first, 0},
-                                                     relu_floor(relu));
-    });
-  });
+// Half as many take what is left, and so on.
+template <class Isa, size_t Vectors>
+SOFIE_INLINE inline void row_tiles(const float* x, size_t inputs, const float* panels, float* y, size_t outputs,
+                                   float floor) {
+  using V = Floats<Isa::width>;
+  const size_t panel_size = (inputs + 1) * V::width;
+  for (; outputs > (Vectors - 1) * V::width; panels += Vectors * panel_size) {
+    RegisterTile<Isa, 1, Vectors> tile;
+    tile.for_each([&](size_t, size_t v) SOFIE_INLINE { tile.sums[0][v] = V::load(panels + v * panel_size); });
+    tile.accumulate(
+        inputs, [&](size_t k, size_t) SOFIE_INLINE { return x[k]; },
+        [&](size_t k, size_t v) SOFIE_INLINE { return V::load(panels + v * panel_size + (k + 1) * V::width); });
+    store_tile(tile, {y, 0}, outputs - (Vectors - 1) * V::width, floor);
+    if (outputs <= Vectors * V::width) return;
+    y += Vectors * V::width;
+    outputs -= Vectors * V::width;
+  }
+  if constexpr (Vectors > 1) row_tiles<Isa, Vectors / 2>(x, inputs, panels, y, outputs, floor);
 }
 
 template <class Isa>
-[[gnu::noinline]] void packed_rows(size_t rows, Matrix<const float> x, const PackedMatrix& layer, float* y, bool relu) {
+[[gnu::noinline]] void matmul_in_blocks(size_t rows, Matrix<const float> x, const PackedMatrix& layer, float* y,
+                                        bool relu) {
   // A block of rows stays in the L2 cache while all the weights pass over it.
   constexpr size_t most = 96;
   const size_t inputs = layer.weights.inputs(), outputs = layer.weights.outputs();
@@ -47,10 +57,13 @@ template <class Isa>
   }
 }
 
-// y is contiguous.
+// y is contiguous, and must not overlap x.
 template <class Isa>
 void packed_matmul(size_t rows, Matrix<const float> x, const PackedMatrix& layer, float* y, bool relu) {
-  rows == 1 ? packed_row<Isa>(x.data, layer.weights, y, relu) : packed_rows<Isa>(rows, x, layer, y, relu);
+  if (rows != 1) return matmul_in_blocks<Isa>(rows, x, layer, y, relu);
+  Isa::run([row = x.data, &weights = layer.weights, y, relu]() SOFIE_INLINE {
+    row_tiles<Isa, 8>(row, weights.inputs(), weights.panels(0), y, weights.outputs(), relu_floor(relu));
+  });
 }
 
 }  // namespace

@@ -36,113 +36,126 @@ SOFIE_INLINE inline void for_each_vector(size_t count, const Visit& visit) {
   if (first < count) visit(Cursor{0, first, count - first});
 }
 
+// Isa::run on a local copy. A store might change the original's captures, so they would be read again after each.
+template <class Isa, class Kernel>
+SOFIE_INLINE inline void run_copy_of(const Kernel& kernel) {
+  Isa::run([&kernel]() SOFIE_INLINE {
+    const Kernel copy = kernel;
+    copy();
+  });
+}
+
 // Keeps a pointer in a register. GCC would otherwise add up its parts again at every use.
 SOFIE_INLINE inline const float* opaque(const float* pointer) {
   asm("" : "+r"(pointer));
   return pointer;
 }
 
-// In vectors. It leaves the tile six rows.
-template <class Isa>
-constexpr size_t widest_tile = Isa::accumulators / 6;
+// Stores at most last_count lanes of each row's last vector.
+template <class Isa, size_t Rows, size_t Vectors>
+SOFIE_INLINE inline void store_tile(RegisterTile<Isa, Rows, Vectors>& tile, Matrix<float> y, size_t last_count,
+                                    float floor) {
+  using V = Floats<Isa::width>;
+  tile.for_each([&](size_t r, size_t v) SOFIE_INLINE {
+    tile.sums[r][v] = at_least(tile.sums[r][v], V(floor));
+    if (v + 1 < Vectors) tile.sums[r][v].store(y.data + r * y.row_stride + v * V::width);
+  });
+  float* const to = y.data + (Vectors - 1) * V::width;
+  if (last_count >= V::width) {
+    SOFIE_UNROLL
+    for (size_t r = 0; r < Rows; ++r) tile.sums[r][Vectors - 1].store(to + r * y.row_stride);
+    return;
+  }
+  // Through memory, so that the partial store is compiled once and not for each row.
+  V last[Rows];
+  SOFIE_UNROLL
+  for (size_t r = 0; r < Rows; ++r) last[r] = tile.sums[r][Vectors - 1];
+  for (size_t r = 0; r < Rows; ++r) store_first(last[r], to + r * y.row_stride, last_count);
+}
 
-// Adjacent panels, and the number of outputs from their first to the end of the matrix.
-struct PanelRange {
-  const float* first;
-  size_t inputs, outputs;
+struct Product {
+  const GatheredRows& x;
+  const PackedWeights& weights;
+  const float* panels;
+  Matrix<float> y;
+  float floor;
 };
 
-// With Prefetch, it also fetches `ahead`, which is a quarter as long as its panels.
+// Vectors panels from `column` on, for the rows from `first` to `end`, which is at least Rows.
+// If the tiles do not come out even, the last overlaps the rows before it.
+// With Prefetch, each tile fetches a quarter of the next Vectors panels.
 template <class Isa, size_t Rows, size_t Vectors, bool Prefetch = false>
-SOFIE_INLINE inline void product_tile(const float* const (&rows)[Rows], const Pieces& pieces, const PanelRange& panels,
-                                      Matrix<float> y, float floor, const float* ahead = nullptr) {
-  using V = Floats<Isa::width>;
-  const size_t panel_size = (panels.inputs + 1) * V::width;
-  const float* weights = panels.first;
-  RegisterTile<Isa, Rows, Vectors> tile;
-  tile.for_each([&](size_t r, size_t v) SOFIE_INLINE { tile.sums[r][v] = V::load(weights + v * panel_size); });
-  weights += V::width;
+SOFIE_INLINE inline void product_tiles(const Product& product, size_t column, size_t first, size_t end) {
+  Isa::run([&product, column, first, end]() SOFIE_INLINE {
+    using V = Floats<Isa::width>;
+    const Pieces pieces = product.x.pieces;
+    const float* const data = product.x.data;
+    const size_t *const starts = product.x.starts, stride = product.y.row_stride;
+    const size_t panel_size = (product.weights.inputs() + 1) * V::width;
+    const size_t last_count = product.weights.outputs() - column - (Vectors - 1) * V::width;
+    const float* const panels = product.panels + column / V::width * panel_size;
+    [[maybe_unused]] const float* ahead = panels + Vectors * panel_size;
 
-  for (size_t piece = 0; piece < pieces.count; ++piece, weights += pieces.length * V::width) {
-    const float* x[Rows];
-    SOFIE_UNROLL
-    for (size_t r = 0; r < Rows; ++r) x[r] = opaque(rows[r] + pieces.offsets[piece]);
-    const auto element = [&](size_t k, size_t r) SOFIE_INLINE { return x[r][k]; };
-    const auto weight = [&](size_t k, size_t v)
-                            SOFIE_INLINE { return V::load(weights + v * panel_size + k * V::width); };
-    if constexpr (Rows >= 6) {
-      // Fewer instructions matter when another thread shares the core.
+    for (size_t next = first; next < end; next += Rows) {
+      const size_t row = smaller(next, end - Rows);
+      RegisterTile<Isa, Rows, Vectors> tile;
+      tile.for_each([&](size_t r, size_t v) SOFIE_INLINE { tile.sums[r][v] = V::load(panels + v * panel_size); });
+
+      const float* weights = panels + V::width;
+      for (size_t piece = 0; piece < pieces.count; ++piece, weights += pieces.length * V::width) {
+        const float *const from = opaque(data + pieces.offsets[piece]), *x[Rows];
+        SOFIE_UNROLL
+        for (size_t r = 0; r < Rows; ++r) x[r] = opaque(from + starts[row + r]);
+        const auto element = [&](size_t k, size_t r) SOFIE_INLINE { return x[r][k]; };
+        const auto weight = [&](size_t k, size_t v)
+                                SOFIE_INLINE { return V::load(weights + v * panel_size + k * V::width); };
+        if constexpr (Rows >= 6) {
+          // Fewer instructions matter when another thread shares the core.
 #pragma GCC unroll 2
-      for (size_t k = 0; k < pieces.length; ++k) {
-        if constexpr (Prefetch) __builtin_prefetch(std::exchange(ahead, ahead + Vectors * V::width / 4), 0, 2);
-        tile.add_term(k, element, weight);
+          for (size_t k = 0; k < pieces.length; ++k) {
+            if constexpr (Prefetch) __builtin_prefetch(std::exchange(ahead, ahead + Vectors * V::width / 4), 0, 2);
+            tile.add_term(k, element, weight);
+          }
+        } else {
+          tile.accumulate(pieces.length, element, weight);
+        }
       }
-    } else {
-      tile.accumulate(pieces.length, element, weight);
-    }
-  }
 
-  const size_t last_count = panels.outputs - (Vectors - 1) * V::width;
-  tile.for_each([&](size_t r, size_t v) SOFIE_INLINE {
-    const V value = at_least(tile.sums[r][v], V(floor));
-    float* to = y.data + r * y.row_stride + v * V::width;
-    v + 1 < Vectors || last_count >= V::width ? value.store(to) : store_first(value, to, last_count);
+      store_tile(tile, {product.y.data + row * stride + column, stride}, last_count, product.floor);
+    }
   });
 }
 
-// Calls visit(fixed<vectors>, panels, first output) for ranges of Vectors panels, then of half as many, and so on.
-template <class Isa, size_t Vectors, class Visit>
-SOFIE_INLINE inline void for_each_range(const PanelRange& all, const Visit& visit, size_t first = 0) {
-  for (; first + (Vectors - 1) * Isa::width < all.outputs; first += Vectors * Isa::width) {
-    visit(fixed<Vectors>, PanelRange{all.first + first * (all.inputs + 1), all.inputs, all.outputs - first}, first);
-  }
-  if constexpr (Vectors > 1) for_each_range<Isa, Vectors / 2>(all, visit, first);
-}
-
-// All the rows, by one range of panels, which stays in the cache meanwhile.
+// All the rows, by a few panels at a time, which stay in the cache meanwhile. Narrower tiles take the last columns.
 template <class Isa, size_t Vectors>
-SOFIE_INLINE inline void product_columns(const GatheredRows& x, const PanelRange& panels, Matrix<float> y, float floor,
-                                         bool prefetch) {
-  size_t row = 0;
-  const auto tile_of = [&](auto height, auto fetches, const float* ahead) SOFIE_INLINE {
-    constexpr size_t rows = decltype(height)::value;
-    const float* starts[rows];
-    SOFIE_UNROLL
-    for (size_t r = 0; r < rows; ++r) starts[r] = x.data + x.starts[row + r];
-    product_tile<Isa, rows, Vectors, decltype(fetches)::value>(
-        starts, x.pieces, panels, {y.data + row * y.row_stride, y.row_stride}, floor, ahead);
-    row += rows;
-  };
-
+void product_of_rows(const Product& product, size_t column) {
   // Each row takes a general register, which leaves room for eight.
-  constexpr size_t tall = smaller(8, Isa::accumulators / Vectors);
-  if constexpr (Vectors == widest_tile<Isa>) {
-    // The first four tiles each fetch a quarter of the next range. Main memory is too slow to deliver it on demand.
-    constexpr size_t step = Vectors * Isa::width / 4;
-    for (size_t quarter = 4; prefetch && quarter < 8 && row + tall <= x.count; ++quarter) {
-      const float* const ahead = panels.first + quarter * step * (panels.inputs + 1);
-      tile_of(fixed<tall>, std::true_type{}, ahead);
+  constexpr size_t tall = smaller(8, Isa::accumulators / Vectors), width = Vectors * Isa::width;
+  const size_t rows = product.x.count, left_over = rows % tall;
+  const size_t tall_end = rows > tall && left_over > 3 ? rows : rows - left_over;
+  const size_t short_end = rows < 3 ? 0 : (rows - tall_end) % 3 == 1 ? rows - 1 : rows;
+
+  for (; column + width - Isa::width < product.weights.outputs(); column += width) {
+    size_t row = 0;
+    if constexpr (tall == 6) {
+      // Main memory is too slow to deliver large weights on demand.
+      if (rows >= tall && product.weights.worth_prefetching(product.panels, column + 2 * width)) {
+        row = smaller(4 * tall, tall_end);
+        product_tiles<Isa, tall, Vectors, true>(product, column, 0, row);
+      }
     }
+    if (row < tall_end) product_tiles<Isa, tall, Vectors>(product, column, row, tall_end);
+    if (tall_end < short_end) product_tiles<Isa, 3, Vectors>(product, column, tall_end, short_end);
+    if (short_end < rows) product_tiles<Isa, 1, Vectors>(product, column, short_end, rows);
   }
-  while (row + tall <= x.count) tile_of(fixed<tall>, std::false_type{}, nullptr);
-  while (row + 3 <= x.count) tile_of(fixed<3>, std::false_type{}, nullptr);
-  while (row < x.count) tile_of(fixed<1>, std::false_type{}, nullptr);
+  if constexpr (Vectors > 1) product_of_rows<Isa, Vectors / 2>(product, column);
 }
 
-// y = x * weights + bias, with one matrix of `weights`.
+// y = x * weights + bias, with one matrix of `weights`. x and y must not overlap.
 template <class Isa>
-void packed_product(const GatheredRows& x, const PackedWeights& weights, size_t matrix, Matrix<float> y, bool relu) {
-  Isa::run([=, &weights]() SOFIE_INLINE {
-    const GatheredRows rows = x;
-    const Matrix<float> result = y;
-    const PanelRange all{weights.panels(matrix), weights.inputs(), weights.outputs()};
-    const float floor = relu_floor(relu);
-    for_each_range<Isa, widest_tile<Isa>>(all, [&](auto vectors, PanelRange panels, size_t first) SOFIE_INLINE {
-      const bool prefetch = weights.worth_prefetching(panels.first, 2 * vectors);
-      product_columns<Isa, decltype(vectors)::value>(rows, panels, {result.data + first, result.row_stride}, floor,
-                                                     prefetch);
-    });
-  });
+[[gnu::noinline]] void packed_product(const GatheredRows& x, const PackedWeights& weights, size_t matrix,
+                                      Matrix<float> y, bool relu) {
+  product_of_rows<Isa, Isa::accumulators / 6>({x, weights, weights.panels(matrix), y, relu_floor(relu)}, 0);
 }
 
 }  // namespace

@@ -37,10 +37,9 @@ class PackedWeights {
   size_t outputs() const { return outputs_; }
   const float* panels(size_t matrix) const { return values_ + matrix * matrix_size_; }
 
-  // Whether `count` panels from `first` on exist, among too many weights to be waiting in the L2 cache.
-  bool worth_prefetching(const float* first, size_t count) const {
-    const auto left = static_cast<size_t>(values_ + values_.size() - first);
-    return values_.size() > 65536 && left >= count * (inputs_ + 1) * width_;
+  // Whether the weights are too many to be waiting in the L2 cache, and go on for `outputs` from `panels`.
+  bool worth_prefetching(const float* panels, size_t outputs) const {
+    return values_.size() > 65536 && outputs * (inputs_ + 1) <= static_cast<size_t>(values_ + values_.size() - panels);
   }
 
  private:
