@@ -41,8 +41,9 @@ void transform_patch(const float* const* pixels, size_t channels, Matrix<float> 
         for (size_t h = 0; h < patch_side; ++h) line[h] = half[w][h];
         winograd::transform_input(line);
         SOFIE_UNROLL
-        for (size_t h = 0; h < patch_side; ++h)
+        for (size_t h = 0; h < patch_side; ++h) {
           line[h].store(points.data + (w * patch_side + h) * points.row_stride + at.column);
+        }
       }
     });
   });
@@ -90,8 +91,9 @@ struct Convolution<Method::winograd> {
             weights + (shape.transposed ? input * shape.outputs + output : output * shape.inputs + input) * taps;
         for (size_t d = 0; d < shape.kernel.d; ++d) {
           double slice[patch_size];
-          for (size_t i = 0; i < area; ++i)
+          for (size_t i = 0; i < area; ++i) {
             slice[i] = kernel[shape.transposed ? taps - 1 - d * area - i : d * area + i];
+          }
           pack_slice(slice, d * shape.inputs + input, output);
         }
       }
@@ -110,7 +112,8 @@ struct Convolution<Method::winograd> {
     const Extents tile{1, winograd::outputs_for(shape_.kernel.h), winograd::outputs_for(shape_.kernel.w)};
     const size_t down = divide_up(out.h, tile.h), across = divide_up(out.w, tile.w), stacks = batch * down * across;
     const size_t depth = out.d - 1 + shape_.span().d;
-    const size_t block = smaller(stacks, divide_up(24, out.d));
+    constexpr size_t enough_rows = 24;  // to repay reading the weights; more would only crowd the cache
+    const size_t block = smaller(stacks, divide_up(enough_rows, out.d));
 
     // The products of a point overwrite the inputs of the one before, which are still in the cache.
     // An odd number of cache lines keeps the points out of each other's cache sets.
