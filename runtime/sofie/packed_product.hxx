@@ -1,6 +1,7 @@
 // The product of gathered rows and packed weights, which does the arithmetic of matrix products and convolutions.
 #pragma once
 
+#include "kernel_helpers.hxx"
 #include "matmul.hxx"
 #include "packed_weights.hxx"
 
@@ -24,33 +25,6 @@ struct GatheredRows {
   Pieces pieces;
 };
 
-// at_least(x, relu_floor(relu)) is a ReLU or nothing, without a branch.
-constexpr float relu_floor(bool relu) { return relu ? 0.0f : -__builtin_inff(); }
-
-// Calls visit(cursor) for the vectors of a row. The whole ones get code of their own, without masks.
-template <class Isa, class Visit>
-SOFIE_INLINE inline void for_each_vector(size_t count, const Visit& visit) {
-  using Cursor = typename Plain<Isa>::Cursor;
-  size_t first = 0;
-  for (; first + Isa::width <= count; first += Isa::width) visit(Cursor{0, first, Isa::width});
-  if (first < count) visit(Cursor{0, first, count - first});
-}
-
-// Isa::run on a local copy. A store might change the original's captures, so they would be read again after each.
-template <class Isa, class Kernel>
-SOFIE_INLINE inline void run_copy_of(const Kernel& kernel) {
-  Isa::run([&kernel]() SOFIE_INLINE {
-    const Kernel copy = kernel;
-    copy();
-  });
-}
-
-// Keeps a pointer in a register. GCC would otherwise add up its parts again at every use.
-SOFIE_INLINE inline const float* opaque(const float* pointer) {
-  asm("" : "+r"(pointer));
-  return pointer;
-}
-
 // Stores at most last_count lanes of each row's last vector.
 template <class Isa, size_t Rows, size_t Vectors>
 SOFIE_INLINE inline void store_tile(RegisterTile<Isa, Rows, Vectors>& tile, Matrix<float> y, size_t last_count,
@@ -73,7 +47,7 @@ SOFIE_INLINE inline void store_tile(RegisterTile<Isa, Rows, Vectors>& tile, Matr
   for (size_t r = 0; r < Rows; ++r) store_first(last[r], to + r * y.row_stride, last_count);
 }
 
-struct Product {
+struct ProductOperands {
   const GatheredRows& x;
   const PackedWeights& weights;
   const float* panels;
@@ -85,7 +59,7 @@ struct Product {
 // If the tiles do not come out even, the last overlaps the rows before it.
 // With Prefetch, each tile fetches a quarter of the next Vectors panels.
 template <class Isa, size_t Rows, size_t Vectors, bool Prefetch = false>
-SOFIE_INLINE inline void product_tiles(const Product& product, size_t column, size_t first, size_t end) {
+SOFIE_INLINE inline void product_tiles(const ProductOperands& product, size_t column, size_t first, size_t end) {
   Isa::run([&product, column, first, end]() SOFIE_INLINE {
     using V = Floats<Isa::width>;
     const Pieces pieces = product.x.pieces;
@@ -128,7 +102,7 @@ SOFIE_INLINE inline void product_tiles(const Product& product, size_t column, si
 
 // All the rows, by a few panels at a time, which stay in the cache meanwhile. Narrower tiles take the last columns.
 template <class Isa, size_t Vectors>
-void product_of_rows(const Product& product, size_t column) {
+void product_of_rows(const ProductOperands& product, size_t column) {
   // Each row takes a general register, which leaves room for eight.
   constexpr size_t tall = smaller(8, Isa::accumulators / Vectors), width = Vectors * Isa::width;
   const size_t rows = product.x.count, left_over = rows % tall;
