@@ -8,6 +8,14 @@ class ModelError(Exception):
     """A model, or an option given with it, that cannot be compiled correctly."""
 
 
+class ValueNeededError(ModelError):
+    """A node needs a value when generating, and that value comes from these inputs of the model."""
+
+    def __init__(self, message: str, inputs: list[str]) -> None:
+        super().__init__(message)
+        self.inputs = inputs
+
+
 class BuildError(Exception):
     """The C++ compiler could not build or link generated code."""
 
@@ -18,4 +26,5 @@ def located(place: str) -> Iterator[None]:
     try:
         yield
     except ModelError as error:
-        raise ModelError(f"{place}: {error}") from None
+        error.args = (f"{place}: {error}",)
+        raise

@@ -15,13 +15,10 @@ from sofiegen.backends.interface import Interface
 from sofiegen.backends.source import BACKENDS, Implementation, write_source
 from sofiegen.errors import ModelError
 from sofiegen.ir.graph import Graph
-from sofiegen.ir.size import show
+from sofiegen.ir.size import MOST_ELEMENTS, show
 from sofiegen.ops.lower import lower
 from sofiegen.options import Options
 from sofiegen.passes import optimise
-
-_MOST_ELEMENTS = 2**46
-"""In one tensor. The runtime has the same limit for dynamic sizes."""
 
 
 @dataclass(frozen=True)
@@ -65,9 +62,9 @@ def translate(source: readers.Source, options: Options, header_path: str, weight
 
 
 def _check_sizes(graph: Graph) -> None:
-    for tensor in (*graph.inputs.values(), *graph.tensors()):
+    for tensor in (*graph.inputs.values(), *graph.nested_tensors()):
         fixed = [size for size in tensor.shape if isinstance(size, int) and size > 0]
-        if math.prod(fixed) > _MOST_ELEMENTS:
+        if math.prod(fixed) > MOST_ELEMENTS:
             raise ModelError(
                 f"tensor {tensor.name!r} of shape {show(tensor.shape)} has more than 2^46 elements. Check its sizes."
             )

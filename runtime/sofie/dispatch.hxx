@@ -41,11 +41,15 @@ inline Level choose_level() {
 // Calls function with a Baseline, an Avx2 or an Avx512.
 template <class Function>
 auto dispatch([[maybe_unused]] Level level, const Function& function) {
+#if defined(SOFIE_ONLY_ISA)  // The long test suites define it, to compile a third of the code.
+  return function(SOFIE_ONLY_ISA{});
+#else
 #if defined(__x86_64__)
   if (level == Level::avx512) return function(Avx512{});
   if (level == Level::avx2) return function(Avx2{});
 #endif
   return function(Baseline{});
+#endif
 }
 
 }  // namespace

@@ -16,7 +16,11 @@ template <class Error>
 // A number as a part of a message.
 class Decimal {
  public:
-  explicit Decimal(std::size_t value) { std::snprintf(digits_, sizeof digits_, "%zu", value); }
+  // A size that has wrapped round is shown as the negative number that it stands for.
+  template <class Integer>
+  explicit Decimal(Integer value) {
+    std::snprintf(digits_, sizeof digits_, "%lld", static_cast<long long>(value));
+  }
   operator std::string_view() const { return digits_; }
 
  private:

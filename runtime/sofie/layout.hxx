@@ -10,6 +10,8 @@
 namespace sofie_runtime {
 namespace {
 
+constexpr float lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
 // Row-major, as the caller sees tensors. A vector holds adjacent columns.
 template <class InstructionSet>
 struct Plain {
@@ -23,17 +25,38 @@ struct Plain {
 
     SOFIE_INLINE static V splat(float value) { return V(value); }
 
+    SOFIE_INLINE static Bits<V::width> mask(bool value) { return Bits<V::width>(value ? ~0u : 0u); }
+
+    // A stride may be negative: the sum wraps round before it meets the pointer.
     SOFIE_INLINE V load(const float* tensor, size_t offset = 0, size_t stride = 1) const {
-      const float* from = tensor + offset + stride * column;
-      if (stride == 0) return V(*from);
-      if (stride == 1 && count == V::width) return V::load(from);
+      if (stride == 0) return V(tensor[offset]);
+      if (stride != 1) return each([&](size_t place) SOFIE_INLINE { return tensor[offset + stride * place]; });
+      if (count == V::width) return V::load(tensor + (offset + column));
       V result(0.0f);
-      if (stride == 1) {
-        load_first(result, from, count);
-      } else {
-        for (size_t i = 0; i < count; ++i) result.lanes[i] = from[i * stride];
-      }
+      load_first(result, tensor + (offset + column), count);
       return result;
+    }
+
+    SOFIE_INLINE Bits<V::width> load(const std::uint8_t* flags, size_t offset = 0, size_t stride = 1) const {
+      if (stride == 0) return mask(flags[offset] != 0);
+      return each([&](size_t place) SOFIE_INLINE { return flags[offset + stride * place] != 0; });
+    }
+
+    // The floats, or the mask, that value(column) gives lane by lane.
+    template <class Value>
+    SOFIE_INLINE auto each(const Value& value) const {
+      V result(0.0f);
+      for (size_t i = 0; i < count; ++i) result.lanes[i] = value(column + i);
+      if constexpr (std::is_same_v<decltype(value(column)), bool>) {
+        return less(V(0.0f), result);
+      } else {
+        return result;
+      }
+    }
+
+    SOFIE_INLINE V in_use_or(const V& value, float spare) const {
+      return count == V::width ? value
+                               : where(less(V::load(lane_numbers), V(static_cast<float>(count))), value, V(spare));
     }
 
     SOFIE_INLINE V shared(const float* tensor, size_t offset = 0, size_t stride = 1) const {
@@ -41,13 +64,12 @@ struct Plain {
     }
 
     SOFIE_INLINE void store(const V& value, float* tensor, size_t offset = 0, size_t stride = 1) const {
-      float* to = tensor + offset + stride * column;
       if (stride != 1) {
-        for (size_t i = 0; i < count; ++i) to[i * stride] = value.lanes[i];
+        for (size_t i = 0; i < count; ++i) tensor[offset + stride * (column + i)] = value.lanes[i];
       } else if (count == V::width) {
-        value.store(to);
+        value.store(tensor + (offset + column));
       } else {
-        store_first(value, to, count);
+        store_first(value, tensor + (offset + column), count);
       }
     }
   };

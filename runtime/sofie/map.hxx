@@ -24,6 +24,14 @@ struct Sum {
   }
 };
 
+struct Prod {
+  static constexpr float neutral = 1.0f;
+  template <class V>
+  SOFIE_INLINE static V combine(const V& a, const V& b) {
+    return a * b;
+  }
+};
+
 struct Max {
   static constexpr float neutral = -infinity;
   template <class V>
@@ -32,53 +40,46 @@ struct Max {
   }
 };
 
-template <class Reduction, class Layout, class Body>
-SOFIE_INLINE inline void reduce_plain_row(size_t row, size_t columns, float* out, const Body& body) {
-  using V = typename Layout::V;
-  Floats<4> total(Reduction::neutral);
-  const auto add_lanes = [&](const V& values, size_t count) SOFIE_INLINE {
-    for (size_t i = 0; i < count; ++i) total = Reduction::combine(total, Floats<4>(values.lanes[i]));
-  };
-  V partial(Reduction::neutral);
-  Layout::walk_row(row, columns, [&](auto at) SOFIE_INLINE {
-    const V values = body(at);
-    // Lane by lane is the order of the tiled layout, whatever the vector width.
-    if (reproducible || at.count < V::width) {
-      add_lanes(values, at.count);
-    } else {
-      partial = Reduction::combine(partial, values);
-    }
-  });
-  if (!reproducible && columns >= V::width) add_lanes(partial, V::width);
-  out[row] = total.lanes[0];
-}
-
-template <class Reduction, class Layout, class Body>
-SOFIE_INLINE inline void reduce_tiled_row(size_t row, size_t columns, float* out, const Body& body) {
-  using V = typename Layout::V;
-  for (size_t event = 0; event < Layout::events; event += V::width) {
-    V total(Reduction::neutral);
-    for (size_t column = 0; column < columns; ++column) {
-      total = Reduction::combine(total, body(typename Layout::Cursor{row, column, event}));
-    }
-    total.store(out + row * Layout::events + event);
+struct Min {
+  static constexpr float neutral = infinity;
+  template <class V>
+  SOFIE_INLINE static V combine(const V& a, const V& b) {
+    return minimum(a, b);
   }
+};
+
+template <class Reduction, size_t Width>
+SOFIE_INLINE inline float combine_lanes(const Floats<Width>& x) {
+  Floats<4> quads[Width / 4];
+  std::memcpy(static_cast<void*>(quads), &x, sizeof quads);
+  Floats<4> total = quads[0];
+  SOFIE_UNROLL
+  for (size_t i = 1; i < Width / 4; ++i) total = Reduction::combine(total, quads[i]);
+  total = Reduction::combine(zip_low(total, total), zip_high(total, total));
+  return Reduction::combine(total, zip_high(total, total)).lanes[0];
 }
 
-// Element offset + row of out is the reduction of body(cursor) over that row's columns.
-template <class Layout, class Reduction, class Rows, class Columns, class Body>
-void reduce(Rows rows, Columns columns, float* out, size_t offset, const Body& body) {
-  float* const first = out + offset * Layout::events;
-  Layout::Isa::run([=]() SOFIE_INLINE {
-    const Body local = body;
-    for (size_t row = 0, row_count = rows; row < row_count; ++row) {
-      if constexpr (Layout::events == 1) {
-        reduce_plain_row<Reduction, Layout>(row, columns, first, local);
-      } else {
-        reduce_tiled_row<Reduction, Layout>(row, columns, first, local);
-      }
-    }
-  });
+// The reduction of body(cursor) over `columns` columns of the row at which `at` stands.
+template <class Layout, class Reduction, class Body>
+SOFIE_INLINE inline auto reduce_row(typename Layout::Cursor at, size_t columns, const Body& body) {
+  using V = typename Layout::V;
+  V total(Reduction::neutral);
+  if constexpr (Layout::events > 1) {
+    for (at.column = 0; at.column < columns; ++at.column) total = Reduction::combine(total, body(at));
+    return total;
+  } else if constexpr (reproducible) {
+    // Lane by lane is the order of the tiled layout, whatever the vector width.
+    Layout::walk_row(at.row, columns, [&](auto inner) SOFIE_INLINE {
+      const V values = body(inner);
+      for (size_t i = 0; i < inner.count; ++i) total = Reduction::combine(total, V(values.lanes[i]));
+    });
+    return total;
+  } else {
+    Layout::walk_row(at.row, columns, [&](auto inner) SOFIE_INLINE {
+      total = Reduction::combine(total, inner.in_use_or(body(inner), Reduction::neutral));
+    });
+    return V(combine_lanes<Reduction>(total));
+  }
 }
 
 }  // namespace

@@ -30,6 +30,31 @@ SOFIE_INLINE inline V copy_sign(const V& magnitude, const V& sign) {
 }
 
 template <class V>
+SOFIE_INLINE inline Bits<V::width> less_equal(const V& a, const V& b) {
+  return less(a, b) | equal(a, b);
+}
+
+template <class Mask>
+SOFIE_INLINE inline Mask bit_and(const Mask& a, const Mask& b) {
+  return a & b;
+}
+
+template <class Mask>
+SOFIE_INLINE inline Mask bit_or(const Mask& a, const Mask& b) {
+  return a | b;
+}
+
+template <class Mask>
+SOFIE_INLINE inline Mask bit_xor(const Mask& a, const Mask& b) {
+  return a.lanes ^ b.lanes;
+}
+
+template <class Mask>
+SOFIE_INLINE inline Mask bit_not(const Mask& a) {
+  return ~a.lanes;
+}
+
+template <class V>
 SOFIE_INLINE inline V relu(const V& x) {
   return at_least(x, V(0.0f));
 }
@@ -172,13 +197,17 @@ SOFIE_INLINE inline V fmod(const V& a, const V& b) {
 
 template <class V>
 SOFIE_INLINE inline V pow(const V& base, const V& exponent) {
-  // An exponent is a weight, unknown when generating, but it is nearly always 2.
-  if (sum_of_lanes(abs(exponent - 2.0f)) == 0.0f) return base * base;
   V result = base;
   for (size_t i = 0; i < V::width; ++i) {
     result.lanes[i] = static_cast<float>(__builtin_pow(base.lanes[i], exponent.lanes[i]));
   }
   return result;
+}
+
+// An exponent is a weight, unknown when generating, but it is nearly always one of these.
+template <class V>
+SOFIE_INLINE inline V pow(const V& base, float exponent) {
+  return exponent == 2.0f ? base * base : exponent == 3.0f ? base * base * base : pow(base, V(exponent));
 }
 
 }  // namespace

@@ -34,6 +34,22 @@ class Array {
 
 using Buffer = Array<float>;
 
+// The tensors that are needed only while the weights are loaded.
+class Temporaries {
+ public:
+  explicit Temporaries(size_t count) : slots_(count) {}
+
+  template <class T>
+  [[gnu::noinline]] T* make(size_t slot, size_t count) {
+    slots_[slot] = Array<char>(count * sizeof(T));
+    return reinterpret_cast<T*>(static_cast<char*>(slots_[slot]));
+  }
+  [[gnu::noinline]] void free(size_t slot) { slots_[slot] = {}; }
+
+ private:
+  std::vector<Array<char>> slots_;
+};
+
 // A kernel that needs scratch memory during a model's call names itself as the user, to have its own.
 // Null once the thread has given its memory back: a global's destructor may still call a model.
 template <class User>

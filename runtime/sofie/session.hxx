@@ -8,7 +8,7 @@ namespace sofie_runtime {
 namespace {
 
 // Generated code states the number that it was written for. Raise it when the meaning of a kernel call changes.
-constexpr int interface_version = 1;
+constexpr int interface_version = 2;
 
 // An empty path stands for the embedded bytes.
 template <class Weights>
@@ -32,6 +32,19 @@ template <class Weights>
 
 inline void require_equal(size_t a, size_t b, const char* need) {
   if (a != b) raise<std::invalid_argument>({need, ", but they are ", Decimal(a), " and ", Decimal(b), "."});
+}
+
+// Either side may be negative.
+inline void require_at_most(size_t a, size_t b, const char* need) {
+  if (static_cast<std::ptrdiff_t>(a) > static_cast<std::ptrdiff_t>(b)) {
+    raise<std::invalid_argument>({need, ", but they are ", Decimal(a), " and ", Decimal(b), "."});
+  }
+}
+
+// A size that the model's data gives.
+inline size_t measured(std::int64_t value, const char* place) {
+  if (value < 0) raise<std::invalid_argument>({place, " needs a size, but the data gives ", Decimal(value), "."});
+  return static_cast<size_t>(value);
 }
 
 // The count is worked out in floating point, which cannot wrap round as size_t would.

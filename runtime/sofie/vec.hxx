@@ -86,8 +86,9 @@ SOFIE_INLINE inline Bits<W> operator>>(const Bits<W>& a, int count) {
 }
 
 // Hides the product from the compiler, which would otherwise fuse it with a following sum on some CPUs.
-inline double rounded_product(double a, double b) {
-  double product = a * b;
+template <class T>
+T rounded_product(T a, T b) {
+  T product = a * b;
 #if defined(__x86_64__)
   asm("" : "+x"(product));
 #elif defined(__aarch64__)

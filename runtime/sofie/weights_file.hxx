@@ -48,7 +48,7 @@ class WeightsFile {
       fail("this is a weight file of ROOT's SOFIE",
            "Give the .safetensors file that sofiegen writes; a .dat file is an input of its --initializers option");
     }
-    if (!path.empty()) read(path.c_str());
+    if (!path.empty()) read_file(path.c_str());
 
     std::string format, stored_signature, stored_checksum;
     try {
@@ -76,23 +76,39 @@ class WeightsFile {
 
   // A tensor of exactly this shape.
   template <class T>
-  [[gnu::cold, gnu::noinline]] Array<T> tensor(std::string_view name, std::initializer_list<size_t> shape) const {
-    Array<T> values = any_tensor<T>(name);
+  void read(T* to, std::string_view name, std::initializer_list<size_t> shape) const {
+    read_bytes(to, name, shape, type_name<T>(), sizeof(T));
+  }
+
+  // Gives the number of elements.
+  [[gnu::cold, gnu::noinline]] size_t read_bytes(void* to, std::string_view name, std::initializer_list<size_t> shape,
+                                                 const char* type, size_t element_size) const {
+    const StoredTensor& tensor = find(name);
     size_t count = 1;
     for (size_t extent : shape) count *= extent;
-    if (values.size() != count || find(name).shape != std::vector<size_t>(shape)) wrong_form(name);
-    return values;
+    const bool has_shape = tensor.shape == std::vector<size_t>(shape) && tensor.bytes.size() == count * element_size;
+    if (tensor.type != type || !has_shape) wrong_form(name);
+    std::memcpy(to, tensor.bytes.data(), tensor.bytes.size());
+    return count;
   }
 
   // The elements of a tensor of whatever shape.
   template <class T>
   [[gnu::cold, gnu::noinline]] Array<T> any_tensor(std::string_view name) const {
     const StoredTensor& tensor = find(name);
-    const char* type = std::is_floating_point_v<T> ? (sizeof(T) == 4 ? "F32" : "F64") : (sizeof(T) == 4 ? "I32" : "U8");
-    if (tensor.type != type || tensor.bytes.size() % sizeof(T) != 0) wrong_form(name);
+    if (tensor.type != type_name<T>() || tensor.bytes.size() % sizeof(T) != 0) wrong_form(name);
     Array<T> values(tensor.bytes.size() / sizeof(T));
     std::memcpy(values, tensor.bytes.data(), tensor.bytes.size());
     return values;
+  }
+
+  // For a tensor whose values decided a shape when the code was generated.
+  [[gnu::cold]] void require_unchanged(std::string_view name, std::uint32_t crc32) const {
+    Checksum checksum;
+    checksum.add(find(name).bytes);
+    if (checksum.value() != crc32) {
+      raise<std::runtime_error>({label_, ": tensor '", name, "' decides a shape, and has changed. Generate again."});
+    }
   }
 
   [[noreturn, gnu::noinline]] void fail(const char* cause, const char* remedy = rewrite) const {
@@ -101,6 +117,13 @@ class WeightsFile {
 
  private:
   static constexpr const char* rewrite = "Write it again with sofiegen generate";
+
+  template <class T>
+  static constexpr const char* type_name() {
+    constexpr const char* names[3][4] = {
+        {"U8", "U16", "U32", "U64"}, {"I8", "I16", "I32", "I64"}, {"", "", "F32", "F64"}};
+    return names[std::is_signed_v<T> + std::is_floating_point_v<T>][__builtin_ctz(sizeof(T))];
+  }
 
   [[gnu::noinline]] const StoredTensor& find(std::string_view name) const {
     const auto found = tensors_.find(std::string(name));
@@ -112,7 +135,7 @@ class WeightsFile {
     raise<std::runtime_error>({label_, ": tensor '", name, "' has the wrong type or shape. ", rewrite, "."});
   }
 
-  void read(const char* path) {
+  void read_file(const char* path) {
     struct Open {
       std::FILE* file;
       ~Open() {

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sofiegen.ir.dtypes import carrier
 from sofiegen.jit.binding import write_binding
 from sofiegen.options import Options
 from sofiegen.pipeline import translate
@@ -50,9 +51,9 @@ class Program:
         extents = {}
         for name, tensor in self.graph.inputs.items():
             extents |= dict(zip(tensor.shape, inputs[name].shape, strict=True))
-        arrays = [np.array([extents[size] for size in self.graph.sizes], np.uint64)]
-        arrays += [inputs[name] for name in self.graph.inputs]
-        return b"".join(np.uint64(array.size).tobytes() + array.tobytes() for array in arrays)
+        sizes = np.array([len(self.graph.sizes), *(extents[size] for size in self.graph.sizes)], np.uint64)
+        arrays = [inputs[name].astype(carrier(tensor.dtype)) for name, tensor in self.graph.inputs.items()]
+        return sizes.tobytes() + b"".join(np.uint64(array.nbytes).tobytes() + array.tobytes() for array in arrays)
 
     def run(self, level, launcher=()):
         run(*launcher, "./program", "calls", "results", cwd=self.folder, env={"SOFIE_ISA": level})
@@ -68,8 +69,9 @@ class Program:
             shapes = {name: np.frombuffer(stream.read(8 * tensor.rank), np.int64) for name, tensor in outputs.items()}
             results.append({})
             for name, shape in shapes.items():
-                dtype = outputs[name].dtype
-                results[-1][name] = np.frombuffer(stream.read(dtype.itemsize * math.prod(shape)), dtype).reshape(shape)
+                dtype = carrier(outputs[name].dtype)
+                values = np.frombuffer(stream.read(dtype.itemsize * math.prod(shape)), dtype)
+                results[-1][name] = values.reshape(shape).astype(outputs[name].dtype)
         assert not stream.read()
         return results
 

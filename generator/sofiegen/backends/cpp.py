@@ -2,12 +2,12 @@
 
 import math
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from sofiegen.errors import ModelError
+from sofiegen.ir.dtypes import BOOL, FLOAT64, DType, Number, carrier, is_float
 
 _KEYWORDS = """alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t
 class co_await co_return co_yield compl concept const const_cast consteval constexpr constinit continue decltype
@@ -79,16 +79,36 @@ def comment(text: str) -> str:
     return f"// {printable}{'.' * printable.endswith(chr(92))}"
 
 
-def number(value: float) -> str:
-    if math.isnan(value):
-        return "rt::not_a_number"
-    if math.isinf(value):
-        return "rt::infinity" if value > 0 else "-rt::infinity"
-    return f"{np.format_float_scientific(np.float32(value), trim='0').removesuffix('e+00')}f"
+def literal(value: Number, dtype: DType) -> str:
+    """A value of exactly this type."""
+    if dtype == BOOL:
+        return "true" if value else "false"
+    if not is_float(dtype):
+        # The lowest int64 has no literal of its own.
+        digits = f"{value + 1} - 1" if value == -(2**63) else f"{value}{'u' * (dtype.kind == 'u')}"
+        return f"{type_name(dtype)}{{{digits}}}"
+    with np.errstate(over="ignore"):
+        rounded = carrier(dtype).type(value)
+    if math.isfinite(rounded):
+        digits = np.format_float_scientific(rounded, trim="0").removesuffix("e+00")
+        return digits if dtype == FLOAT64 else f"{digits}f"
+    name = "rt::not_a_number" if math.isnan(rounded) else "rt::infinity" if rounded > 0 else "-rt::infinity"
+    return f"double{{{name}}}" if dtype == FLOAT64 else name
 
 
-def type_name(dtype: np.dtype[Any]) -> str:
-    return {"float32": "float", "float64": "double", "int64": "std::int64_t"}[dtype.name]
+def type_name(dtype: DType) -> str:
+    """Of an element in memory."""
+    names = {"float32": "float", "float64": "double", "bool": "std::uint8_t"}
+    return names.get(carrier(dtype).name, f"std::{dtype.name}_t")
+
+
+def value_type(dtype: DType) -> str:
+    return "bool" if dtype == BOOL else type_name(dtype)
+
+
+def around(before: str, lines: Sequence[str], after: str) -> list[str]:
+    joined = [before + lines[0], *lines[1:]]
+    return [*joined[:-1], joined[-1] + after]
 
 
 def indent(lines: Iterable[str]) -> list[str]:

@@ -1,10 +1,10 @@
 """Fits a step's axes to the rows and columns that a kernel walks, with plain loops around it for the rest."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 
 from sofiegen.backends.cpp import block
-from sofiegen.ir.index import Index
+from sofiegen.ir.index import DEPTH, Index, subscript_axis
 from sofiegen.ir.size import Size
 
 SizePrinter = Callable[[Size], str]
@@ -35,37 +35,46 @@ def merge_axes(extents: Iterable[tuple[int, Size]], indices: list[Index]) -> lis
 
 @dataclass(frozen=True)
 class Grid:
+    """In C++ the loops count with i0, i1, ..., the rows with at.row, and DEPTH with k unless it is the columns."""
+
     size: SizePrinter
     loops: list[Run]
-    rows: Run
-    columns: Run
+    rows: Run = field(default_factory=Run)
+    columns: Run = field(default_factory=Run)
 
     def extent(self, run: Run) -> str:
         return f"rt::fixed<{run.extent}>" if isinstance(run.extent, int) else self.size(run.extent)
 
-    def offset(self, index: Index, *, with_row: bool) -> str:
-        strides = {f"i{depth}": loop.stride(index) for depth, loop in enumerate(self.loops)}
-        if with_row:
-            strides["at.row"] = self.rows.stride(index)
-        terms = [self._times(stride, variable) for variable, stride in strides.items() if stride != 0]
+    def offset(self, index: Index, subscripts: Sequence[str] = (), *, row: str = "at.row", column: str = "") -> str:
+        """`row` and `column` name their counters. Without a name, it is the offset of the first one."""
+        strides = [(f"i{depth}", loop.stride(index)) for depth, loop in enumerate(self.loops)]
+        strides += [(row, self.rows.stride(index)), (column, self.columns.stride(index))]
+        strides.append(("k" * (self.columns.axis != DEPTH), index.stride(DEPTH)))
+        strides += [(value, index.stride(subscript_axis(number))) for number, value in enumerate(subscripts)]
+        terms = [self._times(stride, variable) for variable, stride in strides if variable and stride != 0]
         return " + ".join([*terms, self.size(index.start)] if index.start != 0 or not terms else terms)
 
-    def address(self, pointer: str, index: Index) -> str:
+    def address(self, pointer: str, index: Index, subscripts: Sequence[str] = ()) -> str:
         """The arguments of a cursor's load or store, without those that have their default."""
-        offset, stride = self.offset(index, with_row=True), self.columns.stride(index)
+        offset, stride = self.offset(index, subscripts), self.columns.stride(index)
         if stride == 1 or self.columns.axis is None:
             return pointer if offset == "0" else f"{pointer}, {offset}"
         return f"{pointer}, {offset}, {self.size(stride)}"
 
     def matrix(self, pointer: str, index: Index, row_stride: Size) -> str:
-        offset = self.offset(index, with_row=False)
-        return f"{{{pointer}{'' if offset == '0' else f' + {offset}'}, {self.size(row_stride)}}}"
+        offset = self.offset(index.without([DEPTH]), row="")
+        return f"{{{pointer}{'' if offset == '0' else f' + ({offset})'}, {self.size(row_stride)}}}"
 
     def in_loops(self, lines: list[str]) -> list[str]:
         for depth, loop in reversed(list(enumerate(self.loops))):
-            lines = block(f"for (std::size_t i{depth} = 0; i{depth} != {self.size(loop.extent)}; ++i{depth})", lines)
+            lines = counting(f"i{depth}", self.size(loop.extent), lines)
         return lines
 
     def _times(self, stride: Size, variable: str) -> str:
         text = self.size(stride)
-        return variable if stride == 1 else f"({text}) * {variable}" if "+" in text else f"{text} * {variable}"
+        is_sum = " + " in text or " - " in text
+        return variable if stride == 1 else f"({text}) * {variable}" if is_sum else f"{text} * {variable}"
+
+
+def counting(counter: str, extent: str, lines: list[str]) -> list[str]:
+    return block(f"for (std::size_t {counter} = 0; {counter} != {extent}; ++{counter})", lines)

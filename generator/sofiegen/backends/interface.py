@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sofiegen.backends.cpp import Names, type_name
 from sofiegen.ir.graph import Graph
-from sofiegen.ir.size import Size, render
+from sofiegen.ir.size import Size, render, symbols_in
 from sofiegen.ir.tensor import Tensor
 
 
@@ -28,12 +28,18 @@ class Interface:
         self.graph = graph
         self.namespace = namespace
         names = Names()
-        self._size_names = {name: names.new("n", name) for name in graph.sizes.values()}
+        self._size_names = {str(size): names.new("n", name) for size, name in graph.sizes.items()}
         self.sizes = [Parameter("std::size_t", name) for name in self._size_names.values()]
-        self.inputs = [Parameter("const float*", names.new("in", name)) for name in graph.inputs]
-        self.outputs = [
-            Parameter(f"{type_name(y.dtype)}*", names.new("out", name)) for name, y in graph.outputs.items()
+        self.inputs = [
+            Parameter(f"const {type_name(x.dtype)}*", names.new("in", name)) for name, x in graph.inputs.items()
         ]
+        self.grows = [any(map(self.depends_on_data, y.shape)) for y in graph.outputs.values()]
+        """For each output, whether the call sets its size."""
+        self.outputs = [
+            Parameter(f"{vector}&" if grows else f"{type_name(y.dtype)}*", names.new("out", name))
+            for (name, y), vector, grows in zip(graph.outputs.items(), self.output_vectors, self.grows, strict=True)
+        ]
+        self.seed = [Parameter("std::uint64_t", "seed")] if graph.seed else []
 
         # As in SOFIE, each dynamic size comes just before the first input that uses it.
         self.arguments: list[Parameter] = []
@@ -41,6 +47,8 @@ class Interface:
         for tensor, parameter in zip(graph.inputs.values(), self.inputs, strict=True):
             self.arguments += [unplaced.pop(size) for size in tensor.shape if size in unplaced]
             self.arguments.append(parameter)
+        self.infer_parameters = self.arguments + self.seed
+        self.into_parameters = self.arguments + self.outputs + self.seed
 
     @property
     def result_type(self) -> str:
@@ -59,10 +67,25 @@ class Interface:
         inner = {size for tensor in self.graph.inputs.values() for size in tensor.shape[1:]}
         return len(self.sizes) == 1 and inner.isdisjoint(self.graph.sizes)
 
+    def depends_on_data(self, size: Size) -> bool:
+        return not symbols_in(size).isdisjoint(self.graph.measured)
+
     def size(self, size: Size, cast: str = "{}") -> str:
-        return render(size, lambda name: cast.format(self._size_names[name]))
+        """A symbol that is not the caller's is a measured size or a loop's step, such as #size0."""
+        return render(size, lambda name: cast.format(self._size_names.get(name, name.removeprefix("#"))))
+
+    def measured_shapes(self) -> str:
+        """The value of type Session::Shapes, once every size is known."""
+        shapes = (f"{{{y.rank}, {{{', '.join(map(self.size, y.shape))}}}}}" for y in self.graph.outputs.values())
+        return f"{{{{{', '.join(shapes)}}}}}"
 
     def pointers(self) -> dict[Tensor, str]:
         """The parameter that holds each input's and each output's memory."""
         tensors = [*self.graph.inputs.values(), *(tensor.storage for tensor in self.graph.outputs.values())]
-        return {tensor: parameter.name for tensor, parameter in zip(tensors, self.inputs + self.outputs, strict=True)}
+        names = [parameter.name for parameter in self.inputs + self.outputs]
+        return dict(zip(tensors, names, strict=True)) | ({self.graph.seed: "seed_address"} if self.graph.seed else {})
+
+    def growing_outputs(self) -> dict[Tensor, str]:
+        """The vector that holds each output whose size depends on data."""
+        outputs = zip(self.graph.outputs.values(), self.outputs, self.grows, strict=True)
+        return {tensor.storage: parameter.name for tensor, parameter, grows in outputs if grows}

@@ -1,51 +1,21 @@
 """Prints one step as calls of the runtime's kernels. The type `Layout` is in scope where they stand."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import replace
 
-from sofiegen.backends.cpp import Names, block, comment
-from sofiegen.backends.expression import print_expression
-from sofiegen.backends.grid import Grid, Run, SizePrinter, merge_axes
+from sofiegen.backends.calls import write_call
+from sofiegen.backends.cpp import around, block, comment, literal, value_type
+from sofiegen.backends.expression import Printer
+from sofiegen.backends.grid import Grid, Run, counting, merge_axes
+from sofiegen.backends.scope import Scope
+from sofiegen.ir.dtypes import FLOAT32
 from sofiegen.ir.events import Access, access, event_rank
-from sofiegen.ir.expression import Apply, Expression, Load, Product, loads
+from sofiegen.ir.expression import Apply, Expression, Load, Product, axes_of, indices, loads
 from sofiegen.ir.index import DEPTH, Index, contiguous, flatten, identity
-from sofiegen.ir.primitives import Call, Concat, Dense, Map, MatMul, Pack, Reduce
-from sofiegen.ir.size import Shape, Size
+from sofiegen.ir.primitives import Concat, Dense, Map, MatMul, Pack, Reduce, Scatter
+from sofiegen.ir.size import Shape, Size, estimate
 from sofiegen.ir.tensor import Tensor
 
-
-@dataclass
-class Activations:
-    """Epilogues that read no tensor, each defined once, so that equal layers share one compiled kernel."""
-
-    names: Names
-    name_of: dict[tuple[str, ...], str] = field(default_factory=dict)
-
-    def add(self, lines: list[str], hint: str) -> str:
-        if tuple(lines) not in self.name_of:
-            self.name_of[tuple(lines)] = self.names.new("then", hint)
-        return self.name_of[tuple(lines)]
-
-    def definitions(self) -> list[str]:
-        return [
-            line
-            for lines, name in self.name_of.items()
-            for line in _around(f"inline constexpr auto {name} = ", lines, ";")
-        ]
-
-
-@dataclass(frozen=True)
-class Scope:
-    """What a kernel call needs to know about the place where it stands."""
-
-    size: SizePrinter
-    activations: Activations
-    matmul_kernel: str
-    pointers: Mapping[Tensor, str]
-    events: Shape | None = None
-    """In a chain, its events."""
-    event_pointers: Mapping[Tensor, str] = field(default_factory=dict)
-    """In a chain, the part of each tensor that belongs to the events in flight."""
+_FEWEST_FOR_A_VECTOR = 4
 
 
 def write_step(tensor: Tensor, scope: Scope) -> list[str]:
@@ -57,26 +27,28 @@ def write_step(tensor: Tensor, scope: Scope) -> list[str]:
             calls = step.concat(primitive)
         case Reduce() as primitive:
             calls = step.reduce(primitive)
+        case Scatter() as primitive:
+            calls = step.scatter(primitive)
         case MatMul() as primitive:
             calls = step.matmul(primitive)
         case Dense() as primitive:
             calls = step.dense(primitive)
-        case Pack() as primitive:
-            calls = step.pack(primitive)
-        case Call() as primitive:
-            calls = step.call(primitive)
-        case other:
-            raise AssertionError(f"{type(other).__name__} is not a step")
+        case _:
+            calls = write_call(tensor, scope)
     return [*map(comment, tensor.nodes), *calls]
-
-
-def _around(before: str, lines: list[str] | tuple[str, ...], after: str) -> list[str]:
-    joined = [before + lines[0], *lines[1:]]
-    return [*joined[:-1], joined[-1] + after]
 
 
 def _lambda(capture: str, parameters: str, statements: list[str]) -> list[str]:
     return block(f"[{capture}]({parameters}) SOFIE_INLINE", statements)
+
+
+def _vector_kernel(grid: Grid, statements: list[str]) -> list[str]:
+    call = f"rt::map<Layout>({grid.extent(grid.rows)}, {grid.extent(grid.columns)}, "
+    return grid.in_loops(around(call, _lambda("=", "auto at", statements), ");"))
+
+
+def _scalar_kernel(grid: Grid, statements: list[str]) -> list[str]:
+    return around("rt::scalar::run(", _lambda("=", "", grid.in_loops(statements)), ");")
 
 
 class _Step:
@@ -89,12 +61,14 @@ class _Step:
         self.result = (scope.event_pointers if in_chain else scope.pointers)[tensor]
 
     def map(self, shape: Shape, target: Index, body: Expression) -> list[str]:
-        runs = self._runs(shape, [target, *(load.offset for load in loads(body))])
-        columns, rows = (runs.pop() if runs else Run() for _ in range(2))
-        grid = Grid(self.scope.size, runs, rows, columns)
-        statements, value = self._print(body, grid)
-        kernel = _lambda("=", "auto at", [*statements, f"at.store({value}, {grid.address(self.result, target)});"])
-        return grid.in_loops(_around(f"rt::map<Layout>({grid.extent(rows)}, {grid.extent(columns)}, ", kernel, ");"))
+        runs = self._runs(shape, [target, *indices(body)])
+        if body.dtype != FLOAT32:
+            printer = self._printer(Grid(self.scope.size, runs))
+            value = printer.scalar(body)
+            store = f"{self.result}[{printer.grid.offset(target)}] = {value};"
+            return _scalar_kernel(printer.grid, [*printer.statements, store])
+        printer = self._printer(self._grid(runs))
+        return _vector_kernel(printer.grid, self._stored(printer, body, target))
 
     def concat(self, concat: Concat) -> list[str]:
         lines: list[str] = []
@@ -108,23 +82,56 @@ class _Step:
         return lines
 
     def reduce(self, reduce: Reduce) -> list[str]:
-        target = contiguous(self.shape)
-        runs = self._runs(self.shape, [target, *(load.offset for load in loads(reduce.body))])
-        rows = runs.pop() if runs else Run()
-        grid = Grid(self.scope.size, runs, rows, Run(DEPTH, reduce.depth))
-        statements, value = self._print(reduce.body, grid)
-        call = (
-            f"rt::reduce<Layout, rt::{reduce.reduction.title()}>({grid.extent(rows)}, {grid.extent(grid.columns)}, "
-            f"{self.result}, {grid.offset(target, with_row=False)}, "
-        )
-        return grid.in_loops(_around(call, _lambda("=", "auto at", [*statements, f"return {value};"]), ");"))
+        target, dtype = contiguous(self.shape), reduce.body.dtype
+        runs = self._runs(self.shape, [target, *indices(reduce.body), *indices(reduce.epilogue)])
+        neutral, combine = literal(reduce.reduction.neutral(dtype), dtype), reduce.reduction.value
+        depth = self.scope.size(reduce.depth)
+        if dtype != FLOAT32:
+            printer = self._printer(Grid(self.scope.size, runs))
+            term = f"sum = rt::scalar::{combine}<{value_type(dtype)}>(sum, {printer.scalar(reduce.body)});"
+            store = f"{self.result}[{printer.grid.offset(target)}] = sum;"
+            lines = [f"auto sum = {neutral};", *counting("k", depth, [*printer.statements, term]), store]
+            return _scalar_kernel(printer.grid, lines)
+        reduction = f"rt::{reduce.reduction.name.title()}"
+        if runs and _suits_columns(reduce, runs[-1]):
+            printer = self._printer(self._grid(runs))
+            term = f"sum = {reduction}::combine(sum, {printer.vector(reduce.body)});"
+            lines = [f"auto sum = at.splat({neutral});", *counting("k", depth, [*printer.take_statements(), term])]
+        else:
+            printer = self._printer(self._grid([*runs, Run()]))
+            inner = self._printer(replace(printer.grid, columns=Run(DEPTH, reduce.depth)))
+            value = inner.vector(reduce.body)
+            call = f"const auto sum = rt::reduce_row<Layout, {reduction}>(at, {inner.grid.extent(inner.grid.columns)}, "
+            lines = around(call, _lambda("&", "auto at", [*inner.statements, f"return {value};"]), ");")
+        return _vector_kernel(printer.grid, [*lines, *self._stored(printer, reduce.epilogue, target)])
+
+    def scatter(self, scatter: Scatter) -> list[str]:
+        start = self.map(self.shape, contiguous(self.shape), scatter.base)
+        expressions = (scatter.update, *scatter.subscripts)
+        runs = self._runs(scatter.extents, [scatter.target, *(index for x in expressions for index in indices(x))])
+        is_whole_row = bool(runs) and runs[-1].stride(scatter.target) != 0
+        is_whole_row = is_whole_row and not any(runs[-1].axis in axes_of(x) for x in scatter.subscripts)
+        by_vectors = is_whole_row and scatter.update.dtype == FLOAT32
+        printer = self._printer(self._grid(runs) if by_vectors else Grid(self.scope.size, runs))
+        subscripts = [printer.scalar(subscript) for subscript in scatter.subscripts]
+        value = (printer.vector if by_vectors else printer.scalar)(scatter.update)
+        lines = [*printer.statements, f"const std::size_t place = {printer.grid.offset(scatter.target, subscripts)};"]
+        if by_vectors:
+            address = f"{self.result}, place, {self.scope.size(printer.grid.columns.stride(scatter.target))}"
+            if scatter.reduction:
+                value = f"rt::{scatter.reduction.name.title()}::combine(at.load({address}), {value})"
+            return [*start, *_vector_kernel(printer.grid, [*lines, f"at.store({value}, {address});"])]
+        if scatter.reduction:
+            function = f"rt::scalar::{scatter.reduction.value}<{value_type(scatter.update.dtype)}>"
+            value = f"{function}({self.result}[place], {value})"
+        return [*start, *_scalar_kernel(printer.grid, [*lines, f"{self.result}[place] = {value};"])]
 
     def matmul(self, product: MatMul) -> list[str]:
         left, right, target = product.left, product.right, contiguous(self.shape)
         column = product.column_axis(self.shape)
-        indices = [target, left.offset, right.offset, *(load.offset for load in loads(product.epilogue))]
-        runs = self._runs(self.shape[:column], indices)
-        rows = runs.pop() if runs and runs[-1].stride(right.offset) == 0 else Run()
+        runs = self._runs(self.shape[:column], [target, left.offset, right.offset, *indices(product.epilogue)])
+        has_rows = runs and runs[-1].stride(right.offset) == 0 and runs[-1].stride(left.offset) != 0
+        rows = runs.pop() if has_rows else Run()
         grid = Grid(self.scope.size, runs, rows, Run() if column is None else Run(column, self.shape[column]))
         arguments = [
             *map(grid.extent, (rows, grid.columns, Run(DEPTH, product.depth))),
@@ -144,45 +151,45 @@ class _Step:
             f"rt::dense<Layout, {layer.inputs}, {layer.outputs}>({arguments}", dense.epilogue, grid
         )
 
-    def pack(self, pack: Pack) -> list[str]:
-        source = [pack.inputs, pack.outputs, self._start(pack.weights), *map(pack.weights.offset.stride, (DEPTH, 0))]
-        if pack.bias:
-            source += [self._start(pack.bias), pack.bias.offset.stride(0)]
-        strategy = f"rt::Strategy::{pack.strategy.name.lower()}"
-        return [f"{self.result}.pack(level, {strategy}, {{{', '.join(map(str, source))}}});"]
+    def _runs(self, shape: Shape, used: list[Index]) -> list[Run]:
+        return merge_axes(list(enumerate(shape))[len(self.leading) :], used)
 
-    def call(self, call: Call) -> list[str]:
-        # The lowest int64 has no literal of its own.
-        numbers = ", ".join(f"{number + 1} - 1" if number == -(2**63) else str(number) for number in call.constants)
-        constants = [f"{{{numbers}}}"] if numbers else []
-        arguments = [*map(self.scope.size, call.sizes), *constants, *map(self._pointer, call.operands), self.result]
-        return [f"rt::{call.kernel}({', '.join(arguments)});"]
-
-    def _runs(self, shape: Shape, indices: list[Index]) -> list[Run]:
-        return merge_axes(list(enumerate(shape))[len(self.leading) :], indices)
+    def _grid(self, runs: list[Run]) -> Grid:
+        *loops, rows, columns = [Run(), Run(), *runs][-max(len(runs), 2) :]
+        return Grid(self.scope.size, loops, rows, columns)
 
     def _is_own(self, load: Load) -> bool:
         return self.scope.events is not None and access(load, self.leading) == Access.OWN
 
     def _pointer(self, load: Load) -> str:
-        return (self.scope.event_pointers if self._is_own(load) else self.scope.pointers)[load.tensor.storage]
+        return self.scope.event_pointers[load.tensor.storage] if self._is_own(load) else self.scope.pointer(load)
 
-    def _start(self, load: Load) -> str:
-        return self._pointer(load) + (f" + {load.offset.start}" if load.offset.start != 0 else "")
+    def _printer(self, grid: Grid) -> Printer:
+        def is_shared(load: Load) -> bool:
+            return self.scope.events is not None and not self._is_own(load)
 
-    def _print(self, expression: Expression, grid: Grid) -> tuple[list[str], str]:
-        def print_load(load: Load) -> str:
-            method = "load" if self.scope.events is None or self._is_own(load) else "shared"
-            return f"at.{method}({grid.address(self._pointer(load), load.offset)})"
+        return Printer(grid, self._pointer, is_shared, self.scope.headers)
 
-        return print_expression(expression, print_load)
+    def _stored(self, printer: Printer, value: Expression, target: Index) -> list[str]:
+        store = f"at.store({printer.vector(value)}, {printer.grid.address(self.result, target)});"
+        return [*printer.take_statements(), store]
 
     def _with_epilogue(self, call: str, epilogue: Expression, grid: Grid) -> list[str]:
         if epilogue == Product():
             return [f"{call});"]
-        statements, value = self._print(epilogue, grid)
-        body = [*statements, f"return {value};"]
+        printer = self._printer(grid)
+        value = printer.vector(epilogue)
+        body = [*printer.statements, f"return {value};"]
         if isinstance(epilogue, Apply) and not loads(epilogue):
             activation = self.scope.activations.add(_lambda("", "auto at, auto sum", body), epilogue.function)
             return [f"{call}, {activation});"]
-        return _around(f"{call}, ", _lambda("=", "auto at, auto sum", body), ");")
+        return around(f"{call}, ", _lambda("=", "auto at, auto sum", body), ");")
+
+
+def _suits_columns(reduce: Reduce, columns: Run) -> bool:
+    """Whether the lanes should hold neighbouring results, and not neighbouring terms of one."""
+    if estimate(reduce.depth) < _FEWEST_FOR_A_VECTOR:
+        return True
+    along_depth = [index for index in indices(reduce.body) if DEPTH in index.axes]
+    terms_are_adjacent = all(index.stride(DEPTH) == 1 for index in along_depth)
+    return not terms_are_adjacent and estimate(columns.extent) >= _FEWEST_FOR_A_VECTOR

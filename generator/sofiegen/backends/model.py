@@ -1,145 +1,161 @@
-"""Prints a program as three things: its `Weights`, the function that loads them, and the function that runs it."""
+"""Prints a program: its `Weights` and their loading, the checks of a call, and the function that runs it."""
 
-from dataclasses import replace
+import itertools
+from dataclasses import dataclass
 
-from sofiegen.backends.cpp import Names, block, string, type_name
+from sofiegen.backends.calls import is_array
+from sofiegen.backends.chains import room_for, write_chain
+from sofiegen.backends.checks import Checks
+from sofiegen.backends.cpp import Names, block, comment, string, type_name
+from sofiegen.backends.grid import counting
 from sofiegen.backends.interface import Interface, declare
-from sofiegen.backends.kernels import Activations, Scope, write_step
-from sofiegen.ir.events import event_width
-from sofiegen.ir.primitives import Pack, StoredForest, Weight
-from sofiegen.ir.program import Chain, Program
-from sofiegen.ir.size import Size, product
+from sofiegen.backends.kernels import write_step
+from sofiegen.backends.loading import write_load, write_weights
+from sofiegen.backends.scope import Activations, Scope
+from sofiegen.ir.primitives import Measure
+from sofiegen.ir.program import Chain, Program, Repeat
+from sofiegen.ir.size import Symbolic, symbols_in
 from sofiegen.ir.tensor import Tensor
 
-_FLOATS_PER_CACHE_LINE = 16
+
+@dataclass(frozen=True)
+class ModelText:
+    lines: list[str]
+    headers: list[str]
+    """Of the runtime, beyond the back end's own."""
 
 
-def write_model(program: Program, interface: Interface, matmul_kernel: str) -> list[str]:
+def write_model(program: Program, interface: Interface, matmul_kernel: str) -> ModelText:
     writer = _Writer(program, interface, matmul_kernel)
-    functions = [*writer.load(), "", *writer.run()]
-    activations = writer.scope.activations.definitions()
-    return [*activations, *[""][: len(activations)], *writer.weights(), "", *functions]
+    checks = Checks(program.graph, interface)
+    parts = [
+        write_weights(program, writer.scope),
+        write_load(program, writer.scope),
+        block(f"inline void check_sizes({declare(interface.sizes)})", checks.take(program.graph.measured)),
+        writer.run(program, checks),
+    ]
+    parts = [writer.scope.activations.definitions(), *parts]
+    return ModelText([line for part in parts if part for line in (*part, "")], sorted(writer.scope.headers))
 
 
-def _slot_offsets(chain: Chain) -> list[int]:
-    """Where each slot of one event starts, and then where the last one ends."""
-    offsets = [0]
-    for (width,) in chain.memory.slots:
-        assert isinstance(width, int)
-        offsets.append(offsets[-1] + width + -width % _FLOATS_PER_CACHE_LINE)
-    return offsets
+@dataclass
+class _Waiting:
+    """What cannot be printed until some sizes are known."""
 
-
-def _is_array(tensor: Tensor) -> bool:
-    """Whether a tensor that is made on load is plain elements, and not an object of the runtime."""
-    return not isinstance(tensor.primitive, Pack | StoredForest)
-
-
-def _member_type(tensor: Tensor) -> str:
-    if isinstance(tensor.primitive, Pack):
-        return "rt::DenseLayer"
-    return f"rt::{'Array' if _is_array(tensor) else 'Forest'}<{type_name(tensor.dtype)}>"
-
-
-def _strategy(chain: Chain) -> str:
-    return f"rt::Strategy::{chain.strategy.name.lower()}"
+    unknown: set[Symbolic]
+    checks: Checks
+    program: Program
+    slots: list[int]
 
 
 class _Writer:
     def __init__(self, program: Program, interface: Interface, matmul_kernel: str) -> None:
-        self.program = program
         self.interface = interface
         self.names = Names()
+        self.scratch_numbers = itertools.count()
         self.pointers = interface.pointers()
         for tensor in program.on_load:
             name = self.names.new("w", tensor.name)
-            self.pointers[tensor] = name if _is_array(tensor) else f"weights.{name}"
-        self.pointers |= {tensor: self.names.new("t", tensor.name) for tensor in program.memory.slot_of}
+            self.pointers[tensor] = name if is_array(tensor) else f"weights.{name}"
         self.scope = Scope(interface.size, Activations(self.names), matmul_kernel, self.pointers)
+        self.vectors = interface.growing_outputs()
 
-    def weights(self) -> list[str]:
-        members = (
-            f"{_member_type(tensor)} {self.pointers[tensor].removeprefix('weights.')};" for tensor in self.program.kept
-        )
-        return block("struct Weights", ["rt::Level level;", *members], "};")
-
-    def load(self) -> list[str]:
-        kept = set(self.program.kept)
-        lines = ["using Layout = rt::Plain<rt::Baseline>;", "std::vector<rt::Buffer> temporary;"]
-        for tensor in self.program.on_load:
-            name, element = self.pointers[tensor], type_name(tensor.dtype)
-            match tensor.primitive:
-                case StoredForest(key, features, outputs):
-                    lines.append(f"{name}.load(file, level, {string(key)}, {features}, {outputs});")
-                    continue
-                case Weight(key):
-                    buffer = f"file.tensor<{element}>({string(key)}, {{{', '.join(map(str, tensor.shape))}}})"
-                case _:
-                    buffer = f"rt::Buffer({tensor.count})"
-            if _is_array(tensor):
-                owner = f"weights.{name} = {buffer}" if tensor in kept else f"temporary.emplace_back({buffer})"
-                lines.append(f"{element}* const {name} = {owner};")
-            if not isinstance(tensor.primitive, Weight):
-                lines += write_step(tensor, self.scope)
-        parameters = "const rt::WeightsFile& file, rt::Level level, Weights& weights"
-        return block(f"[[gnu::cold]] inline void load({parameters})", lines)
-
-    def run(self) -> list[str]:
+    def run(self, program: Program, checks: Checks) -> list[str]:
         lines = ["using Layout = rt::Plain<Isa>;"]
-        for tensor in filter(_is_array, self.program.kept):
-            lines.append(
-                f"const {type_name(tensor.dtype)}* const {self.pointers[tensor]} = weights.{self.pointers[tensor]};"
-            )
-        lines += self._scratch()
-        for step in self.program.steps:
-            lines += ["", *(self._chain(step) if isinstance(step, Chain) else write_step(step, self.scope))]
-        parameters = declare(self.interface.arguments + self.interface.outputs)
-        return ["template <class Isa>", *block(f"void run(const Weights& weights, {parameters})", lines)]
+        if program.graph.seed:
+            lines.append(f"const std::uint64_t* const {self.pointers[program.graph.seed]} = &seed;")
+        for tensor in filter(is_array, program.kept):
+            name = self.pointers[tensor]
+            lines.append(f"const {type_name(tensor.dtype)}* const {name} = weights.{name};")
+        waiting = _Waiting(set(program.graph.measured), checks, program, list(range(len(program.memory.slots))))
+        chains = [step for step in program.steps if isinstance(step, Chain)]
+        lines += self._ready(waiting, list(dict.fromkeys(map(room_for, chains))))
+        lines += self._steps(waiting)
+        if self.vectors:
+            lines += ["", f"shapes = {self.interface.measured_shapes()};"]
+        parameters = ["const Weights& weights", declare(self.interface.into_parameters)]
+        parameters += ["Session::Shapes& shapes"] * bool(self.vectors)
+        return ["template <class Isa>", *block(f"void run({', '.join(parameters)})", lines)]
 
-    def _scratch(self) -> list[str]:
-        """One slot for each group of tensors, and a last one that the chains use in turn."""
-        memory = self.program.memory
-        slots = [list(map(self.interface.size, counts)) for counts in memory.slots]
-        chains = [step for step in self.program.steps if isinstance(step, Chain)]
-        if chains:
-            needs = (f"{_slot_offsets(chain)[-1]} * rt::events_in_flight<Isa>({_strategy(chain)})" for chain in chains)
-            slots.append(list(dict.fromkeys(needs)))
-        if not slots:
-            return []
-        sizes = ", ".join(slot[0] if len(slot) == 1 else f"rt::largest({{{', '.join(slot)}}})" for slot in slots)
-        return [
-            f"const rt::Scratch<{len(slots)}> scratch({{{sizes}}});",
-            *(f"float* const {self.pointers[tensor]} = scratch[{slot}];" for tensor, slot in memory.slot_of.items()),
+    def _ready(self, waiting: _Waiting, chain_room: list[str] | None = None) -> list[str]:
+        """The checks and the scratch memory that have become possible. Chains take turns with one last slot."""
+        memory, lines = waiting.program.memory, waiting.checks.take(waiting.unknown)
+        slots = [
+            slot
+            for slot in waiting.slots
+            if all(symbols_in(count).isdisjoint(waiting.unknown) for count in memory.slots[slot])
         ]
+        waiting.slots = [slot for slot in waiting.slots if slot not in slots]
+        counts = [list(map(self.interface.size, memory.slots[slot])) for slot in slots] + [*filter(None, [chain_room])]
+        if not counts:
+            return lines
+        sizes = ", ".join(slot[0] if len(slot) == 1 else f"rt::largest({{{', '.join(slot)}}})" for slot in counts)
+        scratch = f"scratch{next(self.scratch_numbers)}"
+        lines.append(f"const rt::Scratch<{len(counts)}, struct {scratch.title()}> {scratch}({{{sizes}}});")
+        for tensor, slot in memory.slot_of.items():
+            if slot in slots:
+                element, self.pointers[tensor] = type_name(tensor.dtype), self.names.new("t", tensor.name)
+                place = (
+                    f"[{slots.index(slot)}]" if element == "float" else f".template as<{element}>({slots.index(slot)})"
+                )
+                lines.append(f"{element}* const {self.pointers[tensor]} = {scratch}{place};")
+        return [*lines, f"float* const slots = {scratch}[{len(slots)}];"] if chain_room else lines
 
-    def _chain(self, chain: Chain) -> list[str]:
-        offsets = _slot_offsets(chain)
-        own = {tensor: self.names.new("e", tensor.name) for tensor in chain.memory.slot_of}
-        scope = replace(self.scope, events=chain.events, event_pointers=own)
+    def _steps(self, waiting: _Waiting) -> list[str]:
+        lines: list[str] = []
+        for step in waiting.program.steps:
+            lines.append("")
+            if isinstance(step, Chain):
+                lines += [*self._resized(step.delivered), *write_chain(step, self.scope, self.names)]
+            elif isinstance(step, Repeat):
+                lines += [*self._resized(list(step.results.values())), *self._repeat(step, waiting.checks)]
+            elif isinstance(measure := step.primitive, Measure):
+                waiting.unknown.remove(measure.size)
+                value = f"rt::measured(*({self.scope.start(measure.source)}), {string(step.nodes[-1])})"
+                lines += [f"const std::size_t {self.interface.size(measure.size)} = {value};", *self._ready(waiting)]
+            else:
+                lines += [*self._resized([step]), *write_step(step, self.scope)]
+        return lines
 
-        def slot(tensor: Tensor) -> str:
-            offset = offsets[chain.memory.slot_of[tensor]]
-            return f"slots + {offset} * Layout::events" if offset else "slots"
+    def _resized(self, tensors: list[Tensor]) -> list[str]:
+        """Makes room in those outputs whose size depends on data."""
+        lines = []
+        for tensor in filter(self.vectors.__contains__, tensors):
+            vector, self.pointers[tensor] = self.vectors[tensor], self.names.new("t", tensor.name)
+            lines.append(f"{vector}.resize({self.interface.size(tensor.count)});")
+            lines.append(f"{type_name(tensor.dtype)}* const {self.pointers[tensor]} = {vector}.data();")
+        return lines
 
-        def transfer(method: str, tensor: Tensor, first: str, second: str) -> str:
-            return f"events.template {method}<{event_width(tensor, chain.events)}>({first}, {second})"
+    def _repeat(self, repeat: Repeat, outer: Checks) -> list[str]:
+        loop, body, size = repeat.loop, repeat.body, self.interface.size
+        placeholders, results = list(body.graph.inputs.values()), list(repeat.results.items())
+        for placeholder, operand in zip(placeholders, loop.operands, strict=True):
+            self.pointers[placeholder] = self.scope.pointer(operand)
+        before, first, last, after = [], [], [], []
+        for number, (name, result) in enumerate(results):
+            output, element = body.graph.outputs[name].storage, type_name(result.dtype)
+            following = self.pointers[output] = self.names.new("t", output.name)
+            if number < loop.states:
+                state = self.names.new("t", result.name)
+                places = ", ".join(self.pointers[x] for x in (placeholders[number], result, repeat.spares[number]))
+                before.append(f"rt::State<{element}> {state}({places});")
+                current = self.pointers[placeholders[number]] = self.names.new("t", f"{result.name}_before")
+                first.append(f"const {element}* const {current} = {state}.current;")
+                first.append(f"{element}* const {following} = {state}.next;")
+                last.append(f"{state}.advance();")
+                after.append(f"{state}.finish({size(result.count)});")
+            else:
+                offset = size(loop.step * body.graph.outputs[name].count)
+                first.append(f"{element}* const {following} = {self.pointers[result]} + {offset};")
+        if loop.conditional:
+            first.append(f"if (!*{self.pointers[placeholders[0]]}) break;")
 
-        lines = [
-            "using Layout = typename decltype(events)::Layout;",
-            f"float* const slots = scratch[{len(self.program.memory.slots)}];",
-        ]
-        for tensor in chain.fetched:
-            lines.append(
-                f"const float* const {own[tensor]} = {transfer('fetch', tensor, self.pointers[tensor], slot(tensor))};"
-            )
-        for step in chain.steps:
-            place = (
-                transfer("destination", step, self.pointers[step], slot(step))
-                if step in chain.delivered
-                else slot(step)
-            )
-            lines += ["", f"float* const {own[step]} = {place};", *write_step(step, scope)]
-        lines += [f"{transfer('deliver', tensor, own[tensor], self.pointers[tensor])};" for tensor in chain.delivered]
-        count: Size = product(chain.events)
-        opening = f"rt::for_each_event<Isa, {_strategy(chain)}>({self.interface.size(count)}, [&](auto events)"
-        return block(opening, lines, "});")
+        checks = Checks(body.graph, self.interface, outer)
+        waiting = _Waiting({loop.step, *body.graph.measured}, checks, body, list(range(len(body.memory.slots))))
+        once = self._ready(waiting)
+        waiting.unknown.remove(loop.step)
+        steps = counting(
+            size(loop.step), size(loop.trips), [*first, *self._ready(waiting), *self._steps(waiting), *last]
+        )
+        self.scope.headers.add("loops.hxx")
+        return [*map(comment, repeat.nodes), *before, *block(f"if ({size(loop.trips)} != 0)", [*once, *steps]), *after]

@@ -1,18 +1,18 @@
 """Writes the source file of the cpu and blas back ends: the model, and the Session around it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from sofiegen.backends.cpp import block, byte_string, indent, string
 from sofiegen.backends.header import BANNER
 from sofiegen.backends.interface import Interface, declare, forward
-from sofiegen.backends.model import write_model
-from sofiegen.ir.primitives import Call
+from sofiegen.backends.model import ModelText, write_model
 from sofiegen.ir.program import Program
 
-RUNTIME_INTERFACE = 1
+RUNTIME_INTERFACE = 2
 
 # One text serves models that need a parameter or a type and models that do not.
-_QUIET = ("unused-parameter", "unused-variable", "unused-local-typedefs", "shadow", "overlength-strings")
+_QUIET = ("unused-parameter", "unused-variable", "unused-local-typedefs", "shadow", "overlength-strings", "type-limits")
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,12 @@ class Implementation:
     weights: bytes | str
     """The weights file to embed, or the name of the one to open."""
 
+    @cached_property
+    def _model(self) -> ModelText:
+        return write_model(self.program, self.interface, self.backend.matmul_kernel)
+
     def runtime_headers(self) -> list[str]:
-        has_calls = any(isinstance(tensor.primitive, Call) for tensor in self.program.graph.tensors())
-        return [self.backend.runtime_header, *["forest.hxx"] * has_calls]
+        return [self.backend.runtime_header, *self._model.headers]
 
     def settings(self) -> list[str]:
         """What must come before the runtime's headers."""
@@ -55,10 +58,7 @@ class Implementation:
             f"static_assert(rt::interface_version == {RUNTIME_INTERFACE}, "
             '"Use the headers of the sofiegen that generated this file.");',
             "",
-            *write_model(self.program, self.interface, self.backend.matmul_kernel),
-            "",
-            *self._check_sizes(),
-            "",
+            *self._model.lines,
             *self._open(),
         ]
         return [
@@ -75,20 +75,6 @@ class Implementation:
             "",
             "#pragma GCC diagnostic pop",
         ]
-
-    def _check_sizes(self) -> list[str]:
-        interface, graph = self.interface, self.program.graph
-        tensors = [*graph.inputs.values(), *graph.tensors()]
-        sizes = dict.fromkeys(size for tensor in tensors for size in (*tensor.shape, tensor.count))
-        lines = [
-            f"rt::require_possible({interface.size(size, 'static_cast<double>({})')}, {string(str(size))});"
-            for size in sizes
-            if not isinstance(size, int)
-        ]
-        for need, place in graph.checks.items():
-            text = string(f"{interface.namespace}: {place} needs {need.first} and {need.second} to be equal")
-            lines.append(f"rt::require_equal({interface.size(need.first)}, {interface.size(need.second)}, {text});")
-        return block(f"inline void check_sizes({declare(interface.sizes)})", lines)
 
     def _open(self) -> list[str]:
         signature = string(self.signature)
@@ -107,15 +93,18 @@ class Implementation:
         inline, scope = ("inline ", f"{detail}::") if detail else ("", "")
         weights = f"const auto& weights = *static_cast<const {scope}Weights*>(weights_.get());"
         check = f"{scope}check_sizes({forward(interface.sizes)});"
-        pointers = interface.arguments + interface.outputs
-        run = f"{scope}run<decltype(isa)>(weights, {forward(pointers)});"
+        grows = any(interface.grows)
+        run = f"{scope}run<decltype(isa)>(weights, {forward(interface.into_parameters)}{', shapes' * grows});"
+        dispatch = [f"{scope}rt::dispatch(weights.level, [&](auto isa) {{ {run} }});"]
+        if grows:
+            dispatch = ["Shapes shapes{};", *dispatch, "return shapes;"]
 
         sizes = f"const auto sizes = output_sizes({forward(interface.sizes)});"
         results = [f"result{number}" for number in range(len(interface.outputs))]
         allocate = [
             f"{vector} result{number}(sizes[{number}]);" for number, vector in enumerate(interface.output_vectors)
         ]
-        outputs = [f"{result}.data()" for result in results]
+        outputs = [result + ".data()" * (not grown) for result, grown in zip(results, interface.grows, strict=True)]
         if len(results) == 1:
             give = ["return result0;"]
         elif interface.result_type.startswith("std::tuple"):
@@ -123,7 +112,7 @@ class Implementation:
         else:  # A braced list would copy.
             moves = [f"results.push_back(std::move({result}));" for result in results]
             give = [f"{interface.result_type} results;", *moves, "return results;"]
-        arguments = ", ".join([*(argument.name for argument in interface.arguments), *outputs])
+        arguments = ", ".join([*(each.name for each in interface.arguments), *outputs, *["seed"] * len(interface.seed)])
         return [
             f"{inline}Session::Session(const std::string& weights_path) : weights_({scope}open(weights_path)) {{}}",
             "",
@@ -132,12 +121,13 @@ class Implementation:
             ),
             "",
             *block(
-                f"{inline}void Session::infer_into({declare(pointers)}) const",
-                [check, weights, f"{scope}rt::dispatch(weights.level, [&](auto isa) {{ {run} }});"],
+                f"{inline}{'Session::Shapes' if grows else 'void'} "
+                f"Session::infer_into({declare(interface.into_parameters)}) const",
+                [check, weights, *dispatch],
             ),
             "",
             *block(
-                f"{inline}{interface.result_type} Session::infer({declare(interface.arguments)}) const",
+                f"{inline}{interface.result_type} Session::infer({declare(interface.infer_parameters)}) const",
                 [check, sizes, *allocate, f"infer_into({arguments});", *give],
             ),
         ]

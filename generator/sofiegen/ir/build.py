@@ -1,80 +1,87 @@
-"""Builders for the tensors that are not element-wise. Each checks its shapes."""
+"""Builders for constants, conversions, reductions, products and calls. Each checks its shapes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from numpy.typing import NDArray
 
 from sofiegen.errors import ModelError
-from sofiegen.ir.expression import Product
-from sofiegen.ir.index import DEPTH, Index, along, identity, long_axes
-from sofiegen.ir.primitives import Alias, Call, Concat, Kernel, Known, Map, MatMul, Reduce, Reduction
-from sofiegen.ir.size import Shape, Size, product, show
-from sofiegen.ir.tensor import FLOAT32, DType, SameSize, Tensor, broadcast, broadcast_position, common_type, same_size
+from sofiegen.ir.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, INT64, DType, Number, carrier
+from sofiegen.ir.expression import Apply, Coordinate, Function, Load
+from sofiegen.ir.index import DEPTH, Index, along, identity
+from sofiegen.ir.primitives import Call, Kernel, Known, Map, MatMul, Measure, Reduce, Reduction
+from sofiegen.ir.recording import current, require_equal
+from sofiegen.ir.size import Shape, Size, Symbolic, show
+from sofiegen.ir.tensor import Tensor, apply, broadcast, broadcast_position, common_type, equal, fixed_value, where
+from sofiegen.ir.views import checked_axis, reshape
+
+ROUNDINGS = {FLOAT16: Function.ROUND_TO_FLOAT16, BFLOAT16: Function.ROUND_TO_BFLOAT16}
+
+
+def full(shape: Sequence[Size], value: Number | Symbolic, dtype: DType) -> Tensor:
+    """It costs no memory wherever it is read by an expression."""
+    return Tensor(tuple(shape), dtype, Map(fixed_value(value, dtype)))
 
 
 def known(values: NDArray[Any]) -> Tensor:
+    """Values that are part of the architecture."""
+    if values.size and values.tobytes() == values.ravel()[:1].tobytes() * values.size:
+        return full(values.shape, values.astype(carrier(values.dtype)).ravel()[0].item(), values.dtype)
     return Tensor(values.shape, values.dtype, Known(values))
 
 
-def checked_axis(axis: int, rank: int) -> int:
-    """The axis counted from the front."""
-    if not -rank <= axis < rank:
-        raise ModelError(f"axis {axis} does not exist in a tensor of rank {rank}. Export the model again.")
-    return axis % rank
+def positions(extent: Size, trailing: int = 0) -> Tensor:
+    """0, 1, ... as int64, with `trailing` axes of one element after it, for broadcasting. It costs no memory."""
+    return Tensor((extent, *[1] * trailing), INT64, Map(Coordinate(along(0, extent))))
 
 
-def transpose(x: Tensor, order: Sequence[int]) -> Tensor:
-    if sorted(order) != list(range(x.rank)):
-        raise ModelError(f"{list(order)} is not an order of {x.rank} axes. Export the model again.")
-    shape = tuple(x.shape[axis] for axis in order)
-    position = (along(order.index(axis), extent) for axis, extent in enumerate(x.shape))
-    return Tensor(shape, x.dtype, Map(x.at(position)))
+def cast(x: Tensor, dtype: DType) -> Tensor:
+    if x.dtype == dtype:
+        return x
+    if dtype == BOOL:
+        return ~equal(x, 0)
+    if x.dtype == BOOL:
+        return where(x, 1, 0, dtype)
+    same_in_memory = carrier(x.dtype) == carrier(dtype)
+    result = Tensor(x.shape, dtype, Map(x.at() if same_in_memory else Apply(Function.CAST, (x.at(),), carrier(dtype))))
+    return rounded(result)
 
 
-def reshape(x: Tensor, shape: Sequence[Size]) -> Tensor:
-    shape = tuple(shape)
-    if [x.shape[axis] for axis in long_axes(x.shape)] == [shape[axis] for axis in long_axes(shape)]:
-        # Only axes of one element come or go. As a map, this does not stand in the way of fusion.
-        renamed = dict(zip(long_axes(x.shape), long_axes(shape), strict=True))
-        position = (along(renamed.get(axis, 0), extent) for axis, extent in enumerate(x.shape))
-        return Tensor(shape, x.dtype, Map(x.at(position)))
-    needs = same_size(x.count, product(shape), f"shape {show(x.shape)} cannot become {show(shape)}")
-    return Tensor(shape, x.dtype, Alias(x.at()), needs)
+def rounded(x: Tensor) -> Tensor:
+    """Arithmetic on 16-bit floats is done in float32. This rounds its result."""
+    return apply(ROUNDINGS[x.dtype], x) if x.dtype in ROUNDINGS else x
 
 
-def broadcast_to(x: Tensor, shape: Shape) -> Tensor:
-    problem = f"shape {show(x.shape)} does not broadcast to {show(shape)}"
-    needs = same_size(max(x.rank, len(shape)), len(shape), problem)
-    for extent, target in zip(reversed(x.shape), reversed(shape), strict=False):
-        needs += () if extent == 1 else same_size(extent, target, problem)
-    return Tensor(shape, x.dtype, Map(x.at(broadcast_position(x.shape, shape))), needs)
-
-
-def concat(tensors: Sequence[Tensor], axis: int) -> Tensor:
-    first = tensors[0]
-    axis = checked_axis(axis, first.rank)
-    needs: tuple[SameSize, ...] = ()
-    for tensor in tensors:
-        problem = f"shapes {show(first.shape)} and {show(tensor.shape)} cannot be joined along axis {axis}"
-        same_size(first.rank, tensor.rank, problem)
-        for other in set(range(first.rank)) - {axis}:
-            needs += same_size(first.shape[other], tensor.shape[other], problem)
-    lengths = tuple(tensor.shape[axis] for tensor in tensors)
-    bodies = tuple(
-        tensor.at(identity((*first.shape[:axis], tensor.shape[axis], *first.shape[axis + 1 :]))) for tensor in tensors
-    )
-    shape = (*first.shape[:axis], sum(lengths), *first.shape[axis + 1 :])
-    return Tensor(shape, common_type(tensors), Concat(axis, lengths, bodies), needs)
+def measure(count: Tensor) -> Symbolic:
+    """The value of a tensor of one integer, as a size. The call throws if it is negative."""
+    size = current().new_symbol("size")
+    current().region.measures.append(Tensor((), INT64, Measure(cast(reshape(count, ()), INT64).at(), size)))
+    return size
 
 
 def reduce(reduction: Reduction, x: Tensor, axis: int) -> Tensor:
     """Reduce one axis, which stays with one element."""
     axis = checked_axis(axis, x.rank)
+    if x.shape[axis] == 1:
+        return x
     position = list(identity(x.shape))
     position[axis] = along(DEPTH, x.shape[axis])
     shape = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
     return Tensor(shape, x.dtype, Reduce(reduction, x.shape[axis], x.at(position)))
+
+
+def reduce_axes(reduction: Reduction, x: Tensor, axes: Iterable[int]) -> Tensor:
+    for axis in sorted(checked_axis(axis, x.rank) for axis in axes):
+        x = reduce(reduction, x, axis)
+    return x
+
+
+def contract(shape: Shape, depth: Size, left: Load, right: Load) -> Tensor:
+    """The sum of left * right along the DEPTH axis."""
+    dtype = common_type([left.tensor, right.tensor])
+    if carrier(dtype) == FLOAT32:
+        return Tensor(shape, dtype, MatMul(depth, left, right))
+    return Tensor(shape, dtype, Reduce(Reduction.SUM, depth, Apply(Function.MULTIPLY, (left, right), dtype)))
 
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:
@@ -84,8 +91,8 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
         raise ModelError(f"{problem}. Use Mul for a scalar.")
     a_depth, b_depth = a.shape[-1], b.shape[max(b.rank - 2, 0)]
     depth = b_depth if isinstance(b_depth, int) else a_depth
-    batch, needs = broadcast([a.shape[:-2], b.shape[:-2]])
-    needs += same_size(a_depth, b_depth, problem)
+    batch = broadcast([a.shape[:-2], b.shape[:-2]])
+    require_equal(a_depth, b_depth, problem)
 
     rows, columns = a.shape[-2:-1], b.shape[-1:] if b.rank > 1 else ()
     shape = (*batch, *rows, *columns)
@@ -93,7 +100,7 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     column: list[Index] = [along(len(shape) - 1, extent) for extent in columns]
     left = a.at((*broadcast_position(a.shape[:-2], batch), *row, along(DEPTH, depth)))
     right = b.at((*broadcast_position(b.shape[:-2], batch), along(DEPTH, depth), *column))
-    return Tensor(shape, common_type([a, b]), MatMul(depth, left, right, Product()), needs)
+    return contract(shape, depth, left, right)
 
 
 def call(

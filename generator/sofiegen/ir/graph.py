@@ -1,50 +1,81 @@
-"""A model as a graph of tensors, and the walks over it that passes share."""
+"""A model or a loop's body as a graph of tensors, and the walks over it that passes share."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from numpy.typing import NDArray
 
 from sofiegen.ir.expression import Load
-from sofiegen.ir.primitives import with_loads
-from sofiegen.ir.size import Size
-from sofiegen.ir.tensor import SameSize, Tensor
+from sofiegen.ir.primitives import Loop, Measure, with_loads
+from sofiegen.ir.recording import Need
+from sofiegen.ir.size import Size, Symbolic
+from sofiegen.ir.tensor import Tensor
 
 
 @dataclass(frozen=True)
 class Graph:
     inputs: dict[str, Tensor]
     outputs: dict[str, Tensor]
-    sizes: dict[Size, str]
-    """The dynamic sizes that the caller gives, with their names."""
-    checks: dict[SameSize, str]
+    checks: dict[Need, str]
     """What each call must satisfy, with the node that needs it."""
+    measures: list[Tensor]
+    """In the order in which they were built, so each comes before whatever uses its size."""
+    sizes: dict[Size, str] = field(default_factory=dict)
+    """The dynamic sizes that the caller gives, with their names."""
+    seed: Tensor | None = None
+    """An input, if the model draws random numbers."""
+    pinned: dict[str, NDArray[Any]] = field(default_factory=dict)
+    """The weights that decided a shape, and so may not change."""
+
+    @property
+    def measured(self) -> list[Symbolic]:
+        return [tensor.primitive.size for tensor in self.measures if isinstance(tensor.primitive, Measure)]
+
+    @property
+    def roots(self) -> list[Tensor]:
+        return [*self.measures, *self.outputs.values()]
 
     def tensors(self) -> list[Tensor]:
-        return in_order(self.outputs.values())
+        return in_order(self.roots)
 
-    def rewrite(self, change: Callable[[Tensor], Tensor]) -> Graph:
-        """Replace every tensor by `change(tensor)`, which sees it with its operands already replaced."""
+    def nested_tensors(self) -> list[Tensor]:
+        """With those in the bodies of loops."""
+        own = self.tensors()
+        bodies = (tensor.primitive.body for tensor in own if isinstance(tensor.primitive, Loop))
+        return [*own, *(tensor for body in bodies for tensor in body.nested_tensors())]
+
+    def rewrite(self, change: Callable[[Tensor], Tensor], is_leaf: Callable[[Tensor], bool] | None = None) -> Graph:
+        """Replace every tensor by `change(tensor)`, which sees it with its operands already replaced.
+
+        What lies behind a leaf is not visited.
+        """
         replaced: dict[Tensor, Tensor] = {}
-        for tensor in self.tensors():
+        for tensor in in_order(self.roots, is_leaf):
             current = tensor
-            if any(replaced[operand] is not operand for operand in tensor.operands):
+            if not (is_leaf and is_leaf(tensor)) and any(replaced[each] is not each for each in tensor.operands):
                 primitive = with_loads(tensor.primitive, lambda load: Load(replaced[load.tensor], load.position))
                 current = replace(tensor, primitive=primitive)
             replaced[tensor] = change(current)
-        return replace(self, outputs={name: replaced[tensor] for name, tensor in self.outputs.items()})
+        return self.with_roots(replaced)
+
+    def with_roots(self, replaced: Mapping[Tensor, Tensor]) -> Graph:
+        outputs = {name: replaced[tensor] for name, tensor in self.outputs.items()}
+        return replace(self, outputs=outputs, measures=[replaced[tensor] for tensor in self.measures])
 
 
-def in_order(results: Iterable[Tensor], done: Container[Tensor] = ()) -> list[Tensor]:
-    """All that the results depend on, up to those that are done, with operands before their users."""
+def in_order(results: Iterable[Tensor], is_leaf: Callable[[Tensor], bool] | None = None) -> list[Tensor]:
+    """All that the results depend on, but not through a leaf, with operands before their users."""
     order: dict[Tensor, None] = {}
     # Not recursive, because a chain of layers may be deeper than Python's stack.
     stack = [(tensor, False) for tensor in reversed(list(results))]
     while stack:
         tensor, operands_placed = stack.pop()
-        if operands_placed:
+        if operands_placed or (is_leaf and is_leaf(tensor)):
             order[tensor] = None
-        elif tensor not in order and tensor not in done:
+        elif tensor not in order:
             stack.append((tensor, True))
             stack.extend((operand, False) for operand in reversed(tensor.operands))
     return list(order)

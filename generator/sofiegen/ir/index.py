@@ -12,6 +12,11 @@ DEPTH = -1
 """The axis that a reduction or a matrix product sums over. Axes 0, 1, ... are those of the result."""
 
 
+def subscript_axis(number: int) -> int:
+    """An axis whose value is computed from data, by a lookup or a scatter."""
+    return DEPTH - 1 - number
+
+
 @dataclass(frozen=True)
 class Index:
     """start + the sum of stride * axis. Terms are sorted by axis, and none has stride 0."""

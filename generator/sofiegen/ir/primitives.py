@@ -1,27 +1,34 @@
 """The few ways in which a tensor comes to be. Back ends implement these, and no operator."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from enum import Enum, StrEnum, auto
-from typing import Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from numpy.typing import NDArray
 
-from sofiegen.ir.expression import Apply, Expression, Load, loads, replace_loads
-from sofiegen.ir.index import long_axes
-from sofiegen.ir.size import Shape, Size
+from sofiegen.ir.dtypes import DType, Number, highest, lowest
+from sofiegen.ir.expression import Checked, Expression, Function, Load, Product, indices, loads, parts, replace_loads
+from sofiegen.ir.index import Index, long_axes
+from sofiegen.ir.size import Shape, Size, Symbolic
+
+if TYPE_CHECKING:
+    from sofiegen.ir.graph import Graph
 
 
 @dataclass(frozen=True)
 class Input:
-    """Given by the caller."""
+    """Given by the caller or, in a loop's body, by the loop."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Weight:
-    """Read from the weights file. The generator never sees the values, so no code can depend on them."""
+    """Read from the weights file. No code depends on the values, unless they decide a shape (see evaluate.py)."""
 
     key: str
+    values: NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,7 @@ class StoredForest:
 
 @dataclass(frozen=True, eq=False)
 class Known:
-    """Integers that belong to the architecture, such as a shape. They exist only in the generator."""
+    """Values that belong to the architecture, such as a shape or a table of indices."""
 
     values: NDArray[Any]
 
@@ -63,33 +70,117 @@ class Concat:
     bodies: tuple[Expression, ...]
 
 
-class Reduction(StrEnum):
-    SUM = auto()
-    MAX = auto()
+class Reduction(Enum):
+    SUM = Function.ADD
+    PROD = Function.MULTIPLY
+    MAX = Function.MAXIMUM
+    MIN = Function.MINIMUM
+
+    def neutral(self, dtype: DType) -> Number:
+        return {"SUM": 0, "PROD": 1, "MAX": lowest(dtype), "MIN": highest(dtype)}[self.name]
 
 
 @dataclass(frozen=True)
 class Reduce:
-    """The reduction of the body along the DEPTH axis."""
+    """The epilogue of the reduction of the body along the DEPTH axis."""
 
     reduction: Reduction
     depth: Size
     body: Expression
+    epilogue: Expression = field(default_factory=Product)
 
 
 @dataclass(frozen=True)
 class MatMul:
-    """The epilogue of the sum of left * right along the DEPTH axis."""
+    """The epilogue of the sum of left * right along the DEPTH axis, in float32."""
 
     depth: Size
     left: Load
     right: Load
-    epilogue: Expression
+    epilogue: Expression = field(default_factory=Product)
 
     def column_axis(self, shape: Shape) -> int | None:
         """The last long axis of the result, if only the right operand varies along it."""
         last = max(long_axes(shape), default=None)
         return last if last in self.right.offset.axes - self.left.offset.axes else None
+
+
+@dataclass(frozen=True)
+class Window:
+    """How a kernel slides along one axis: output o reads input o * stride + tap * dilation - before."""
+
+    taps: int
+    stride: int
+    dilation: int
+    before: Size
+    after: Size
+    inputs: Size
+    outputs: Size
+
+    @property
+    def span(self) -> int:
+        return (self.taps - 1) * self.dilation + 1
+
+
+@dataclass(frozen=True)
+class Convolution:
+    """From [batch, ..., channels] to the same form, with weights in ONNX's order. Both operands are whole tensors.
+
+    A transposed one spreads where the other gathers: input i adds to output i * stride + tap * dilation - before.
+    """
+
+    image: Load
+    weights: Load
+    windows: tuple[Window, ...]
+    groups: int
+    transposed: bool
+    epilogue: Expression = field(default_factory=Product)
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """The base, after each update in row-major order has replaced, or been reduced with, the element that it names."""
+
+    base: Expression
+    extents: Shape
+    """Of the updates. The fields below are in terms of these axes."""
+    target: Index
+    subscripts: tuple[Expression, ...]
+    """The values of the target's subscript axes."""
+    update: Expression
+    reduction: Reduction | None
+
+
+@dataclass(frozen=True)
+class Measure:
+    """Gives a symbol the value of an element, which makes a size that depends on data. It has no memory."""
+
+    source: Load
+    size: Symbolic
+
+
+@dataclass(frozen=True, eq=False)
+class Loop:
+    """Runs a graph, whose inputs are the operands, for each step from 0. It has no memory: see Result.
+
+    The first inputs are states, which the body's first outputs replace. Its other outputs are stacked.
+    """
+
+    trips: Size
+    step: Symbolic
+    body: Graph
+    operands: tuple[Load, ...]
+    states: int
+    conditional: bool
+    """Whether the first state is a bool that ends the loop once it is false."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """A loop's last state, or one of its stacks, by the name of the body's output."""
+
+    loop: Load
+    output: str
 
 
 class Strategy(Enum):
@@ -104,7 +195,8 @@ class Strategy(Enum):
 class Pack:
     """A layer's weights (inputs along DEPTH, outputs along axis 0) and bias, in the order a kernel reads them."""
 
-    strategy: Strategy
+    strategy: Strategy | None
+    """None for a PackedProduct."""
     inputs: int
     outputs: int
     weights: Load
@@ -121,8 +213,38 @@ class Dense:
     epilogue: Expression
 
 
+@dataclass(frozen=True)
+class PackedProduct:
+    """A MatMul of evenly spaced rows with packed weights, outside any chain."""
+
+    rows: Size
+    row_stride: Size
+    left: Load
+    layer: Load
+    relu: bool
+
+
+@dataclass(frozen=True)
+class PackFilter:
+    """A convolution's weights and bias, in the order a kernel reads them."""
+
+    weights: Load
+    bias: Load | None
+    windows: tuple[Window, ...]
+    groups: int
+    transposed: bool
+
+
+@dataclass(frozen=True)
+class PackedConvolution:
+    image: Load
+    layer: Load
+    windows: tuple[Window, ...]
+    relu: bool
+
+
 class Kernel(StrEnum):
-    """Work on whole rows that no expression describes. ops/forest.py says what each does."""
+    """Work on whole rows that no expression describes. The operator that calls each one says what it does."""
 
     FOREST = auto()
     BEST_COLUMN = auto()
@@ -143,28 +265,59 @@ class Call:
     operands: tuple[Load, ...]
 
 
-Primitive: TypeAlias = (
-    Input | Weight | StoredForest | Known | Alias | Map | Concat | Reduce | MatMul | Pack | Dense | Call
-)
+Leaf: TypeAlias = Input | Weight | StoredForest | Known
+WithEpilogue: TypeAlias = Reduce | MatMul | Convolution
+Packed: TypeAlias = Pack | Dense | PackedProduct | PackFilter | PackedConvolution
+Primitive: TypeAlias = Leaf | Alias | Map | Concat | WithEpilogue | Scatter | Measure | Loop | Result | Packed | Call
+
+ReadsWhole: TypeAlias = Alias | Convolution | Loop | Result | PackFilter | PackedConvolution | Call
+"""These take their operands as they lie in memory, and not through an index. An epilogue is the exception."""
 
 
-def _expression_fields(primitive: Primitive) -> dict[str, Expression]:
-    values = {field.name: getattr(primitive, field.name) for field in fields(primitive)}
-    return {name: value for name, value in values.items() if isinstance(value, Load | Apply)}
+def _expression_fields(primitive: Primitive) -> dict[str, Any]:
+    values = {item.name: getattr(primitive, item.name) for item in fields(primitive)}
+    return {
+        name: value
+        for name, value in values.items()
+        if isinstance(value[0] if isinstance(value, tuple) and value else value, Expression)
+    }
+
+
+def expressions_of(primitive: Primitive) -> list[Expression]:
+    values = _expression_fields(primitive).values()
+    return [expression for value in values for expression in (value if isinstance(value, tuple) else (value,))]
+
+
+def with_expressions(primitive: Primitive, change: Callable[[Expression], Expression]) -> Primitive:
+    """The primitive with every expression changed. Where only a load may stand, `change` must give one."""
+    changed: dict[str, Any] = {
+        name: tuple(map(change, value)) if isinstance(value, tuple) else change(value)
+        for name, value in _expression_fields(primitive).items()
+    }
+    return replace(primitive, **changed) if changed else primitive
 
 
 def loads_of(primitive: Primitive) -> list[Load]:
-    if isinstance(primitive, Call):
-        return list(primitive.operands)
-    bodies = primitive.bodies if isinstance(primitive, Concat) else _expression_fields(primitive).values()
-    return [load for body in bodies for load in loads(body)]
+    return [load for expression in expressions_of(primitive) for load in loads(expression)]
 
 
 def with_loads(primitive: Primitive, change: Callable[[Load], Expression]) -> Primitive:
-    """The primitive with every load changed. Where only a load may stand, `change` must give one."""
-    if isinstance(primitive, Concat):
-        return replace(primitive, bodies=tuple(replace_loads(body, change) for body in primitive.bodies))
-    if isinstance(primitive, Call):
-        return replace(primitive, operands=tuple(cast(Load, change(operand)) for operand in primitive.operands))
-    changed = {name: replace_loads(body, change) for name, body in _expression_fields(primitive).items()}
-    return replace(primitive, **cast(Any, changed))
+    return with_expressions(primitive, lambda expression: replace_loads(expression, change))
+
+
+def sizes_of(primitive: Primitive) -> list[Size]:
+    """The sizes that its work depends on, apart from the shapes of its result and its operands."""
+    expressions = expressions_of(primitive)
+    used = [index for expression in expressions for index in indices(expression)]
+    sizes = [part.extent for expression in expressions for part in parts(expression) if isinstance(part, Checked)]
+    match primitive:
+        case Reduce(depth=depth) | MatMul(depth=depth):
+            sizes.append(depth)
+        case Concat(lengths=extents) | Call(sizes=extents):
+            sizes += extents
+        case Scatter(extents=extents, target=target):
+            sizes += extents
+            used.append(target)
+        case Convolution(windows=windows):
+            sizes += [window.before for window in windows]
+    return [*sizes, *(size for index in used for size in (index.start, *dict(index.terms).values()))]

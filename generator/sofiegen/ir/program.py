@@ -1,10 +1,12 @@
 """A graph put in the order in which it runs, with a place in memory for every tensor."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from sofiegen.ir.graph import Graph
-from sofiegen.ir.primitives import Strategy
+from sofiegen.ir.primitives import Loop, Strategy
 from sofiegen.ir.size import Shape, Size
 from sofiegen.ir.tensor import Tensor
 
@@ -14,7 +16,7 @@ class Memory:
     """Tensors that are never needed at the same time share a slot."""
 
     slots: list[list[Size]]
-    """For each slot, the element counts that it must hold: the largest of them, at the call."""
+    """For each slot, the counts of floats that it must have room for: the largest of them, at the call."""
     slot_of: dict[Tensor, int]
 
 
@@ -34,7 +36,20 @@ class Chain:
     """For one event."""
 
 
-Step: TypeAlias = Tensor | Chain
+@dataclass(frozen=True, eq=False)
+class Repeat:
+    """A loop, with the program of its body."""
+
+    loop: Loop
+    nodes: tuple[str, ...]
+    body: Program
+    results: dict[str, Tensor]
+    """For each output of the body: a state at the end, or a stack."""
+    spares: list[Tensor]
+    """For each state, the memory that takes turns with its result."""
+
+
+Step: TypeAlias = Tensor | Chain | Repeat
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
-"""Sizes: plain integers, or polynomials in sizes that are given at the call.
+"""Sizes: plain integers, or polynomials in sizes that only a call knows.
 
+Besides symbols, a polynomial's factors may be quotients and excesses. No factor is ever negative.
 This is the only module that sees sympy. It is imported with the first symbol, so a model
 with fixed shapes does not wait for it.
 """
@@ -9,7 +10,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeAlias
+
+MOST_ELEMENTS = 2**46
+"""In one tensor, and so along one axis. The runtime has the same limit for dynamic sizes."""
+
+_TYPICAL_SIZE = 37
+
+# Passes repeat the same few sums of strides many times, and sympy is slow over each.
+_remembered = lru_cache(maxsize=2**14)
 
 
 @dataclass(frozen=True)
@@ -19,16 +29,19 @@ class Symbolic:
     expression: Any
 
     def __add__(self, other: Size) -> Size:
-        return _wrap(self.expression + _unwrap(other))
-
-    def __sub__(self, other: Size) -> Size:
-        return _wrap(self.expression - _unwrap(other))
-
-    def __rsub__(self, other: int) -> Size:
-        return _wrap(other - self.expression)
+        return _sum(self, other) if isinstance(other, int | Symbolic) else NotImplemented
 
     def __mul__(self, other: Size) -> Size:
-        return _wrap(self.expression * _unwrap(other))
+        return _product(self, other) if isinstance(other, int | Symbolic) else NotImplemented
+
+    def __neg__(self) -> Size:
+        return self * -1
+
+    def __sub__(self, other: Size) -> Size:
+        return self + -other
+
+    def __rsub__(self, other: int) -> Size:
+        return -self + other
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -50,16 +63,67 @@ def _wrap(expression: Any) -> Size:
     return int(expanded) if expanded.is_Integer else Symbolic(expanded)
 
 
+@_remembered
+def _sum(first: Symbolic, second: Size) -> Size:
+    return _wrap(first.expression + _unwrap(second))
+
+
+@_remembered
+def _product(first: Symbolic, second: Size) -> Size:
+    return _wrap(first.expression * _unwrap(second))
+
+
+def _factor(function: str, *arguments: Size) -> Symbolic:
+    import sympy
+
+    return Symbolic(sympy.Function(function, integer=True)(*map(_unwrap, arguments)))
+
+
 def symbol(name: str) -> Symbolic:
     import sympy
 
     return Symbolic(sympy.Symbol(name, integer=True, nonnegative=True))
 
 
+@_remembered
+def symbols_in(size: Size) -> frozenset[Symbolic]:
+    return frozenset(map(Symbolic, size.expression.free_symbols)) if isinstance(size, Symbolic) else frozenset()
+
+
 def product(sizes: Iterable[Size]) -> Size:
     return math.prod(sizes)
 
 
+@_remembered
+def _by_sign(size: Size) -> tuple[Size, Size]:
+    """Two sizes without a negative term, whose difference this is."""
+    if isinstance(size, int):
+        return max(size, 0), max(-size, 0)
+    terms = size.expression.as_ordered_terms()
+    positive: Size = sum(_wrap(term) for term in terms if term.as_coeff_Mul()[0] > 0)
+    return positive, positive - size
+
+
+def never_negative(size: Size) -> bool:
+    """Whether that is plain from the signs of its terms."""
+    return _by_sign(size)[1] == 0
+
+
+def excess(size: Size) -> Size:
+    """The size, or 0 if it is negative."""
+    positive, negative = _by_sign(size)
+    return positive if 0 in (positive, negative) else _factor("excess", positive, negative)
+
+
+def larger(first: Size, second: Size) -> Size:
+    return first if never_negative(first - second) else first + excess(second - first)
+
+
+def smaller(first: Size, second: Size) -> Size:
+    return second if never_negative(first - second) else first - excess(first - second)
+
+
+@_remembered
 def exact_quotient(dividend: Size, divisor: Size) -> Size | None:
     """dividend / divisor, if that is whole for every value of the symbols."""
     if divisor == 0:
@@ -71,37 +135,69 @@ def exact_quotient(dividend: Size, divisor: Size) -> Size | None:
 
 
 def floor_quotient(dividend: Size, divisor: Size) -> Size:
-    """dividend / divisor rounded down, and 0 if the divisor turns out to be 0."""
+    """dividend / divisor rounded down, and 0 if the divisor turns out to be 0. Neither may be negative at the call."""
     exact = exact_quotient(dividend, divisor)
     if exact is not None:
         return exact
+    if divisor == 0:
+        return 0
     if isinstance(dividend, int) and isinstance(divisor, int):
-        return dividend // divisor if divisor else 0
-    import sympy
+        return dividend // divisor
+    return _factor("quotient", dividend, divisor)
 
-    return Symbolic(sympy.Function("quotient", integer=True)(_unwrap(dividend), _unwrap(divisor)))
+
+def ceil_quotient(dividend: Size, divisor: int) -> Size:
+    exact = exact_quotient(dividend, divisor)
+    return floor_quotient(dividend + (divisor - 1), divisor) if exact is None else exact
+
+
+@_remembered
+def estimate(size: Size) -> int:
+    """The size in a typical call, for choices that change the speed and never the result."""
+    return _estimate(size.expression) if isinstance(size, Symbolic) else size
+
+
+def _estimate(expression: Any) -> int:
+    if expression.is_Atom:
+        return _TYPICAL_SIZE if expression.is_Symbol else int(expression)
+    arguments = list(map(_estimate, expression.args))
+    if expression.is_Add or expression.is_Mul:
+        return sum(arguments) if expression.is_Add else math.prod(arguments)
+    first, second = arguments
+    if expression.is_Pow:
+        return int(first**second)
+    return max(first - second if expression.name == "excess" else first // max(second, 1), 1)
 
 
 def render(size: Size, name_of: Callable[[str], str]) -> str:
-    """The size as a formula, which is also C++. Terms are in a fixed order."""
-    return _render(size.expression, name_of) if isinstance(size, Symbolic) else str(size)
+    """The size as a formula, which is also C++ for unsigned integers and for doubles. Terms are in a fixed order."""
+    if isinstance(size, int):
+        return str(size)
+    positive, negative = (_terms(part) for part in _by_sign(size))
+    added = " + ".join(_render_term(term, name_of) for term in positive)
+    return " - ".join([added or "0", *(_render_term(term, name_of) for term in negative)])
 
 
-def _render(expression: Any, name_of: Callable[[str], str]) -> str:
-    if expression.is_Integer:
-        return str(expression)
-    if expression.is_Symbol:
-        return name_of(expression.name)
-    if expression.is_Add:
-        return " + ".join(_render(term, name_of) for term in expression.as_ordered_terms())
-    if expression.is_Mul:
-        return " * ".join(_render(factor, name_of) for factor in expression.as_ordered_factors())
-    if expression.is_Pow:
-        return " * ".join([_render(expression.base, name_of)] * int(expression.exp))
-    dividend, divisor = (_render(argument, name_of) for argument in expression.args)
-    if expression.args[1].is_Integer:
-        return f"(({dividend}) / {divisor})"
-    return f"({divisor} > 0 ? ({dividend}) / ({divisor}) : 0)"
+@_remembered
+def _terms(size: Size) -> list[Any]:
+    return size.expression.as_ordered_terms() if isinstance(size, Symbolic) else [size] * (size != 0)
+
+
+def _render_term(term: Any, name_of: Callable[[str], str]) -> str:
+    if isinstance(term, int) or term.is_Integer:
+        return str(term)
+    if term.is_Symbol:
+        return name_of(term.name)
+    if term.is_Mul:
+        return " * ".join(_render_term(factor, name_of) for factor in term.as_ordered_factors())
+    if term.is_Pow:
+        return " * ".join([_render_term(term.base, name_of)] * int(term.exp))
+    first, second = (render(_wrap(argument), name_of) for argument in term.args)
+    if term.name == "excess":
+        return f"({first} > {second} ? {first} - ({second}) : 0)"
+    if term.args[1].is_Integer:
+        return f"(({first}) / {second})"
+    return f"({second} > 0 ? ({first}) / ({second}) : 0)"
 
 
 def is_static(shape: Iterable[Size]) -> bool:

@@ -4,26 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
-
-import numpy as np
+from typing import TypeAlias
 
 from sofiegen.errors import ModelError
-from sofiegen.ir.expression import Apply, Expression, Function, Literal, Load
+from sofiegen.ir.dtypes import BOOL, INT64, DType, Number, carrier, highest, is_float, lowest
+from sofiegen.ir.expression import Apply, Coordinate, Expression, Function, Literal, Load
 from sofiegen.ir.index import Index, Position, along, identity
-from sofiegen.ir.primitives import Alias, Input, Map, Primitive, loads_of
-from sofiegen.ir.size import Shape, Size, is_static, product, show
-
-DType: TypeAlias = np.dtype[Any]
-FLOAT32 = np.dtype(np.float32)
-
-
-@dataclass(frozen=True)
-class SameSize:
-    """Two sizes that only the call can show to be equal."""
-
-    first: Size
-    second: Size
+from sofiegen.ir.primitives import Alias, Input, Loop, Map, Measure, Primitive, loads_of, sizes_of
+from sofiegen.ir.recording import Region, current, require_equal
+from sofiegen.ir.size import Shape, Size, Symbolic, is_static, product, show
 
 
 @dataclass(eq=False, repr=False)
@@ -31,10 +20,10 @@ class Tensor:
     shape: Shape
     dtype: DType
     primitive: Primitive
-    needs: tuple[SameSize, ...] = ()
-    name: str = ""
-    nodes: tuple[str, ...] = ()
+    name: str = field(default_factory=lambda: current().name)
+    nodes: tuple[str, ...] = field(default_factory=lambda: current().nodes)
     """The nodes of the model that this computes, for comments."""
+    region: Region = field(default_factory=lambda: current().region)
     operands: tuple[Tensor, ...] = field(init=False)
     is_constant: bool = field(init=False)
     """Whether this is the same in every call, and so can be computed once, on load."""
@@ -42,9 +31,10 @@ class Tensor:
     def __post_init__(self) -> None:
         self.operands = tuple(dict.fromkeys(load.tensor for load in loads_of(self.primitive)))
         self.is_constant = (
-            not isinstance(self.primitive, Input)
+            not isinstance(self.primitive, Input | Measure | Loop)
             and is_static(self.shape)
             and all(operand.is_constant for operand in self.operands)
+            and is_static(sizes_of(self.primitive))
         )
 
     @property
@@ -76,42 +66,61 @@ class Tensor:
     def __sub__(self, other: Operand) -> Tensor:
         return apply(Function.SUBTRACT, self, other)
 
+    def __rsub__(self, other: Operand) -> Tensor:
+        return apply(Function.SUBTRACT, other, self)
+
     def __mul__(self, other: Operand) -> Tensor:
         return apply(Function.MULTIPLY, self, other)
 
     def __truediv__(self, other: Operand) -> Tensor:
         return apply(Function.DIVIDE, self, other)
 
-    def __rtruediv__(self, other: float) -> Tensor:
+    def __rtruediv__(self, other: Operand) -> Tensor:
         return apply(Function.DIVIDE, other, self)
+
+    def __lt__(self, other: Operand) -> Tensor:
+        return apply(Function.LESS, self, other)
+
+    def __le__(self, other: Operand) -> Tensor:
+        return apply(Function.LESS_EQUAL, self, other)
+
+    def __gt__(self, other: Operand) -> Tensor:
+        return apply(Function.LESS, other, self)
+
+    def __ge__(self, other: Operand) -> Tensor:
+        return apply(Function.LESS_EQUAL, other, self)
+
+    def __and__(self, other: Operand) -> Tensor:
+        return apply(Function.BIT_AND, self, other)
+
+    def __or__(self, other: Operand) -> Tensor:
+        return apply(Function.BIT_OR, self, other)
+
+    def __xor__(self, other: Operand) -> Tensor:
+        return apply(Function.BIT_XOR, self, other)
+
+    def __invert__(self) -> Tensor:
+        return apply(Function.BIT_NOT, self)
 
     __radd__ = __add__
     __rmul__ = __mul__
 
 
-Operand: TypeAlias = Tensor | float
+Operand: TypeAlias = Tensor | Number | Symbolic
+"""A number or a size takes the type of the tensors beside it."""
 
 
-def same_size(first: Size, second: Size, problem: str) -> tuple[SameSize, ...]:
-    """Refuse sizes that can never be equal, and leave those that may be to the call."""
-    if first == second:
-        return ()
-    if isinstance(first, int) and isinstance(second, int):
-        raise ModelError(f"{problem}. Check the model's input shapes, and any --shape or --dim.")
-    return (SameSize(first, second),)
-
-
-def broadcast(shapes: list[Shape]) -> tuple[Shape, tuple[SameSize, ...]]:
+def broadcast(shapes: list[Shape]) -> Shape:
     """The common shape. Only an axis that is known to be 1 stretches; a dynamic one must match at the call."""
     result: list[Size] = []
-    needs: tuple[SameSize, ...] = ()
     for axis in range(-max(map(len, shapes)), 0):
         extents = [shape[axis] for shape in shapes if len(shape) >= -axis and shape[axis] != 1]
         chosen = min(extents, key=lambda extent: not isinstance(extent, int), default=1)
         for extent in extents:
-            needs += same_size(chosen, extent, f"shapes {' and '.join(map(show, shapes))} do not broadcast")
+            if extent != chosen:
+                require_equal(chosen, extent, f"shapes {' and '.join(map(show, shapes))} do not broadcast")
         result.append(chosen)
-    return tuple(result), needs
+    return tuple(result)
 
 
 def broadcast_position(shape: Shape, target: Shape) -> Position:
@@ -122,32 +131,53 @@ def broadcast_position(shape: Shape, target: Shape) -> Position:
     )
 
 
-def common_type(tensors: Iterable[Tensor]) -> DType:
-    types = list(dict.fromkeys(tensor.dtype for tensor in tensors))
+def common_type(operands: Iterable[Operand]) -> DType:
+    types = list(dict.fromkeys(operand.dtype for operand in operands if isinstance(operand, Tensor)))
     if len(types) > 1:
-        raise ModelError(
-            f"its operands have different types ({' and '.join(map(str, types))}). Export the model in float32."
-        )
+        raise ModelError(f"its operands have different types ({' and '.join(map(str, types))}). Add a Cast to one.")
     return types[0]
 
 
-def _element_wise(operands: tuple[Operand, ...]) -> tuple[Shape, DType, tuple[SameSize, ...], list[Expression]]:
-    tensors = [operand for operand in operands if isinstance(operand, Tensor)]
-    shape, needs = broadcast([tensor.shape for tensor in tensors])
-    values: list[Expression] = [
-        operand.at(broadcast_position(operand.shape, shape)) if isinstance(operand, Tensor) else Literal(operand)
+def fixed_value(value: Number | Symbolic, dtype: DType) -> Expression:
+    """A number or a size as an element of this type."""
+    dtype = carrier(dtype)
+    if isinstance(value, Symbolic):
+        size = Coordinate(Index(start=value))
+        return size if dtype == INT64 else Apply(Function.CAST, (size,), dtype)
+    if is_float(dtype):
+        return Literal(float(value), dtype)
+    if not (lowest(dtype) <= value <= highest(dtype) and value == int(value)):
+        raise ModelError(f"it needs the number {value}, which {dtype} cannot hold. Cast its input to float32.")
+    return Literal(int(value), dtype)
+
+
+def _element_wise(function: Function, operands: tuple[Operand, ...], dtype: DType, result: DType) -> Tensor:
+    shape = broadcast([operand.shape for operand in operands if isinstance(operand, Tensor)])
+    values = tuple(
+        operand.at(broadcast_position(operand.shape, shape))
+        if isinstance(operand, Tensor)
+        else fixed_value(operand, dtype)
         for operand in operands
-    ]
-    return shape, common_type(tensors), needs, values
+    )
+    return Tensor(shape, result, Map(Apply(function, values, carrier(result))))
 
 
 def apply(function: Function, *operands: Operand) -> Tensor:
-    shape, dtype, needs, values = _element_wise(operands)
-    return Tensor(shape, dtype, Map(Apply(function, tuple(values))), needs)
+    dtype = common_type(operands)
+    is_comparison = function in (Function.LESS, Function.LESS_EQUAL, Function.EQUAL)
+    return _element_wise(function, operands, dtype, BOOL if is_comparison else dtype)
+
+
+def equal(left: Operand, right: Operand) -> Tensor:
+    return apply(Function.EQUAL, left, right)
+
+
+def where(condition: Tensor, yes: Operand, no: Operand, dtype: DType | None = None) -> Tensor:
+    """Both are computed. `dtype` is needed if neither is a tensor."""
+    dtype = common_type((yes, no)) if dtype is None else dtype
+    return _element_wise(Function.WHERE, (condition, yes, no), dtype, dtype)
 
 
 def choose(comparison: Function, left: Operand, right: Operand, yes: Operand, no: Operand) -> Tensor:
     """`yes` where the comparison of left with right holds, else `no`."""
-    shape, dtype, needs, values = _element_wise((left, right, yes, no))
-    condition = Apply(comparison, tuple(values[:2]))
-    return Tensor(shape, dtype, Map(Apply(Function.WHERE, (condition, *values[2:]))), needs)
+    return where(apply(comparison, left, right), yes, no, common_type((left, right, yes, no)))

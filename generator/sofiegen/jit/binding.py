@@ -1,5 +1,6 @@
 """The C functions through which Python reaches a Session. Each gives null, or the message of an exception."""
 
+from sofiegen.backends.cpp import indent
 from sofiegen.backends.interface import Interface
 
 _TEMPLATE = """\
@@ -19,6 +20,13 @@ static const char* guarded(const Action& action) {{
   }}
 }}
 
+template <class Shapes>
+static void write_extents(const Shapes& shapes, std::size_t* extents) {{
+  for (const auto& shape : shapes) {{
+    for (std::size_t extent : shape) *extents++ = extent;
+  }}
+}}
+
 #define EXPORTED extern "C" __attribute__((visibility("default")))
 
 EXPORTED const char* sofie_open(const char* path, Model** model) {{
@@ -31,29 +39,38 @@ EXPORTED const char* sofie_isa(const Model* model) {{ return model->isa(); }}
 
 EXPORTED const char* sofie_shapes([[maybe_unused]] const std::size_t* sizes, std::size_t* extents) {{
   return guarded([&] {{
-    for (const auto& shape : Model::output_shapes({sizes})) {{
-      for (std::size_t extent : shape) *extents++ = extent;
-    }}
+    {check}({sizes});
+    write_extents(Model::output_shapes({sizes}), extents);
   }});
 }}
 
-EXPORTED const char* sofie_run(const Model* model, [[maybe_unused]] const std::size_t* sizes, void* const* tensors) {{
-  return guarded([&] {{ model->infer_into({arguments}); }});
+// An output whose size depends on data is left in this thread's memory: its pointer and the extents are updated.
+EXPORTED const char* sofie_run(const Model* model, [[maybe_unused]] const std::size_t* sizes, void** tensors,
+                               [[maybe_unused]] std::size_t* extents, [[maybe_unused]] std::uint64_t seed) {{
+  return guarded([&] {{
+{run}
+  }});
 }}
 """
 
 
-def write_binding(interface: Interface, included: str) -> str:
+def write_binding(interface: Interface, included: str, *, header_only: bool = False) -> str:
     """`tensors` holds the inputs, then the outputs."""
-    sizes = {size: f"sizes[{number}]" for number, size in enumerate(interface.sizes)}
-    tensors = {
-        tensor: f"static_cast<{tensor.type}>(tensors[{number}])"
-        for number, tensor in enumerate(interface.inputs + interface.outputs)
-    }
-    values = sizes | tensors
+    values = {size: f"sizes[{number}]" for number, size in enumerate(interface.sizes)}
+    sizes = ", ".join(values.values())
+    before, after = [], []
+    for number, tensor in enumerate(interface.inputs + interface.outputs):
+        values[tensor] = f"static_cast<{tensor.type}>(tensors[{number}])"
+        if tensor.type.endswith("&"):
+            values[tensor] = f"grown{number}"
+            before.append(f"static thread_local {tensor.type[:-1]} grown{number};")
+            after.append(f"tensors[{number}] = grown{number}.data();")
+    call = f"model->infer_into({', '.join(values.get(each, each.name) for each in interface.into_parameters)})"
+    run = [*before, f"write_extents({call}, extents);" if after else f"{call};", *after]
     return _TEMPLATE.format(
         included=included,
         namespace=interface.namespace,
-        sizes=", ".join(sizes.values()),
-        arguments=", ".join(values[parameter] for parameter in interface.arguments + interface.outputs),
+        check=f"::{interface.namespace}::{'detail::' * header_only}check_sizes",
+        sizes=sizes,
+        run="\n".join(indent(indent(run))),
     )

@@ -3,9 +3,10 @@
 import ctypes
 import itertools
 import os
+import secrets
 import tempfile
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -13,8 +14,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sofiegen import readers
+from sofiegen.backends.interface import Interface
 from sofiegen.errors import BuildError, located
-from sofiegen.ir.graph import Graph
+from sofiegen.ir.dtypes import DType, carrier, is_float
 from sofiegen.ir.size import Size, show
 from sofiegen.jit.binding import write_binding
 from sofiegen.jit.build import build_library
@@ -30,14 +32,14 @@ def compile(source: readers.Source, **flags: Unpack[Flags]) -> "CompiledModel":
     files = {"model.hxx": translation.header}
     if translation.source:
         files["model.cxx"] = translation.source
-    files["binding.cxx"] = write_binding(translation.interface, included=list(files)[-1])
+    files["binding.cxx"] = write_binding(translation.interface, list(files)[-1], header_only=options.header_only)
     library = build_library(files, "binding.cxx", options.backend)
     if options.weights == "embed":
-        return CompiledModel(library, translation.interface.graph, "")
+        return CompiledModel(library, translation.interface, "")
     with tempfile.NamedTemporaryFile(suffix=".safetensors") as weights:
         weights.write(translation.weights)
         weights.flush()
-        return CompiledModel(library, translation.interface.graph, weights.name)
+        return CompiledModel(library, translation.interface, weights.name)
 
 
 def _check(message: bytes | None) -> None:
@@ -45,11 +47,23 @@ def _check(message: bytes | None) -> None:
         raise ValueError(message.decode(errors="replace"))
 
 
+def _converted(name: str, given: ArrayLike, dtype: DType) -> NDArray[Any]:
+    array = np.asarray(given)
+    with np.errstate(invalid="ignore"):
+        converted = array.astype(carrier(dtype), casting="same_kind" if is_float(dtype) else "unsafe", copy=False)
+    if not is_float(dtype) and converted is not array and not np.array_equal(converted, array):
+        raise ValueError(f"input {name!r} takes {dtype}, which cannot hold all of the values given")
+    return np.require(converted, None, ["C", "A"])
+
+
 class CompiledModel:
     """Made by `sofiegen.compile`. `run` is safe from many threads at once."""
 
-    def __init__(self, library: Path, graph: Graph, weights_path: str) -> None:
+    def __init__(self, library: Path, interface: Interface, weights_path: str) -> None:
+        graph = interface.graph
         self._inputs = {name: tensor.shape for name, tensor in graph.inputs.items()}
+        self._input_types = {name: tensor.dtype for name, tensor in graph.inputs.items()}
+        self._grows = interface.grows
         self._outputs = {name: (tensor.rank, tensor.dtype) for name, tensor in graph.outputs.items()}
         self._sizes = list(graph.sizes)
         try:
@@ -68,27 +82,29 @@ class CompiledModel:
         """The instruction set in use, such as "avx2"."""
         return str(self._library.sofie_isa(self._session).decode())
 
-    def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, NDArray[Any]]:
-        """The outputs by name, for the inputs by name."""
+    def run(self, inputs: Mapping[str, ArrayLike], *, seed: int | None = None) -> dict[str, NDArray[Any]]:
+        """The outputs by name, for the inputs by name. Without a seed, random operators get a fresh one."""
         if inputs.keys() != self._inputs.keys():
             raise ValueError(f"the model's inputs are {list(self._inputs)}, but {list(inputs)} were given")
-        arrays = {
-            name: np.require(
-                np.asarray(inputs[name]).astype(np.float32, casting="same_kind", copy=False), None, ["C", "A"]
-            )
-            for name in self._inputs
-        }
+        arrays = {name: _converted(name, inputs[name], dtype) for name, dtype in self._input_types.items()}
         sizes = (ctypes.c_size_t * len(self._sizes))(*self._dynamic_sizes(arrays))
         extents = (ctypes.c_size_t * sum(rank for rank, _ in self._outputs.values()))()
         _check(self._library.sofie_shapes(sizes, extents))
+        results = [np.empty(shape, carrier(dtype)) for shape, dtype in self._forms(extents)]
+        tensors = [*arrays.values(), *results]
+        pointers = (ctypes.c_void_p * len(tensors))(*(array.ctypes.data for array in tensors))
+        chosen = ctypes.c_uint64(secrets.randbits(64) if seed is None else seed)
+        _check(self._library.sofie_run(self._session, sizes, pointers, extents, chosen))
+        for number, (shape, dtype) in enumerate(self._forms(extents)):
+            if self._grows[number]:
+                results[number] = grown = np.empty(shape, carrier(dtype))
+                ctypes.memmove(grown.ctypes.data, pointers[len(arrays) + number] or 0, grown.nbytes)
+            results[number] = results[number].astype(dtype, copy=False)
+        return dict(zip(self._outputs, results, strict=True))
+
+    def _forms(self, extents: Iterable[int]) -> list[tuple[tuple[int, ...], DType]]:
         remaining = iter(extents)
-        outputs = {
-            name: np.empty(tuple(itertools.islice(remaining, rank)), dtype)
-            for name, (rank, dtype) in self._outputs.items()
-        }
-        pointers = [array.ctypes.data for array in (*arrays.values(), *outputs.values())]
-        _check(self._library.sofie_run(self._session, sizes, (ctypes.c_void_p * len(pointers))(*pointers)))
-        return outputs
+        return [(tuple(itertools.islice(remaining, rank)), dtype) for rank, dtype in self._outputs.values()]
 
     def _dynamic_sizes(self, arrays: dict[str, NDArray[Any]]) -> list[int]:
         found: dict[Size, int] = {}

@@ -1,5 +1,7 @@
 """ONNX operators as functions over primitives, one family a file. Importing a family registers it."""
 
-from sofiegen.ops import activation, arithmetic, forest, linear, normalization, shape
+import importlib
+import pkgutil
 
-__all__ = ["activation", "arithmetic", "forest", "linear", "normalization", "shape"]
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

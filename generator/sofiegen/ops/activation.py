@@ -3,9 +3,9 @@
 import math
 
 from sofiegen.errors import ModelError
-from sofiegen.ir.build import broadcast_to, reshape
 from sofiegen.ir.expression import Function
 from sofiegen.ir.tensor import Operand, Tensor, apply, choose
+from sofiegen.ir.views import broadcast_to, reshape
 from sofiegen.ops.arithmetic import clamp
 from sofiegen.ops.registry import operator
 

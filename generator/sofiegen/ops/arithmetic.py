@@ -1,31 +1,25 @@
 """Element-wise arithmetic."""
 
+from collections.abc import Callable
 from functools import partial, reduce
 
 import numpy as np
 
-from sofiegen.errors import ModelError
-from sofiegen.ir.build import broadcast_to, concat, reshape
-from sofiegen.ir.expression import Function, Literal
-from sofiegen.ir.primitives import Known, Map
-from sofiegen.ir.tensor import FLOAT32, Operand, Tensor, apply, choose
-from sofiegen.ops.registry import Operator, integers, operator
+from sofiegen.ir.build import cast
+from sofiegen.ir.expression import Function
+from sofiegen.ir.tensor import Operand, Tensor, apply, choose
+from sofiegen.ir.views import broadcast_to, reshape
+from sofiegen.ops.registry import Operator, operator
 
 _LARGEST = float(np.finfo(np.float32).max)
 
 
 @operator("Pow", since=7)
 def power(base: Tensor, exponent: Tensor) -> Tensor:
-    if isinstance(exponent.primitive, Known) and base.dtype == FLOAT32:
-        values = integers(exponent, "exponent")
-        if not 0 < len(values) <= 64 or max(map(abs, values)) > 2**24:
-            raise ModelError("an integer exponent may have up to 64 values, each up to 2^24. Store it as float32.")
-        literals = [Tensor((1,), FLOAT32, Map(Literal(value))) for value in values]
-        exponent = reshape(concat(literals, 0), exponent.shape)
-    return apply(Function.POW, base, exponent)
+    return apply(Function.POW, base, cast(exponent, base.dtype))
 
 
-def _with_opset_6_broadcast(binary: Operator) -> Operator:
+def _with_opset_6_broadcast(binary: Callable[[Tensor, Tensor], Tensor]) -> Operator:
     """Before opset 7, the second operand is stretched only on request, and may be aligned with any axis."""
 
     def legacy(a: Tensor, b: Tensor, *, broadcast: int = 0, axis: int | None = None) -> Tensor:
@@ -117,6 +111,4 @@ def clip_by_attributes(x: Tensor, *, min: float = -_LARGEST, max: float = _LARGE
 
 @operator("Clip", since=11)
 def clip(x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> Tensor:
-    if x.dtype != FLOAT32:
-        raise ModelError(f"this operator is not supported for {x.dtype} values. Export the model in float32.")
     return clamp(x, reshape(low, ()) if low else -_LARGEST, reshape(high, ()) if high else _LARGEST)

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from sofiegen.errors import ModelError
-from sofiegen.ir.build import broadcast_to, call, concat, reduce, reshape
+from sofiegen.ir.build import call, reduce
+from sofiegen.ir.dtypes import FLOAT32
 from sofiegen.ir.expression import Function, Literal
-from sofiegen.ir.index import Index, along
 from sofiegen.ir.primitives import Kernel, Map, Reduction, StoredForest
 from sofiegen.ir.size import Size, show
-from sofiegen.ir.tensor import FLOAT32, Tensor, choose
-from sofiegen.ops.registry import integers, own_operator
+from sofiegen.ir.tensor import Tensor, choose
+from sofiegen.ir.views import broadcast_to, concat, narrow, reshape
+from sofiegen.ops.registry import own_operator
+from sofiegen.ops.values import integers
 
 _MOST_FEATURES = 2**24
 
@@ -33,6 +35,14 @@ def number(*, value: float) -> Tensor:
 def refused(*inputs: Tensor, message: bytes) -> Tensor:
     """Stands for an output that cannot be given, and does no harm unless it is asked for."""
     raise ModelError(message.decode(errors="replace"))
+
+
+@own_operator("Cast")
+def as_float32(x: Tensor, *, to: int) -> Tensor:
+    """ai.onnx.ml's operators compare in their input's own type, and ours only in float32."""
+    if x.dtype != FLOAT32:
+        raise ModelError(f"its input {x.name!r} holds {x.dtype}, and only float32 is supported. Export it in float32.")
+    return x
 
 
 @own_operator("Rows")
@@ -66,7 +76,7 @@ def forest(x: Tensor, trees: Tensor) -> Tensor:
 
 @own_operator("Columns")
 def columns(x: Tensor, *, indices: Sequence[int]) -> Tensor:
-    rows, count = _rows_and_columns(x)
+    _, count = _rows_and_columns(x)
     runs: list[list[int]] = []
     for index in indices:
         if not 0 <= index < count:
@@ -75,11 +85,7 @@ def columns(x: Tensor, *, indices: Sequence[int]) -> Tensor:
             runs[-1].append(index)
         else:
             runs.append([index])
-    views = [
-        Tensor((rows, len(run)), x.dtype, Map(x.at([along(0, rows), along(1, len(run)) + Index(start=run[0])])))
-        for run in runs
-    ]
-    return views[0] if len(views) == 1 else concat(views, 1)
+    return concat([narrow(x, 1, run[0], len(run)) for run in runs], 1)
 
 
 @own_operator("IfLess")

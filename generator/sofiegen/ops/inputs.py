@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 import onnx
 
 from sofiegen.errors import ModelError, located
+from sofiegen.ir.dtypes import DType
 from sofiegen.ir.primitives import Input
 from sofiegen.ir.size import Size, symbol
-from sofiegen.ir.tensor import FLOAT32, Tensor
+from sofiegen.ir.tensor import Tensor
+from sofiegen.ops.values import element_type
 
 
 def make_inputs(
@@ -15,18 +17,20 @@ def make_inputs(
 ) -> tuple[dict[str, Tensor], dict[Size, str]]:
     """The inputs by name, and the dynamic sizes in the order of their first use."""
     _check_known("--shape", "input", shapes, [value.name for value in declared])
-    extents = {}
+    extents, types = {}, {}
     for value in declared:
         with located(f"input {value.name!r}"):
-            _check_type(value)
+            types[value.name] = _type(value)
             extents[value.name] = _extents(value, shapes.get(value.name))
 
     dynamic = list(dict.fromkeys(size for shape in extents.values() for size in shape if isinstance(size, str)))
     _check_known("--dim", "dynamic size", dims, dynamic)
-    sizes: dict[str, Size] = {name: int(dims[name]) if name in dims else symbol(name) for name in dynamic}
+    sizes: dict[str, Size] = {
+        name: int(dims[name]) if name in dims else symbol(name.replace("#", "##")) for name in dynamic
+    }
     inputs = {
         name: Tensor(
-            tuple(sizes[size] if isinstance(size, str) else size for size in shape), FLOAT32, Input(), name=name
+            tuple(sizes[size] if isinstance(size, str) else size for size in shape), types[name], Input(), name=name
         )
         for name, shape in extents.items()
     }
@@ -40,12 +44,11 @@ def _check_known(flag: str, kind: str, given: Mapping[str, object], known: list[
             raise ModelError(f"{flag} names {name!r}, but the model has no such {kind}. {choices}")
 
 
-def _check_type(value: onnx.ValueInfoProto) -> None:
-    element = value.type.tensor_type.elem_type
-    if element != onnx.TensorProto.FLOAT:
-        is_named = element and element in onnx.TensorProto.DataType.values()
-        kind = f"holds {onnx.TensorProto.DataType.Name(element).lower()}" if is_named else "is not a numeric tensor"
-        raise ModelError(f"it {kind}, and only float32 is supported. Export the model in float32.")
+def _type(value: onnx.ValueInfoProto) -> DType:
+    if not value.type.HasField("tensor_type"):
+        kind = (value.type.WhichOneof("value") or "untyped").removesuffix("_type")
+        raise ModelError(f"it is not a tensor, and {kind} inputs are not supported. Export it as a tensor.")
+    return element_type(value.type.tensor_type.elem_type)
 
 
 def _extents(value: onnx.ValueInfoProto, given: Sequence[int | str] | None) -> list[int | str]:

@@ -1,9 +1,10 @@
 """Matrix products."""
 
 from sofiegen.errors import ModelError
-from sofiegen.ir.build import broadcast_to, matmul, transpose
+from sofiegen.ir.build import matmul
 from sofiegen.ir.size import show
 from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.views import broadcast_to, transpose
 from sofiegen.ops.registry import operator
 
 operator("MatMul")(matmul)

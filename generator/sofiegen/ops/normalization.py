@@ -1,12 +1,16 @@
 """Batch normalisation, softmax and dropout, as they act in inference."""
 
+from collections.abc import Callable
+
 from sofiegen.errors import ModelError
-from sofiegen.ir.build import broadcast_to, checked_axis, reduce, reshape
+from sofiegen.ir.build import reduce
 from sofiegen.ir.expression import Function
 from sofiegen.ir.primitives import Reduction
 from sofiegen.ir.size import product
 from sofiegen.ir.tensor import Tensor, apply
-from sofiegen.ops.registry import Operator, integers, operator
+from sofiegen.ir.views import broadcast_to, checked_axis, reshape
+from sofiegen.ops.registry import Operator, operator
+from sofiegen.ops.values import integers
 
 
 def _refuse_training(training: bool) -> None:
@@ -56,7 +60,7 @@ def log_softmax(x: Tensor, *, axis: int = -1) -> Tensor:
     return shifted - apply(Function.LOG, reduce(Reduction.SUM, apply(Function.EXP, shifted), axis))
 
 
-def _over_trailing_axes(along_last: Operator) -> Operator:
+def _over_trailing_axes(along_last: Callable[[Tensor], Tensor]) -> Operator:
     """Before opset 13, all the axes from `axis` on count as one."""
 
     def legacy(x: Tensor, *, axis: int = 1) -> Tensor:

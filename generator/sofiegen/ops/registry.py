@@ -1,20 +1,20 @@
 """Which function implements an operator in each opset.
 
-An operator's inputs are its positional parameters and its attributes its keyword-only ones,
-so an attribute that no code consumes cannot go unnoticed.
+An operator's inputs are its positional parameters and its attributes its keyword-only ones, so an attribute that no
+code consumes cannot go unnoticed. A tensor attribute arrives as an array, and a graph as a function of tensors.
+One with several outputs gives a sequence, and learns how many the node has through a keyword `outputs`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias, TypeVar
 
-from sofiegen.errors import ModelError
-from sofiegen.ir.primitives import Known
 from sofiegen.ir.tensor import Tensor
 
 OPSETS = range(6, 30)
 """A newer opset may change what an operator means, so raise this only after reading its change log."""
 
-Operator: TypeAlias = Callable[..., Tensor]
+Operator: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]
+Subgraph: TypeAlias = Callable[..., list[Tensor]]
 _Function = TypeVar("_Function", bound=Operator)
 
 _OPERATORS: dict[str, dict[int, Operator]] = {}
@@ -52,10 +52,3 @@ def find_operator(name: str, opset: int) -> Operator | None:
 
 def operator_names() -> list[str]:
     return sorted(_OPERATORS)
-
-
-def integers(tensor: Tensor, role: str) -> list[int]:
-    """The values of an input that decides a shape."""
-    if not isinstance(tensor.primitive, Known):
-        raise ModelError(f"its {role} must be a constant integer tensor. Export the model with constant folding.")
-    return [int(value) for value in tensor.primitive.values.ravel()]

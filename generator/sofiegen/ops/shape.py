@@ -1,14 +1,18 @@
-"""Operators that rearrange elements and change no value."""
+"""Operators that read or change a shape, and change no value."""
 
 from collections.abc import Sequence
 
-import onnx
-
 from sofiegen.errors import ModelError
-from sofiegen.ir import build
+from sofiegen.ir import views
+from sofiegen.ir.build import full, reduce
+from sofiegen.ir.dtypes import INT64
+from sofiegen.ir.expression import Function
+from sofiegen.ir.primitives import Reduction
+from sofiegen.ir.recording import require_at_most, require_equal
 from sofiegen.ir.size import Size, Symbolic, floor_quotient, product, show
-from sofiegen.ir.tensor import Tensor, same_size
-from sofiegen.ops.registry import integers, operator
+from sofiegen.ir.tensor import Tensor, apply, equal, where
+from sofiegen.ops.registry import operator
+from sofiegen.ops.values import distinct_axes, integers, known_sizes, sizes
 
 
 @operator("Identity")
@@ -16,48 +20,65 @@ def identity(x: Tensor) -> Tensor:
     return x
 
 
-@operator("Cast")
-def cast(x: Tensor, *, to: int, saturate: int = 1, round_mode: bytes = b"up") -> Tensor:
-    """The other attributes concern only 8-bit floats."""
-    if to != onnx.helper.np_dtype_to_tensor_dtype(x.dtype):
-        raise ModelError(f"converting {x.dtype} to another type is not supported. Export the model in float32.")
-    return x
+def as_vector(extents: Sequence[Size]) -> Tensor:
+    return views.concat([full([0], 0, INT64), *(full([1], extent, INT64) for extent in extents)], 0)
+
+
+@operator("Shape")
+def shape_of(x: Tensor, *, start: int = 0, end: int | None = None) -> Tensor:
+    return as_vector(x.shape[start:end])
+
+
+@operator("Size")
+def size_of(x: Tensor) -> Tensor:
+    return full((), x.count, INT64)
 
 
 @operator("Transpose")
 def transpose(x: Tensor, *, perm: Sequence[int] | None = None) -> Tensor:
-    return build.transpose(x, list(reversed(range(x.rank))) if perm is None else perm)
+    return views.transpose(x, list(reversed(range(x.rank))) if perm is None else perm)
 
 
 @operator("Concat")
 def concat(*tensors: Tensor, axis: int) -> Tensor:
-    return build.concat(tensors, axis)
+    return views.concat(tensors, axis)
 
 
 @operator("Reshape")
 def reshape(x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
-    wanted = integers(shape, "shape")
-    copies_missing_axis = not allowzero and 0 in wanted[x.rank :]
-    if wanted.count(-1) > 1 or min(wanted, default=0) < -1 or copies_missing_axis:
-        raise ModelError(f"{wanted} is not a valid new shape for {show(x.shape)}. Export the model again.")
-    sizes: list[Size] = [x.shape[axis] if size == 0 and not allowzero else size for axis, size in enumerate(wanted)]
-    if -1 in wanted:
-        others = product(size for size in sizes if size != -1)
-        sizes[wanted.index(-1)] = floor_quotient(x.count, others)
-    return build.reshape(x, sizes)
+    """A dynamic size that turns out to be 0 means an empty axis, as it did to whoever exported the model."""
+    wanted = known_sizes(shape, "shape")
+    if all(size is None for size in wanted) and wanted:
+        return views.reshape(x, sizes(_resolved(x, shape, len(wanted), allowzero), "shape"))
+    entries = views.reshape(shape, [len(wanted)])
+    extents = [
+        sizes(views.element(entries, 0, axis), "shape")[0] if size is None else size for axis, size in enumerate(wanted)
+    ]
+    copies_missing_axis = not allowzero and 0 in extents[x.rank :]
+    if extents.count(-1) > 1 or any(isinstance(size, int) and size < -1 for size in extents) or copies_missing_axis:
+        raise ModelError(f"{show(extents)} is not a valid new shape for {show(x.shape)}. Export the model again.")
+    extents = [x.shape[axis] if size == 0 and not allowzero else size for axis, size in enumerate(extents)]
+    if -1 in extents:
+        extents[extents.index(-1)] = floor_quotient(x.count, product(size for size in extents if size != -1))
+    for size in extents:
+        require_at_most(0, size, f"{show(extents)} is not a valid new shape")
+    return views.reshape(x, extents)
+
+
+def _resolved(x: Tensor, shape: Tensor, rank: int, allowzero: int) -> Tensor:
+    """A shape that is data through and through, with its 0 and -1 filled in during the call."""
+    shape = views.reshape(shape, [rank])
+    if not allowzero:
+        shape = where(equal(shape, 0), as_vector([*x.shape, *[0] * rank][:rank]), shape)
+    is_open = equal(shape, -1)
+    others = reduce(Reduction.PROD, where(is_open, 1, shape), 0)
+    return where(is_open, x.count / apply(Function.MAXIMUM, others, 1), shape)
 
 
 @operator("Flatten")
 def flatten(x: Tensor, *, axis: int = 1) -> Tensor:
-    split = axis if axis == x.rank else build.checked_axis(axis, x.rank)
-    return build.reshape(x, (product(x.shape[:split]), product(x.shape[split:])))
-
-
-def _distinct_axes(axes: Sequence[int], rank: int) -> set[int]:
-    distinct = {build.checked_axis(axis, rank) for axis in axes}
-    if len(distinct) != len(axes):
-        raise ModelError(f"its axes {list(axes)} name one axis twice. Export the model again.")
-    return distinct
+    split = axis if axis == x.rank else views.checked_axis(axis, x.rank)
+    return views.reshape(x, (product(x.shape[:split]), product(x.shape[split:])))
 
 
 @operator("Squeeze")
@@ -67,11 +88,10 @@ def squeeze_by_attribute(x: Tensor, *, axes: Sequence[int] = ()) -> Tensor:
             f"it has no axes, so the rank of its result depends on the dynamic sizes in {show(x.shape)}. "
             "Name the axes in the model (in PyTorch, x.squeeze(-1)), or fix the sizes with --dim."
         )
-    removed = _distinct_axes(axes or [axis for axis, extent in enumerate(x.shape) if extent == 1], x.rank)
-    result = build.reshape(x, [extent for axis, extent in enumerate(x.shape) if axis not in removed])
-    for axis in sorted(removed):
-        result.needs += same_size(x.shape[axis], 1, f"axis {axis} of shape {show(x.shape)} is not of size 1")
-    return result
+    removed = distinct_axes(axes or [axis for axis, extent in enumerate(x.shape) if extent == 1], x.rank)
+    for axis in removed:
+        require_equal(x.shape[axis], 1, f"axis {axis} of shape {show(x.shape)} is not of size 1")
+    return views.reshape(x, [extent for axis, extent in enumerate(x.shape) if axis not in removed])
 
 
 @operator("Squeeze", since=13)
@@ -84,9 +104,9 @@ def squeeze(x: Tensor, axes: Tensor | None = None) -> Tensor:
 @operator("Unsqueeze")
 def unsqueeze_by_attribute(x: Tensor, *, axes: Sequence[int]) -> Tensor:
     rank = x.rank + len(axes)
-    added = _distinct_axes(axes, rank)
+    added = distinct_axes(axes, rank)
     extents = iter(x.shape)
-    return build.reshape(x, [1 if axis in added else next(extents) for axis in range(rank)])
+    return views.reshape(x, [1 if axis in added else next(extents) for axis in range(rank)])
 
 
 @operator("Unsqueeze", since=13)

@@ -1,23 +1,34 @@
 """From a graph to a program. Each pass is one file, and none changes a result by more than rounding."""
 
+from functools import partial
+
 from sofiegen.ir.graph import Graph
-from sofiegen.ir.program import Program
+from sofiegen.ir.program import Program, Repeat
 from sofiegen.passes.chain_layers import chain_layers
 from sofiegen.passes.choose_layouts import choose_layouts
 from sofiegen.passes.fold import fold
-from sofiegen.passes.forward_views import forward_views
+from sofiegen.passes.forward_views import alias_views
 from sofiegen.passes.fuse import fuse
+from sofiegen.passes.fuse_epilogues import fuse_epilogues
+from sofiegen.passes.order_operands import order_operands
 from sofiegen.passes.pack_weights import pack_weights
 from sofiegen.passes.place_outputs import place_outputs
+from sofiegen.passes.plan_loops import plan_loops
 from sofiegen.passes.plan_memory import plan_call
+from sofiegen.passes.unfold_convolutions import unfold_convolutions
 
 
-def optimise(graph: Graph, *, packed: bool) -> Program:
-    """`packed` says whether the back end has kernels for packed dense layers."""
-    graph = fuse(forward_views(graph))
+def optimise(graph: Graph, *, packed: bool, in_loop: bool = False) -> Program:
+    """`packed` says whether the back end has kernels for packed layers."""
+    if not packed:
+        graph = unfold_convolutions(graph)
+    graph = fuse_epilogues(fuse(alias_views(choose_layouts(graph))))
     if packed:
-        graph = pack_weights(graph)
-    graph = place_outputs(choose_layouts(graph))
+        graph = pack_weights(graph, chains=not in_loop)
+    graph = place_outputs(order_operands(graph))
     on_load, kept, per_call = fold(graph)
-    steps = chain_layers(per_call, graph)
-    return Program(graph, on_load, kept, steps, plan_call(steps, graph))
+    steps = plan_loops(chain_layers(per_call, graph), partial(optimise, packed=packed, in_loop=True))
+    for step in steps:
+        if isinstance(step, Repeat):
+            on_load, kept = [*on_load, *step.body.on_load], [*kept, *step.body.kept]
+    return Program(graph, list(dict.fromkeys(on_load)), list(dict.fromkeys(kept)), steps, plan_call(steps, graph))

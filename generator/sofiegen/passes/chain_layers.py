@@ -3,8 +3,9 @@
 from collections import defaultdict
 
 from sofiegen.ir.events import Access, access, event_rank, event_width, strategy_for
+from sofiegen.ir.expression import is_plain
 from sofiegen.ir.graph import Graph
-from sofiegen.ir.primitives import Concat, Dense, Map, Reduce, loads_of
+from sofiegen.ir.primitives import Concat, Dense, Map, Reduce, expressions_of, loads_of
 from sofiegen.ir.program import Chain, Step
 from sofiegen.ir.size import Shape
 from sofiegen.ir.tensor import Tensor
@@ -43,7 +44,7 @@ def _fits(tensor: Tensor, events: Shape) -> bool:
             return layer.events == events
         case Concat(axis=axis) if axis < rank:
             return False
-        case Map() | Reduce() | Concat():
+        case Map() | Reduce() | Concat() if all(map(is_plain, expressions_of(tensor.primitive))):
             return all(access(load, tensor.shape[:rank]) != Access.MIXED for load in loads_of(tensor.primitive))
     return False
 

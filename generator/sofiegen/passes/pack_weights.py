@@ -1,63 +1,128 @@
-"""Turns each product of events with a constant matrix into a dense layer with packed weights.
+"""Gives each product with a constant matrix, and each convolution, weights that are packed on load.
 
-1. A constant that the epilogue first adds to every event is packed as the bias.
-2. A left operand that is not one contiguous row for each event is copied into that form.
-3. An epilogue that mixes events is split off as a map of its own.
+1. A product over a plain batch becomes a dense layer, for a chain. A constant that its epilogue first adds to every
+   event is packed as the bias. An epilogue that mixes events is split off as a map of its own.
+2. Any other product, and a convolution, absorbs what it can of its epilogue. The rest becomes a map.
+3. A left operand whose rows do not lie as the kernel needs is copied.
 """
 
 from dataclasses import replace
+from functools import partial
 
 from sofiegen.ir.events import Access, access, event_rank, strategy_for
-from sofiegen.ir.expression import Apply, Expression, Function, Load, Product, loads, parts, rewrite
+from sofiegen.ir.expression import Apply, Expression, Function, Load, Product, loads, rewrite
 from sofiegen.ir.graph import Graph
-from sofiegen.ir.index import DEPTH, along, contiguous
-from sofiegen.ir.primitives import Dense, Map, MatMul, Pack
+from sofiegen.ir.index import DEPTH, Index, along, contiguous, identity, long_axes
+from sofiegen.ir.primitives import (
+    Alias,
+    Convolution,
+    Dense,
+    Map,
+    MatMul,
+    Pack,
+    PackedConvolution,
+    PackedProduct,
+    PackFilter,
+)
+from sofiegen.ir.size import Shape, Size, is_static, product, symbols_in
 from sofiegen.ir.tensor import Tensor
-from sofiegen.passes.choose_layouts import copy_in_order
+from sofiegen.passes.absorb import absorb
+from sofiegen.passes.order_operands import computed, copy_in_order, runs_forwards
 
 
-def pack_weights(graph: Graph) -> Graph:
-    return graph.rewrite(_as_dense_layer)
+def pack_weights(graph: Graph, *, chains: bool) -> Graph:
+    return graph.rewrite(partial(_packed, chains=chains))
 
 
-def _as_dense_layer(tensor: Tensor) -> Tensor:
-    product = tensor.primitive
-    if not isinstance(product, MatMul) or tensor.is_constant:
+def _packed(tensor: Tensor, chains: bool) -> Tensor:
+    primitive = tensor.primitive
+    if isinstance(primitive, Convolution):
+        return _packed_convolution(tensor, primitive)
+    if not isinstance(primitive, MatMul) or tensor.is_constant or primitive.depth == 0 or 0 in tensor.shape:
         return tensor
-    if product.left.tensor.is_constant:
-        product = replace(product, left=product.right, right=product.left)
-    column = product.column_axis(tensor.shape)
-    leading = tensor.shape[:column]
-    events = tuple(extent for extent in leading if extent != 1)
-    inputs, outputs = product.depth, 1 if column is None else tensor.shape[column]
-    is_matrix = product.right.tensor.is_constant and product.right.offset.axes <= {DEPTH, column}
-    if not (is_matrix and inputs != 0 and event_rank(tensor.shape, events) is not None):
+    column = primitive.column_axis(tensor.shape)
+    outputs = 1 if column is None else tensor.shape[column]
+    weights = primitive.right
+    is_matrix = weights.tensor.is_constant and weights.offset.axes <= {DEPTH, column}
+    if not (is_matrix and is_static([primitive.depth, outputs, weights.offset.start])):
         return tensor
-    if not (isinstance(inputs, int) and isinstance(outputs, int)):
-        return tensor
-
-    left = product.left
-    if left.offset != contiguous(leading) * inputs + along(DEPTH, inputs) or access(left, leading) != Access.OWN:
-        left = copy_in_order(left, dict(enumerate(leading)) | {DEPTH: inputs})
-        if access(left, leading) != Access.OWN:
-            return tensor
-
-    bias, epilogue = _split_bias(product.epilogue, column)
-    to_layer = {} if column is None else {column: along(0, outputs)}
-    weights = product.right.substitute(to_layer)
-    pack = Pack(strategy_for(events), inputs, outputs, weights, bias.substitute(to_layer) if bias else None)
-    layer = Tensor((), tensor.dtype, pack, name=f"{weights.tensor.name}_packed").at()
-
-    if all(access(load, leading) != Access.MIXED for load in loads(epilogue)):
-        return replace(tensor, primitive=Dense(events, left, layer, epilogue))
-    sums = replace(tensor, primitive=Dense(events, left, layer, Product()))
-    return replace(tensor, primitive=Map(rewrite(epilogue, lambda part: sums.at() if part == Product() else None)))
+    layer = _Layer(tensor, primitive, column)
+    return (layer.in_chain() if chains else None) or layer.by_rows()
 
 
-def _split_bias(epilogue: Expression, column: int | None) -> tuple[Load | None, Expression]:
-    users = [part for part in parts(epilogue) if isinstance(part, Apply) and Product() in part.operands]
-    if len(users) == 1 and users[0].function == Function.ADD:
-        for operand in users[0].operands:
-            if isinstance(operand, Load) and operand.tensor.is_constant and operand.offset.axes <= {column}:
-                return operand, rewrite(epilogue, lambda part: Product() if part is users[0] else None)
-    return None, epilogue
+def _then(sums: Tensor, epilogue: Expression) -> Tensor:
+    if epilogue == Product():
+        return sums
+    return replace(sums, primitive=Map(rewrite(epilogue, lambda part: sums.at() if part == Product() else None)))
+
+
+class _Layer:
+    def __init__(self, tensor: Tensor, product: MatMul, column: int | None) -> None:
+        self.tensor, self.product, self.column = tensor, product, column
+        self.leading: Shape = tensor.shape[:column]
+        inputs, outputs = product.depth, 1 if column is None else tensor.shape[column]
+        assert isinstance(inputs, int) and isinstance(outputs, int)
+        self.inputs, self.outputs = inputs, outputs
+        self.weights = product.right.substitute({} if column is None else {column: along(0, outputs)})
+        if not runs_forwards(self.weights):
+            self.weights = copy_in_order(self.weights, {DEPTH: inputs, 0: outputs})
+
+    def in_chain(self) -> Tensor | None:
+        events = tuple(extent for extent in self.leading if extent != 1)
+        count = product(events)
+        is_batch = len(events) <= 1 and (isinstance(count, int) or symbols_in(count) == {count})
+        if not is_batch or event_rank(self.tensor.shape, events) is None:
+            return None
+        left = self.product.left
+        if left.offset != self._rows(self.inputs) or access(left, self.leading) != Access.OWN:
+            left = self._contiguous_left()
+        absorbed = absorb(self.product.epilogue, self.column, self.outputs, bias_only=True)
+        layer = self._pack(Pack(strategy_for(events), self.inputs, self.outputs, self.weights, absorbed.bias))
+        if all(access(load, self.leading) != Access.MIXED for load in loads(absorbed.rest)):
+            return replace(self.tensor, primitive=Dense(events, left, layer, absorbed.rest))
+        return _then(replace(self.tensor, primitive=Dense(events, left, layer, Product())), absorbed.rest)
+
+    def by_rows(self) -> Tensor:
+        left, axes = self.product.left, long_axes(self.leading)
+        stride = left.offset.stride(axes[-1]) if axes else self.inputs
+        if left.offset.terms != self._rows(stride).terms or not runs_forwards(left):
+            left, stride = self._contiguous_left(), self.inputs
+        absorbed = absorb(self.product.epilogue, self.column, self.outputs)
+        weights = self.weights
+        if absorbed.scale:
+            scaled = Apply(Function.MULTIPLY, (weights, absorbed.scale))
+            weights = computed(scaled, {0: self.outputs, DEPTH: self.inputs}, f"{weights.tensor.name}_scaled")
+        layer = self._pack(Pack(None, self.inputs, self.outputs, weights, absorbed.bias))
+        sums = PackedProduct(product(self.leading), stride, left, layer, absorbed.relu)
+        return _then(replace(self.tensor, primitive=sums), absorbed.rest)
+
+    def _rows(self, stride: Size) -> Index:
+        return contiguous(self.leading) * stride + along(DEPTH, self.inputs)
+
+    def _contiguous_left(self) -> Load:
+        return copy_in_order(self.product.left, dict(enumerate(self.leading)) | {DEPTH: self.inputs})
+
+    def _pack(self, pack: Pack) -> Load:
+        return Tensor((), self.tensor.dtype, pack, name=f"{self.weights.tensor.name}_packed").at()
+
+
+def _packed_convolution(tensor: Tensor, convolution: Convolution) -> Tensor:
+    channels, weights = tensor.shape[-1], convolution.weights.tensor
+    assert isinstance(channels, int)
+    absorbed = absorb(convolution.epilogue, tensor.rank - 1, channels)
+    if absorbed.scale:
+        groups, (first, second, *_) = convolution.groups, weights.shape
+        assert isinstance(first, int)
+        shape = (groups, first // groups, second, product(weights.shape[2:]))
+        at = identity(shape)
+        output = at[0] * (channels // groups) + at[2 if convolution.transposed else 1]
+        factors = (Tensor(shape, weights.dtype, Alias(weights.at())).at(), absorbed.scale.substitute({0: output}))
+        scaled = computed(Apply(Function.MULTIPLY, factors), dict(enumerate(shape)), f"{weights.name}_scaled")
+        weights = replace(weights, primitive=Alias(scaled))
+    bias = absorbed.bias
+    if bias and bias.offset != along(0, channels):
+        bias = copy_in_order(bias, {0: channels})
+    pack = PackFilter(weights.at(), bias, convolution.windows, convolution.groups, convolution.transposed)
+    layer = Tensor((), tensor.dtype, pack, name=f"{weights.name}_packed").at()
+    sums = PackedConvolution(convolution.image, layer, convolution.windows, absorbed.relu)
+    return _then(replace(tensor, primitive=sums), absorbed.rest)

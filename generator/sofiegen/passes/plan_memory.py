@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from sofiegen.ir.dtypes import carrier
 from sofiegen.ir.graph import Graph
-from sofiegen.ir.program import Chain, Memory, Step
-from sofiegen.ir.size import Size
+from sofiegen.ir.primitives import Measure
+from sofiegen.ir.program import Chain, Memory, Repeat, Step
+from sofiegen.ir.size import Size, Symbolic, estimate, never_negative, symbols_in
 from sofiegen.ir.tensor import Tensor
 
 
@@ -18,39 +20,49 @@ class Use(NamedTuple):
 
 def plan_call(steps: list[Step], graph: Graph) -> Memory:
     outputs = {tensor.storage for tensor in graph.outputs.values()}
-    uses = []
-    for step in steps:
-        members, results = (step.steps, step.delivered) if isinstance(step, Chain) else ([step], [step])
-        reads = [operand.storage for member in members for operand in member.operands]
-        uses.append(Use(reads, [tensor for tensor in results if tensor not in outputs]))
-    return assign_slots(uses, lambda tensor: tensor.count)
+    uses = [Use(reads, [tensor for tensor in writes if tensor not in outputs]) for reads, writes in map(_use, steps)]
+    return assign_slots(uses, _floats_for, frozenset(graph.measured))
 
 
-def assign_slots(uses: list[Use], count_of: Callable[[Tensor], Size]) -> Memory:
+def _floats_for(tensor: Tensor) -> Size:
+    return tensor.count * (2 if carrier(tensor.dtype).itemsize == 8 else 1)
+
+
+def _use(step: Step) -> Use:
+    if isinstance(step, Repeat):
+        return Use([load.tensor.storage for load in step.loop.operands], [*step.results.values(), *step.spares])
+    members, results = (step.steps, step.delivered) if isinstance(step, Chain) else ([step], [step])
+    reads = [operand.storage for member in members for operand in member.operands]
+    return Use(reads, [tensor for tensor in results if not isinstance(tensor.primitive, Measure)])
+
+
+def assign_slots(
+    uses: list[Use], count_of: Callable[[Tensor], Size], measured: frozenset[Symbolic] = frozenset()
+) -> Memory:
+    """A slot exists only once its sizes have been measured, so all of its tensors must wait for the same ones."""
     last_use = {tensor: time for time, use in enumerate(uses) for tensor in (*use.writes, *use.reads)}
     memory = Memory([], {})
+    waits_for: list[frozenset[Symbolic]] = []
     free: list[int] = []
     for time, use in enumerate(uses):
         for tensor in use.writes:
             count = count_of(tensor)
-            if not free:
-                free.append(len(memory.slots))
+            late = symbols_in(count) & measured
+            if suitable := [slot for slot in free if waits_for[slot] == late]:
+                slot = min(suitable, key=lambda slot: abs(max(map(estimate, memory.slots[slot])) - estimate(count)))
+                free.remove(slot)
+            else:
+                slot = len(memory.slots)
                 memory.slots.append([])
-            slot = memory.slot_of[tensor] = min(free, key=lambda slot: _misfit(memory.slots[slot], count))
-            free.remove(slot)
+                waits_for.append(late)
+            memory.slot_of[tensor] = slot
             memory.slots[slot] = _widened(memory.slots[slot], count)
         dead = dict.fromkeys(tensor for tensor in (*use.reads, *use.writes) if last_use[tensor] == time)
         free += [memory.slot_of[tensor] for tensor in dead if tensor in memory.slot_of]
     return memory
 
 
-def _misfit(slot: list[Size], count: Size) -> float:
-    """How far a slot is from the right size, where that can be told before the call."""
-    differences = (held - count for held in slot)
-    return min((abs(gap) for gap in differences if isinstance(gap, int)), default=float("inf"))
-
-
 def _widened(slot: list[Size], count: Size) -> list[Size]:
-    fixed = [size for size in (*slot, count) if isinstance(size, int)]
-    dynamic = dict.fromkeys(size for size in (*slot, count) if not isinstance(size, int))
-    return [*dynamic, *sorted(fixed)[-1:]]
+    if any(never_negative(held - count) for held in slot):
+        return slot
+    return [*(held for held in slot if not never_negative(count - held)), count]

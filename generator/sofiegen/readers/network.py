@@ -1,8 +1,9 @@
 """What every reader gives: ONNX nodes, with the stored tensors taken out as arrays."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import onnx
 from numpy.typing import NDArray
@@ -12,6 +13,12 @@ from sofiegen.readers.forest import Forest
 OWN_DOMAIN = "rules_sofie"
 """Of the nodes that our readers make. They mean the same whatever the opset of the nodes around them."""
 OWN_OPSET = 22
+
+FunctionKey: TypeAlias = tuple[str, str, str]
+"""The domain, the name and the overload."""
+
+_TRAINED_TYPES = ("float16", "bfloat16", "float32", "float64", "int8", "uint8", "int16", "uint16")
+_QUANTISED_OPERATORS = ("DequantizeLinear", "QLinearConv")
 
 
 @dataclass(frozen=True)
@@ -30,12 +37,41 @@ class Network:
     feature_names: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     """What the user should be told about how the model was read."""
+    functions: dict[FunctionKey, onnx.FunctionProto] = field(default_factory=dict)
 
     @property
     def weights(self) -> dict[str, NDArray[Any]]:
-        """The stored tensors that training may change. Integers and flags belong to the architecture."""
-        floats = ("float16", "float32", "float64")
-        return {name: values for name, values in self.stored.items() if values.dtype.name in floats}
+        """The stored tensors that training may change. Flags and wide integers belong to the architecture."""
+        # A quantised layer keeps its bias as int32.
+        biases = {name for node in all_nodes(self.nodes) if node.op_type in _QUANTISED_OPERATORS for name in node.input}
+        return {
+            name: values
+            for name, values in self.stored.items()
+            if values.dtype.name in _TRAINED_TYPES or (values.dtype.name == "int32" and name in biases)
+        }
+
+
+def subgraphs(node: onnx.NodeProto) -> list[onnx.GraphProto]:
+    return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
+
+
+def all_nodes(nodes: Sequence[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+    """With those of their subgraphs."""
+    for node in nodes:
+        yield node
+        for graph in subgraphs(node):
+            yield from all_nodes(graph.node)
+
+
+def names_read(node: onnx.NodeProto) -> list[str]:
+    """Its inputs, and what its subgraphs take from outside."""
+    names = list(node.input)
+    for graph in subgraphs(node):
+        own = {value.name for value in graph.input} | {tensor.name for tensor in graph.initializer}
+        own.update(name for inner in graph.node for name in inner.output)
+        read = [*(name for inner in graph.node for name in names_read(inner)), *(value.name for value in graph.output)]
+        names += [name for name in read if name not in own]
+    return list(filter(None, names))
 
 
 def is_standard(domain: str) -> bool:

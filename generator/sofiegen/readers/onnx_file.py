@@ -1,5 +1,6 @@
 """Reads ONNX's binary format, with its external data."""
 
+import copy
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from sofiegen.errors import ModelError, located
 from sofiegen.readers import onnx_ml
-from sofiegen.readers.network import OWN_DOMAIN, Network, describe_node, is_standard
+from sofiegen.readers.network import OWN_DOMAIN, Network, all_nodes, describe_node, is_standard, names_read, subgraphs
 
 _NOT_A_MODEL = (
     "this is not an ONNX, XGBoost, LightGBM or TMVA model, or it is cut short or damaged. Export or copy it again."
@@ -34,15 +35,16 @@ def read_onnx(content: bytes, path: Path) -> Network:
 
 def from_proto(model: onnx.ModelProto, path: Path | None) -> Network:
     graph = model.graph
-    if not (graph.output and model.opset_import and _names_are_text(graph)):
+    every_node = list(all_nodes([*graph.node, *(node for function in model.functions for node in function.node)]))
+    if not (graph.output and model.opset_import and _names_are_text(graph, every_node)):
         raise ModelError(_NOT_A_MODEL)
-    if any(node.domain == OWN_DOMAIN for node in graph.node):
+    if any(node.domain == OWN_DOMAIN for node in every_node):
         raise ModelError(f"the operator domain {OWN_DOMAIN!r} is reserved. Give custom operators another.")
-    if graph.sparse_initializer:
+    if any(each.sparse_initializer for each in (graph, *(inner for node in every_node for inner in subgraphs(node)))):
         raise ModelError("sparse initializers are not supported. Store them as dense tensors.")
 
-    tensors = _TensorReader(path)
-    used = {name for node in graph.node for name in node.input} | {output.name for output in graph.output}
+    tensors = TensorReader(path)
+    used = {name for node in graph.node for name in names_read(node)} | {output.name for output in graph.output}
     stored: dict[str, NDArray[Any]] = {}
     nodes = []
     for initializer in graph.initializer:
@@ -51,7 +53,7 @@ def from_proto(model: onnx.ModelProto, path: Path | None) -> Network:
                 stored[initializer.name] = tensors.read(initializer)
     for node in graph.node:
         if node.op_type != "Constant" or not is_standard(node.domain):
-            nodes.append(node)
+            nodes.append(_without_stored_tensors(node, tensors, stored))
         elif used.intersection(node.output):
             with located(describe_node(node)):
                 stored[node.output[0]] = _constant(node, tensors)
@@ -63,17 +65,44 @@ def from_proto(model: onnx.ModelProto, path: Path | None) -> Network:
     _check_defined_once([*initialized, *(value.name for value in inputs), *(n for v in graph.node for n in v.output)])
     opsets = [opset.version for opset in model.opset_import if is_standard(opset.domain)]
     outputs = [output.name for output in graph.output]
-    network = Network(max(opsets, default=0), inputs, outputs, nodes, stored, list(tensors.files))
+    functions = {(function.domain, function.name, function.overload): function for function in model.functions}
+    network = Network(max(opsets, default=0), inputs, outputs, nodes, stored, list(tensors.files), functions=functions)
     ml_opsets = [opset.version for opset in model.opset_import if opset.domain == "ai.onnx.ml"]
     return onnx_ml.expand(network, max(ml_opsets, default=0))
 
 
-def _names_are_text(graph: onnx.GraphProto) -> bool:
+def _without_stored_tensors(
+    node: onnx.NodeProto, tensors: "TensorReader", stored: dict[str, NDArray[Any]]
+) -> onnx.NodeProto:
+    """Moves the initializers and constants of a node's subgraphs to `stored`, under names that cannot clash."""
+    if not subgraphs(node):
+        return node
+    node = copy.deepcopy(node)
+    for graph in subgraphs(node):
+        found = {initializer.name: tensors.read(initializer) for initializer in graph.initializer}
+        kept = []
+        for inner in graph.node:
+            if inner.op_type == "Constant" and is_standard(inner.domain):
+                with located(describe_node(inner)):
+                    values = _constant(inner, tensors)
+                found[inner.output[0]] = values
+            else:
+                kept.append(_without_stored_tensors(inner, tensors, stored))
+        for name, values in found.items():
+            key = f"{name} (subgraph tensor {len(stored)})"
+            stored[key] = values
+            kept.insert(0, onnx.helper.make_node("Identity", [key], [name]))
+        inputs = [value for value in graph.input if value.name not in found]
+        graph.CopyFrom(onnx.GraphProto(node=kept, input=inputs, output=graph.output))
+    return node
+
+
+def _names_are_text(graph: onnx.GraphProto, nodes: list[onnx.NodeProto]) -> bool:
     """Protobuf hands over a string that is not UTF-8 as bytes."""
     names: list[object] = [value.name for value in (*graph.input, *graph.output)]
     names += [initializer.name for initializer in graph.initializer]
     names += [dimension.dim_param for value in graph.input for dimension in value.type.tensor_type.shape.dim]
-    for node in graph.node:
+    for node in nodes:
         names += [node.name, node.op_type, node.domain, *node.input, *node.output]
         names += [attribute.name for attribute in node.attribute]
     return all(isinstance(name, str) for name in names)
@@ -87,7 +116,7 @@ def _check_defined_once(names: list[str]) -> None:
         seen.add(name)
 
 
-class _TensorReader:
+class TensorReader:
     def __init__(self, path: Path | None) -> None:
         self._path = path
         self.files = dict.fromkeys([path] if path else [])
@@ -131,7 +160,7 @@ class _TensorReader:
             raise ModelError(f"cannot read its data file {path}: {error.strerror}. Put it beside the model.") from None
 
 
-def _constant(node: onnx.NodeProto, tensors: _TensorReader) -> NDArray[Any]:
+def _constant(node: onnx.NodeProto, tensors: TensorReader) -> NDArray[Any]:
     if len(node.attribute) != 1 or len(node.output) != 1:
         raise ModelError("it must have one value and one output. Export the model again.")
     attribute = node.attribute[0]

@@ -1,0 +1,106 @@
+"""Prints the steps that are one call of a ready-made kernel, with no expression of their own."""
+
+from collections.abc import Callable
+
+from sofiegen.backends.cpp import literal, type_name
+from sofiegen.backends.scope import Scope
+from sofiegen.ir.dtypes import INT64
+from sofiegen.ir.index import DEPTH
+from sofiegen.ir.primitives import (
+    Call,
+    Kernel,
+    Pack,
+    PackedConvolution,
+    PackedProduct,
+    PackFilter,
+    StoredForest,
+    Window,
+)
+from sofiegen.ir.size import Size
+from sofiegen.ir.tensor import Tensor
+
+_HEADERS = {
+    Kernel.FOREST: "forest.hxx",
+    Kernel.BEST_COLUMN: "rows.hxx",
+    Kernel.LABEL: "rows.hxx",
+    Kernel.PRECISE_AFFINE: "tmva.hxx",
+    Kernel.GAUSSIANISE: "tmva.hxx",
+    Kernel.WEIGHTED_MEDIAN: "rows.hxx",
+    Kernel.SMOOTHED_MEDIAN: "tmva.hxx",
+}
+
+
+def is_array(tensor: Tensor) -> bool:
+    """Whether a tensor that is made on load is plain elements, and not an object of the runtime."""
+    return not isinstance(tensor.primitive, Pack | PackFilter | StoredForest)
+
+
+def member_type(tensor: Tensor) -> str:
+    """What holds a tensor that is made on load."""
+    match tensor.primitive:
+        case Pack(strategy):
+            return "rt::DenseLayer" if strategy else "rt::PackedMatrix"
+        case PackFilter() as pack:
+            return f"rt::Convolution<rt::method_for({_filter_shape(pack)})>"
+    return f"rt::{'Array' if is_array(tensor) else 'Forest'}<{type_name(tensor.dtype)}>"
+
+
+def write_call(tensor: Tensor, scope: Scope) -> list[str]:
+    result = scope.pointers[tensor]
+    match tensor.primitive:
+        case Pack(strategy, inputs, outputs, weights, bias):
+            source = [inputs, outputs, scope.start(weights), *map(weights.offset.stride, (DEPTH, 0))]
+            source += [scope.start(bias), bias.offset.stride(0)] if bias else []
+            chosen = f"rt::Strategy::{strategy.name.lower()}, " if strategy else ""
+            return [f"{result}.pack(level, {chosen}{{{', '.join(map(str, source))}}});"]
+        case PackedProduct(rows, row_stride, left, layer, relu):
+            scope.headers.add("packed_matmul.hxx")
+            arguments = f"{scope.size(rows)}, {{{scope.start(left)}, {scope.size(row_stride)}}}, {scope.pointer(layer)}"
+            return [f"rt::packed_matmul<Isa>({arguments}, {result}, {_relu(relu)});"]
+        case PackFilter(weights, bias) as pack:
+            tensors = f"{scope.pointer(weights)}, {scope.pointer(bias) if bias else 'nullptr'}"
+            return [f"{result}.pack(level, {_filter_shape(pack)}, {tensors});"]
+        case PackedConvolution(image, layer, windows, relu):
+            scope.headers.add("convolution.hxx")
+            geometry = [
+                scope.size(image.tensor.shape[0]),
+                _triple(windows, lambda window: scope.size(window.inputs), 1),
+                _triple(windows, lambda window: _signed(window.before, scope), 0),
+                _triple(windows, lambda window: scope.size(window.outputs), 1),
+            ]
+            arguments = f"{', '.join(geometry)}, {scope.pointer(image)}, {result}, {_relu(relu)}"
+            return [f"{scope.pointer(layer)}.template run<Isa>({arguments});"]
+        case Call(kernel, sizes, constants, operands):
+            scope.headers.add(_HEADERS[kernel])
+            numbers = [f"{{{', '.join(literal(number, INT64) for number in constants)}}}"] if constants else []
+            arguments = ", ".join([*map(scope.size, sizes), *numbers, *map(scope.pointer, operands), result])
+            return [f"rt::{kernel}({arguments});"]
+    raise AssertionError(f"{type(tensor.primitive).__name__} is not a step")
+
+
+def _relu(relu: bool) -> str:
+    return f"/*relu=*/{str(relu).lower()}"
+
+
+def _signed(size: Size, scope: Scope) -> str:
+    return str(size) if isinstance(size, int) else f"static_cast<std::ptrdiff_t>({scope.size(size)})"
+
+
+def _triple(windows: tuple[Window, ...], value: Callable[[Window], object], absent: int) -> str:
+    """The kernels always work in three dimensions."""
+    return f"{{{', '.join(map(str, [*[absent] * (3 - len(windows)), *map(value, windows)]))}}}"
+
+
+def _filter_shape(pack: PackFilter) -> str:
+    first, second = pack.weights.tensor.shape[:2]
+    channels = (first, second * pack.groups) if pack.transposed else (second * pack.groups, first)
+    fields = [
+        pack.groups,
+        *channels,
+        _triple(pack.windows, lambda window: window.taps, 1),
+        _triple(pack.windows, lambda window: window.stride, 1),
+        _triple(pack.windows, lambda window: window.dilation, 1),
+        _triple(pack.windows, lambda window: window.inputs if isinstance(window.inputs, int) else 0, 1),
+        str(pack.transposed).lower(),
+    ]
+    return f"{{{', '.join(map(str, fields))}}}"

@@ -1,0 +1,57 @@
+"""Prints a chain: its steps, inside a function of the few events that are in flight."""
+
+from dataclasses import replace
+
+from sofiegen.backends.cpp import Names, block
+from sofiegen.backends.kernels import write_step
+from sofiegen.backends.scope import Scope
+from sofiegen.ir.events import event_width
+from sofiegen.ir.program import Chain
+from sofiegen.ir.size import product
+from sofiegen.ir.tensor import Tensor
+
+_FLOATS_PER_CACHE_LINE = 16
+
+
+def _slot_offsets(chain: Chain) -> list[int]:
+    """Where each slot of one event starts, and then where the last one ends."""
+    offsets = [0]
+    for (width,) in chain.memory.slots:
+        assert isinstance(width, int)
+        offsets.append(offsets[-1] + width + -width % _FLOATS_PER_CACHE_LINE)
+    return offsets
+
+
+def _strategy(chain: Chain) -> str:
+    return f"rt::Strategy::{chain.strategy.name.lower()}"
+
+
+def room_for(chain: Chain) -> str:
+    """The floats that it needs at `slots`."""
+    return f"{_slot_offsets(chain)[-1]} * rt::events_in_flight<Isa>({_strategy(chain)})"
+
+
+def write_chain(chain: Chain, outer: Scope, names: Names) -> list[str]:
+    offsets = _slot_offsets(chain)
+    own = {tensor: names.new("e", tensor.name) for tensor in chain.memory.slot_of}
+    scope = replace(outer, events=chain.events, event_pointers=own)
+
+    def slot(tensor: Tensor) -> str:
+        offset = offsets[chain.memory.slot_of[tensor]]
+        return f"slots + {offset} * Layout::events" if offset else "slots"
+
+    def transfer(method: str, tensor: Tensor, first: str, second: str) -> str:
+        return f"events.template {method}<{event_width(tensor, chain.events)}>({first}, {second})"
+
+    lines = ["using Layout = typename decltype(events)::Layout;"]
+    for tensor in chain.fetched:
+        fetch = transfer("fetch", tensor, outer.pointers[tensor], slot(tensor))
+        lines.append(f"const float* const {own[tensor]} = {fetch};")
+    for step in chain.steps:
+        place = slot(step)
+        if step in chain.delivered:
+            place = transfer("destination", step, outer.pointers[step], place)
+        lines += ["", f"float* const {own[step]} = {place};", *write_step(step, scope)]
+    lines += [f"{transfer('deliver', tensor, own[tensor], outer.pointers[tensor])};" for tensor in chain.delivered]
+    opening = f"rt::for_each_event<Isa, {_strategy(chain)}>({outer.size(product(chain.events))}, [&](auto events)"
+    return block(opening, lines, "});")

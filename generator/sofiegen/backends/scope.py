@@ -1,0 +1,52 @@
+"""What a kernel call needs to know about the place where it stands."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from sofiegen.backends.cpp import Names, around
+from sofiegen.backends.grid import SizePrinter
+from sofiegen.ir.expression import Load
+from sofiegen.ir.size import Shape
+from sofiegen.ir.tensor import Tensor
+
+
+@dataclass
+class Activations:
+    """Epilogues that read no tensor, each defined once, so that equal layers share one compiled kernel."""
+
+    names: Names
+    name_of: dict[tuple[str, ...], str] = field(default_factory=dict)
+
+    def add(self, lines: list[str], hint: str) -> str:
+        if tuple(lines) not in self.name_of:
+            self.name_of[tuple(lines)] = self.names.new("then", hint)
+        return self.name_of[tuple(lines)]
+
+    def definitions(self) -> list[str]:
+        return [
+            line
+            for lines, name in self.name_of.items()
+            for line in around(f"inline constexpr auto {name} = ", lines, ";")
+        ]
+
+
+@dataclass(frozen=True)
+class Scope:
+    size: SizePrinter
+    activations: Activations
+    matmul_kernel: str
+    pointers: Mapping[Tensor, str]
+    headers: set[str] = field(default_factory=set)
+    """Gathers the runtime's headers that the calls need, beyond the back end's own."""
+    events: Shape | None = None
+    """In a chain, its events."""
+    event_pointers: Mapping[Tensor, str] = field(default_factory=dict)
+    """In a chain, the part of each tensor that belongs to the events in flight."""
+
+    def pointer(self, load: Load) -> str:
+        return self.pointers[load.tensor.storage]
+
+    def start(self, load: Load) -> str:
+        """The address of the element at the origin."""
+        start = load.offset.start
+        return self.pointer(load) + (f" + ({self.size(start)})" if start != 0 else "")

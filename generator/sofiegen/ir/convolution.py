@@ -1,0 +1,91 @@
+"""Builds convolutions, from [batch, ..., channels] to the same form, with weights in ONNX's order."""
+
+from collections.abc import Sequence
+
+from sofiegen.ir.build import contract, full, matmul
+from sofiegen.ir.dtypes import FLOAT32, Number, carrier
+from sofiegen.ir.index import DEPTH, Index, along, identity
+from sofiegen.ir.lookups import scatter
+from sofiegen.ir.primitives import Convolution, Reduction, Window
+from sofiegen.ir.size import Size, excess, larger, product
+from sofiegen.ir.tensor import Tensor, common_type
+from sofiegen.ir.views import move_axis, narrow, pad, reshape, transpose, view
+
+_MOST_AXES_OF_A_KERNEL = 3
+
+
+def convolve(x: Tensor, weights: Tensor, windows: Sequence[Window], groups: int, *, transposed: bool = False) -> Tensor:
+    channels = weights.shape[1] * groups if transposed else weights.shape[0]
+    shape = (x.shape[0], *(window.outputs for window in windows), channels)
+    if groups == 1 and all(_is_pointwise(window, transposed) for window in windows):
+        position = [along(DEPTH, x.shape[-1]), along(x.rank - 1, channels)][:: 1 if transposed else -1]
+        image = [along(axis + 1, window.outputs) * window.stride for axis, window in enumerate(windows)]
+        left = x.at([along(0, shape[0]), *image, along(DEPTH, x.shape[-1])])
+        return contract(shape, x.shape[-1], left, weights.at([*position, *[Index()] * len(windows)]))
+    dtype = common_type([x, weights])
+    if weights.is_constant and weights.count and carrier(dtype) == FLOAT32 and len(windows) <= _MOST_AXES_OF_A_KERNEL:
+        return Tensor(shape, dtype, Convolution(x.at(), weights.at(), tuple(windows), groups, transposed))
+    return unfolded(x, weights, windows, groups, transposed)
+
+
+def _is_pointwise(window: Window, transposed: bool) -> bool:
+    unpadded = window.taps == 1 and window.before == 0 and window.after == 0
+    return unpadded and not (transposed and (window.stride != 1 or window.outputs != window.inputs))
+
+
+def padded_for(x: Tensor, axis: int, window: Window, value: Number = 0) -> Tensor:
+    """One axis with enough padding for every tap of every output."""
+    reach = (window.outputs - 1) * window.stride + window.span
+    return pad(x, axis, window.before, excess(reach - window.before - x.shape[axis]), value)
+
+
+def sliding(window: Window, output_axis: int, extent: Size, tap_axis: int) -> Index:
+    """Where a tap lies in the padded axis."""
+    return along(output_axis, extent) * window.stride + along(tap_axis, window.taps) * window.dilation
+
+
+def unfolded(x: Tensor, weights: Tensor, windows: Sequence[Window], groups: int, transposed: bool) -> Tensor:
+    """The same convolution as a matrix product, with im2col before it or col2im after it."""
+    return (_spread if transposed else _gathered)(x, weights, windows, groups)
+
+
+def _gathered(x: Tensor, weights: Tensor, windows: Sequence[Window], groups: int) -> Tensor:
+    rank, (channels, inputs) = len(windows), weights.shape[:2]
+    assert isinstance(channels, int)
+    for axis, window in enumerate(windows):
+        x = padded_for(x, axis + 1, window)
+    pixels, taps = (x.shape[0], *(window.outputs for window in windows)), [window.taps for window in windows]
+    shape = (groups, *pixels, *taps, inputs)
+    at = identity(shape)
+    image = (sliding(window, 2 + axis, window.outputs, 2 + rank + axis) for axis, window in enumerate(windows))
+    patches = view(x, shape, [at[1], *image, at[0] * inputs + at[-1]])
+    depth = product(taps) * inputs
+    matrices = transpose(reshape(move_axis(weights, 1, -1), (groups, channels // groups, depth)), [0, 2, 1])
+    sums = matmul(reshape(patches, (groups, product(pixels), depth)), matrices)
+    return reshape(transpose(sums, [1, 0, 2]), (*pixels, channels))
+
+
+def _spread(x: Tensor, weights: Tensor, windows: Sequence[Window], groups: int) -> Tensor:
+    rank, (channels, outputs) = len(windows), weights.shape[:2]
+    assert isinstance(channels, int)
+    pixels, taps = x.shape[:-1], [window.taps for window in windows]
+    rows = transpose(reshape(x, (product(pixels), groups, channels // groups)), [1, 0, 2])
+    matrices = reshape(move_axis(weights, 1, -1), (groups, channels // groups, product(taps) * outputs))
+    shares = reshape(matmul(rows, matrices), (groups, *pixels, *taps, outputs))
+
+    # The canvas holds all that the taps reach, and all of the result.
+    margins = [excess(-window.before) for window in windows]
+    extents = [
+        margin + larger((window.inputs - 1) * window.stride + window.span, excess(window.before + window.outputs))
+        for margin, window in zip(margins, windows, strict=True)
+    ]
+    at = identity(shares.shape)
+    image = (
+        sliding(window, 2 + axis, window.inputs, 2 + rank + axis) + Index(start=margins[axis])
+        for axis, window in enumerate(windows)
+    )
+    canvas = full((pixels[0], *map(excess, extents), groups * outputs), 0, x.dtype)
+    result = scatter(canvas, shares, [at[1], *image, at[0] * outputs + at[-1]], Reduction.SUM)
+    for axis, window in enumerate(windows):
+        result = narrow(result, axis + 1, margins[axis] + window.before, window.outputs)
+    return result

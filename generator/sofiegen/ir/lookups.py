@@ -1,0 +1,45 @@
+"""Builders that read or write at positions which depend on data.
+
+Both take a place for each axis of the tensor that is reached into. An Index is in terms of the axes that are walked,
+and the caller makes sure that it lies inside. A tensor of integers is broadcast over those axes. A negative value in
+it counts from the end, and one out of range makes the call throw.
+"""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from sofiegen.ir.build import cast
+from sofiegen.ir.dtypes import INT64
+from sofiegen.ir.expression import Checked, Expression, Lookup
+from sofiegen.ir.index import Index, Position, flatten, subscript_axis
+from sofiegen.ir.primitives import Map, Reduction, Scatter
+from sofiegen.ir.recording import current
+from sofiegen.ir.size import Shape, Size
+from sofiegen.ir.tensor import Tensor, common_type
+from sofiegen.ir.views import broadcast_to
+
+Place: TypeAlias = Index | Tensor
+
+
+def _subscripted(x: Tensor, walked: Shape, places: Sequence[Place]) -> tuple[Position, tuple[Expression, ...]]:
+    position: list[Index] = []
+    subscripts: list[Expression] = []
+    for place, extent in zip(places, x.shape, strict=True):
+        if isinstance(place, Index):
+            position.append(place)
+        else:
+            position.append(Index(((subscript_axis(len(subscripts)), 1),)))
+            subscripts.append(Checked((broadcast_to(cast(place, INT64), walked).at(),), extent, current().place))
+    return tuple(position), tuple(subscripts)
+
+
+def gather(x: Tensor, shape: Sequence[Size], places: Sequence[Place]) -> Tensor:
+    position, subscripts = _subscripted(x, tuple(shape), places)
+    return Tensor(tuple(shape), x.dtype, Map(Lookup(x.at(position), subscripts) if subscripts else x.at(position)))
+
+
+def scatter(base: Tensor, updates: Tensor, places: Sequence[Place], reduction: Reduction | None = None) -> Tensor:
+    """The updates' axes are walked. Without a reduction, the last update of an element stays."""
+    position, subscripts = _subscripted(base, updates.shape, places)
+    primitive = Scatter(base.at(), updates.shape, flatten(position, base.shape), subscripts, updates.at(), reduction)
+    return Tensor(base.shape, common_type([base, updates]), primitive)

@@ -1,0 +1,138 @@
+"""Branches and loops."""
+
+import itertools
+from collections.abc import Sequence
+
+from sofiegen.errors import ModelError
+from sofiegen.ir.build import full, measure
+from sofiegen.ir.dtypes import BOOL, INT64, highest
+from sofiegen.ir.evaluate import evaluate
+from sofiegen.ir.expression import Function
+from sofiegen.ir.loops import loop
+from sofiegen.ir.recording import current, recording, require_equal
+from sofiegen.ir.size import MOST_ELEMENTS, Size, Symbolic, excess, show
+from sofiegen.ir.tensor import Tensor, apply, where
+from sofiegen.ir.views import checked_axis, concat, element, flip, move_axis, reshape
+from sofiegen.ops.registry import Subgraph, operator
+from sofiegen.ops.values import known_sizes, single
+
+
+def _decided(condition: Tensor) -> bool | None:
+    """None if only the call can tell. A weight decides nothing here, so that it may be retrained."""
+    value = evaluate(condition)
+    return None if not value or value.weights or value[0] is None else bool(value[0])
+
+
+@operator("If")
+def branch(condition: Tensor, *, then_branch: Subgraph, else_branch: Subgraph) -> list[Tensor]:
+    condition = single(condition, "condition")
+    if (decided := _decided(condition)) is not None:
+        return then_branch() if decided else else_branch()
+    # Each branch is a loop of one step or none, so exactly one of the two stacks has an entry.
+    taken = measure(where(condition, 1, 0, INT64))
+    _, yes = loop(taken, [], lambda *_: ([], then_branch()))
+    _, no = loop(1 - taken, [], lambda *_: ([], else_branch()))
+    if [(x.rank, x.dtype) for x in yes] != [(x.rank, x.dtype) for x in no]:
+        forms = (", ".join(f"{x.dtype} {show(x.shape[1:])}" for x in results) for results in (yes, no))
+        raise ModelError(
+            f"its branches give {' and '.join(forms)}, and only the call can tell which. "
+            "Give both the same ranks and types or, if a size decides, fix it with --dim."
+        )
+    return [
+        reshape(
+            concat([reshape(a, [a.count]), reshape(b, [b.count])], 0),
+            [taken * first + (1 - taken) * second for first, second in zip(a.shape[1:], b.shape[1:], strict=True)],
+        )
+        for a, b in zip(yes, no, strict=True)
+    ]
+
+
+@operator("Loop")
+def repeat(
+    limit: Tensor | None = None, condition: Tensor | None = None, *carried: Tensor, body: Subgraph
+) -> list[Tensor]:
+    if limit is None and condition is None:
+        raise ModelError("it has neither a trip count nor a condition, so it never ends. Give it one.")
+    trips = _most_trips(limit)
+    first = single(condition, "condition") if condition else full((), True, BOOL)
+    ends_early = condition is not None and _decided(first) is not True
+    has_stacks = False
+
+    def step_of(step: Symbolic, states: Sequence[Tensor]) -> list[Tensor]:
+        nonlocal ends_early, has_stacks
+        results = body(full((), step, INT64), full((), True, BOOL), *states)
+        if len(results) <= len(carried):
+            raise ModelError("its body gives fewer values than it takes. Export the model again.")
+        results[0] = single(results[0], "condition")
+        ends_early |= condition is not None and _decided(results[0]) is not True
+        has_stacks = len(results) > 1 + len(carried)
+        return results
+
+    def counted(step: Symbolic, states: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+        results = step_of(step, states)[1:]
+        return results[: len(states)], results[len(states) :]
+
+    def while_true(step: Symbolic, states: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+        going, *results = step_of(step, states[2:])
+        return [going, states[1] + 1, *results[: len(carried)]], []
+
+    same_streams = itertools.tee(current().streams)
+    with recording(streams=same_streams[0]):
+        (_, steps, *last), _ = loop(trips, [first, full((), 0, INT64), *carried], while_true, conditional=True)
+    if not ends_early and limit is None:
+        raise ModelError("its condition is always true and it has no trip count, so it never ends. Give it one.")
+    if ends_early and not has_stacks:
+        return last
+    # A stack needs its length beforehand, so a loop that ends early runs twice: first only to count.
+    with recording(streams=same_streams[1]):
+        last, stacks = loop(measure(steps) if ends_early else trips, carried, counted)
+    return [*last, *stacks]
+
+
+def _most_trips(limit: Tensor | None) -> Size:
+    if limit is None:
+        return int(highest(INT64))
+    (trips,) = known_sizes(single(limit, "trip count"), "trip count")
+    if trips is not None:
+        return excess(trips)
+    return measure(apply(Function.MINIMUM, apply(Function.RELU, limit), MOST_ELEMENTS))
+
+
+def _per_tensor(values: Sequence[int], count: int, role: str) -> Sequence[int]:
+    if len(values) not in (0, count):
+        raise ModelError(f"{role} has {len(values)} entries for {count} tensors. Export the model again.")
+    return values or [0] * count
+
+
+@operator("Scan", since=9)
+def scan(
+    *inputs: Tensor,
+    body: Subgraph,
+    num_scan_inputs: int,
+    scan_input_axes: Sequence[int] = (),
+    scan_input_directions: Sequence[int] = (),
+    scan_output_axes: Sequence[int] = (),
+    scan_output_directions: Sequence[int] = (),
+) -> list[Tensor]:
+    if not 0 < num_scan_inputs <= len(inputs):
+        raise ModelError(f"num_scan_inputs is {num_scan_inputs}, of {len(inputs)} inputs. Export the model again.")
+    initial, scanned = inputs[:-num_scan_inputs], inputs[-num_scan_inputs:]
+    axes = _per_tensor(scan_input_axes, len(scanned), "scan_input_axes")
+    directions = _per_tensor(scan_input_directions, len(scanned), "scan_input_directions")
+    sequences = [move_axis(x, checked_axis(axis, x.rank), 0) for x, axis in zip(scanned, axes, strict=True)]
+    length = sequences[0].shape[0]
+    for x in sequences:
+        require_equal(length, x.shape[0], f"its sequences have the lengths {length} and {x.shape[0]}")
+
+    def one_step(step: Symbolic, states: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+        places = (length - 1 - step if backwards else step for backwards in directions)
+        results = body(*states, *(element(x, 0, place) for x, place in zip(sequences, places, strict=True)))
+        if len(results) < len(states):
+            raise ModelError("its body gives fewer values than it has states. Export the model again.")
+        return results[: len(states)], results[len(states) :]
+
+    last, stacks = loop(length, initial, one_step)
+    axes = _per_tensor(scan_output_axes, len(stacks), "scan_output_axes")
+    reverse = _per_tensor(scan_output_directions, len(stacks), "scan_output_directions")
+    placed = zip(stacks, axes, reverse, strict=True)
+    return [*last, *(move_axis(flip(x, 0) if backwards else x, 0, axis) for x, axis, backwards in placed)]

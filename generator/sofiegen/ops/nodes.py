@@ -1,0 +1,187 @@
+"""Runs nodes through their operators: those of the model, of its subgraphs, and of the functions that it calls."""
+
+import inspect
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any, TypeAlias
+
+import onnx
+
+from sofiegen.errors import ModelError, located
+from sofiegen.ir.dtypes import SUPPORTED
+from sofiegen.ir.recording import recording
+from sofiegen.ir.tensor import Tensor
+from sofiegen.ops import schema
+from sofiegen.ops.order import nodes_behind
+from sofiegen.ops.registry import OPSETS, Operator, find_operator, find_own_operator
+from sofiegen.ops.results import finished
+from sofiegen.ops.values import unsupported_type
+from sofiegen.readers.network import OWN_DOMAIN, OWN_OPSET, FunctionKey, describe_node, is_standard, subgraphs
+from sofiegen.readers.onnx_file import TensorReader
+
+_DEEPEST_CALL = 32
+
+Values: TypeAlias = Mapping[str, Tensor | None]
+"""None stands for an optional input that a function was not given."""
+
+_signature = cache(inspect.signature)
+
+
+@dataclass(frozen=True)
+class Runner:
+    opset: int
+    functions: Mapping[FunctionKey, onnx.FunctionProto]
+    """The model's own."""
+    depth: int = 0
+    """Of function calls."""
+    in_composite: bool = False
+    """Whether the nodes are ONNX's, which need no checking and mean nothing to the user."""
+
+    def run(self, nodes: Sequence[onnx.NodeProto], given: Values, outputs: Sequence[str]) -> list[Tensor]:
+        values = dict(given)
+        for node in nodes_behind(outputs, nodes, given):
+            values.update(self._run_node(node, values))
+        return [_present(name, values) for name in outputs]
+
+    def refuse_unsupported(self, nodes: Sequence[onnx.NodeProto]) -> None:
+        """All at once, so that the user need not find them one by one."""
+        unsupported: dict[str, list[onnx.NodeProto]] = defaultdict(list)
+        for node in self._unsupported(nodes, set()):
+            unsupported[node.op_type if is_standard(node.domain) else f"{node.domain}.{node.op_type}"].append(node)
+        if unsupported:
+            listed = (
+                f"{name} ({len(users)} nodes, the first {first})" if len(users) > 1 else f"{name} (node {first})"
+                for name, users in sorted(unsupported.items())
+                for first in [repr(users[0].name or next(iter(users[0].output), ""))]
+            )
+            raise ModelError(
+                f"unsupported operators: {', '.join(listed)}. "
+                "Export the model without them, or stop before them with --outputs."
+            )
+
+    def _unsupported(self, nodes: Sequence[onnx.NodeProto], seen: set[FunctionKey]) -> Iterator[onnx.NodeProto]:
+        for node in nodes:
+            key = (node.domain, node.op_type, node.overload)
+            if key in self.functions:
+                if key not in seen:
+                    seen.add(key)
+                    yield from self._inside(self.functions[key])._unsupported(self.functions[key].node, seen)
+            elif not (self._operator(node) or (is_standard(node.domain) and schema.is_composite(key[1], self.opset))):
+                yield node
+            for graph in subgraphs(node):
+                yield from self._unsupported(graph.node, seen)
+
+    def _operator(self, node: onnx.NodeProto) -> Operator | None:
+        if node.domain == OWN_DOMAIN:
+            return find_own_operator(node.op_type) or find_operator(node.op_type, OWN_OPSET)
+        if not is_standard(node.domain):
+            return None
+        if self.opset not in OPSETS:
+            raise ModelError(
+                f"it uses ONNX opset {self.opset}, and {OPSETS[0]} to {OPSETS[-1]} are supported. "
+                "Export it for one of those, or use onnx.version_converter."
+            )
+        return find_operator(node.op_type, self.opset)
+
+    def _inside(self, function: onnx.FunctionProto) -> "Runner":
+        if self.depth == _DEEPEST_CALL:
+            raise ModelError(f"its functions call each other more than {_DEEPEST_CALL} deep. Export it without them.")
+        opsets = [opset.version for opset in function.opset_import if is_standard(opset.domain)]
+        return replace(self, opset=max(opsets, default=self.opset), depth=self.depth + 1)
+
+    def _run_node(self, node: onnx.NodeProto, values: Values) -> dict[str, Tensor]:
+        if self.in_composite:
+            return self._results(node, values)
+        place = describe_node(node)
+        with located(place), recording(name=next(filter(None, node.output), ""), nodes=(place,)):
+            return self._results(node, values)
+
+    def _results(self, node: onnx.NodeProto, values: Values) -> dict[str, Tensor]:
+        operands = [
+            None if not name or values.get(name, True) is None else _present(name, values) for name in node.input
+        ]
+        for name, operand in zip(node.input, operands, strict=True):
+            if operand and operand.dtype not in SUPPORTED:
+                raise ModelError(f"its input {name!r}: {unsupported_type(operand.dtype.name)}")
+        if function := self.functions.get((node.domain, node.op_type, node.overload)):
+            return self._inside(function)._call(function, node, operands)
+        if is_standard(node.domain) and not self.in_composite:
+            schema.check_node(node, operands, self.opset)
+        if operator := self._operator(node):
+            results = self._apply(operator, node, operands, values)
+            return {name: finished(x, operands) for name, x in zip(node.output, results, strict=False) if name}
+        if not schema.is_composite(node.op_type, self.opset):
+            raise ModelError(
+                f"it needs the operator {node.op_type}, which is unsupported. Export the model without it."
+            )
+        body = schema.body_of(node, operands, self.opset)
+        return replace(self._inside(body), in_composite=True)._call(body, node, operands)
+
+    def _apply(
+        self, operator: Operator, node: onnx.NodeProto, operands: list[Tensor | None], values: Values
+    ) -> Sequence[Tensor]:
+        attributes = {attribute.name: self._attribute(attribute, values) for attribute in node.attribute}
+        signature = _signature(operator)
+        if "outputs" in signature.parameters:
+            attributes["outputs"] = len(node.output)
+        try:
+            call = signature.bind(*operands, **attributes)
+        except TypeError as error:
+            raise ModelError(f"this form of the operator is not supported ({error}). Export it without that.") from None
+        if any(None in given for given in call.arguments.values() if isinstance(given, tuple)):
+            raise ModelError("one of its inputs has no name. Export the model again.")
+        results = operator(*operands, **attributes)
+        return [results] if isinstance(results, Tensor) else results
+
+    def _attribute(self, attribute: onnx.AttributeProto, values: Values) -> Any:
+        if attribute.ref_attr_name:
+            raise ModelError(f"its attribute {attribute.name!r} has no value. Export the model again.")
+        if attribute.type == onnx.AttributeProto.GRAPH:
+            return partial(self._run_subgraph, attribute.g, values)
+        if attribute.type == onnx.AttributeProto.TENSOR:
+            return TensorReader(None).read(attribute.t)
+        return onnx.helper.get_attribute_value(attribute)
+
+    def _run_subgraph(self, graph: onnx.GraphProto, outer: Values, *inputs: Tensor) -> list[Tensor]:
+        if len(inputs) != len(graph.input) or graph.initializer:
+            raise ModelError(
+                f"its subgraph takes {len(graph.input)} inputs and {len(graph.initializer)} initializers, "
+                f"but is given {len(inputs)} inputs alone. Export the model again."
+            )
+        given = {**outer, **{value.name: x for value, x in zip(graph.input, inputs, strict=True)}}
+        return self.run(graph.node, given, [output.name for output in graph.output])
+
+    def _call(
+        self, function: onnx.FunctionProto, node: onnx.NodeProto, operands: list[Tensor | None]
+    ) -> dict[str, Tensor]:
+        if not self.in_composite and (len(operands) > len(function.input) or len(node.output) > len(function.output)):
+            raise ModelError("it has more inputs or outputs than its function. Export the model again.")
+        attributes = {attribute.name: attribute for attribute in (*function.attribute_proto, *node.attribute)}
+        given = dict.fromkeys(function.input) | dict(zip(function.input, operands, strict=False))
+        wanted = {outer: inner for outer, inner in zip(node.output, function.output, strict=False) if outer}
+        results = self.run([_with_attributes(each, attributes) for each in function.node], given, list(wanted.values()))
+        return dict(zip(wanted, results, strict=True))
+
+
+def _present(name: str, values: Values) -> Tensor:
+    tensor = values.get(name)
+    if tensor is None:
+        raise ModelError(f"{name!r} is missing, or exists only in training. Export the model for inference.")
+    return tensor
+
+
+def _with_attributes(node: onnx.NodeProto, given: Mapping[str, onnx.AttributeProto]) -> onnx.NodeProto:
+    """A node of a function, with the caller's attributes in place of the references to them."""
+    bound = onnx.NodeProto()
+    bound.CopyFrom(node)
+    del bound.attribute[:]
+    for attribute in node.attribute:
+        if value := given.get(attribute.ref_attr_name) if attribute.ref_attr_name else attribute:
+            bound.attribute.append(value)
+            bound.attribute[-1].name = attribute.name
+    for graph in subgraphs(bound):
+        for inner in graph.node:
+            inner.CopyFrom(_with_attributes(inner, given))
+    return bound

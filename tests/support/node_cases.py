@@ -1,0 +1,149 @@
+"""Runs ONNX's own node cases, many in one translation unit. `python -m support.node_cases REGEX` lists the results."""
+
+import re
+import sys
+import warnings
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+from onnx.backend.test.loader import load_model_tests
+
+import sofiegen
+from sofiegen.errors import ValueNeededError
+from sofiegen.onnx_backend import specialised
+from sofiegen.options import Options
+from sofiegen.pipeline import translate
+from sofiegen.readers.network import all_nodes
+
+PASSED, REFUSED, WRONG = "passed", "refused", "wrong"
+LINES_IN_A_UNIT = 4000
+
+
+@cache
+def all_cases():
+    with warnings.catch_warnings(action="ignore"):
+        return load_model_tests(kind="node")
+
+
+@dataclass
+class Prepared:
+    case: object
+    model: onnx.ModelProto
+    feeds: dict
+    expected: dict
+    lines: int
+    is_random: bool
+
+
+def _as_array(value):
+    return numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
+
+
+def _prefixed(model, prefix):
+    """onnx.compose.add_prefix loses names that a subgraph takes from outside."""
+    model = specialised(model, {})
+    graphs = [model.graph, *(a.g for node in all_nodes(model.graph.node) for a in node.attribute if a.HasField("g"))]
+    for graph in graphs:
+        for value in (*graph.input, *graph.output, *graph.initializer):
+            value.name = prefix + value.name
+        for node in graph.node:
+            for names in (node.input, node.output):
+                names[:] = [name and prefix + name for name in names]
+    return model
+
+
+def prepare(case, **flags):
+    """With names of its own, and specialised as `sofiegen.onnx_backend` would. It may raise ModelError."""
+    model = _prefixed(case.model, f"{case.name}/")
+    inputs, outputs = ([_as_array(value) for value in values] for values in case.data_sets[0])
+    feeds = dict(zip((value.name for value in model.graph.input), inputs, strict=False))
+    while True:
+        try:
+            translation = translate(model, Options(**flags), "model.hxx", "")
+            break
+        except ValueNeededError as error:
+            constants = {name: np.asarray(feeds.pop(name)) for name in error.inputs if name in feeds}
+            if not constants:
+                raise
+            model = specialised(model, constants)
+    graph = translation.interface.graph
+    expected = dict(zip(graph.outputs, outputs, strict=True))
+    return Prepared(case, model, feeds, expected, translation.source.count("\n"), graph.seed is not None)
+
+
+def _merged(group):
+    graph = onnx.GraphProto()
+    for each in group:
+        graph.MergeFrom(each.model.graph)
+    return helper.make_model(graph, opset_imports=group[0].model.opset_import)
+
+
+def _units(prepared):
+    by_opset = defaultdict(lambda: [[]])
+    for each in prepared:
+        dynamic = any(d.dim_param or not d.HasField("dim_value") for d in _input_dimensions(each.model))
+        # Dynamic sizes of different cases would be taken for one.
+        units = by_opset[str(each.model.opset_import), each.case.name * dynamic]
+        if sum(other.lines - 50 for other in units[-1]) > LINES_IN_A_UNIT:
+            units.append([])
+        units[-1].append(each)
+    return [unit for units in by_opset.values() for unit in units]
+
+
+def _input_dimensions(model):
+    return [dimension for value in model.graph.input for dimension in value.type.tensor_type.shape.dim]
+
+
+def _compare(each, actual):
+    """At the tolerance of ONNX's own runner. The values of a random case are for test_random.py to judge."""
+    for name, expected in each.expected.items():
+        ours, expected = actual[name], np.asarray(expected)
+        assert (ours.dtype, ours.shape) == (expected.dtype, expected.shape), (name, ours.dtype, ours.shape)
+        if expected.dtype.kind in "iub" and not each.is_random:
+            np.testing.assert_array_equal(ours, expected, name)
+        elif not each.is_random:
+            rtol = max(each.case.rtol, 2**-6) if expected.dtype.name == "bfloat16" else each.case.rtol
+            np.testing.assert_allclose(ours.astype("d"), expected.astype("d"), rtol, each.case.atol, err_msg=name)
+
+
+def _run_unit(unit, flags):
+    try:
+        compiled = sofiegen.compile(_merged(unit), **flags)
+        actual = compiled.run({name: array for each in unit for name, array in each.feeds.items()}, seed=0)
+    except (sofiegen.BuildError, ValueError) as error:
+        if len(unit) == 1:
+            return {unit[0].case.name: (WRONG, str(error))}
+        return _run_unit(unit[: len(unit) // 2], flags) | _run_unit(unit[len(unit) // 2 :], flags)
+    results = {}
+    for each in unit:
+        try:
+            _compare(each, actual)
+            results[each.case.name] = (PASSED, "")
+        except AssertionError as error:
+            results[each.case.name] = (WRONG, str(error))
+    return results
+
+
+def run_cases(cases, **flags):
+    """For each case's name, its verdict and a message."""
+    results, prepared = {}, []
+    for case in cases:
+        try:
+            prepared.append(prepare(case, **flags))
+        except sofiegen.ModelError as error:
+            results[case.name] = (REFUSED, str(error))
+    for unit in _units(prepared):
+        results |= _run_unit(unit, flags)
+    return results
+
+
+if __name__ == "__main__":
+    verdicts = run_cases([case for case in all_cases() if re.search(sys.argv[1], case.name)])
+    for case_name, (verdict, message) in sorted(verdicts.items()):
+        if verdict != PASSED:
+            print(verdict, case_name, " ".join(message.split())[:400])
+    print(sum(verdict == PASSED for verdict, _ in verdicts.values()), "of", len(verdicts), "passed")
