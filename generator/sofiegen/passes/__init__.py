@@ -6,6 +6,7 @@ from sofiegen.ir.graph import Graph
 from sofiegen.ir.program import Program, Repeat
 from sofiegen.passes.chain_layers import chain_layers
 from sofiegen.passes.choose_layouts import choose_layouts
+from sofiegen.passes.distribute_products import distribute_products
 from sofiegen.passes.fold import fold
 from sofiegen.passes.forward_views import alias_views
 from sofiegen.passes.fuse import fuse
@@ -22,7 +23,8 @@ def optimise(graph: Graph, *, packed: bool, in_loop: bool = False) -> Program:
     """`packed` says whether the back end has kernels for packed layers."""
     if not packed:
         graph = unfold_convolutions(graph)
-    graph = fuse_epilogues(fuse(alias_views(choose_layouts(graph))))
+    graph = fuse(alias_views(choose_layouts(graph)))
+    graph = fuse_epilogues(fuse(distribute_products(graph)))
     if packed:
         graph = pack_weights(graph, chains=not in_loop)
     graph = place_outputs(order_operands(graph))
