@@ -27,6 +27,8 @@ _HEADERS = {
     Kernel.GAUSSIANISE: "tmva.hxx",
     Kernel.WEIGHTED_MEDIAN: "rows.hxx",
     Kernel.SMOOTHED_MEDIAN: "tmva.hxx",
+    Kernel.TRUE_POSITIONS: "compaction.hxx",
+    Kernel.TOP_K: "sorting.hxx",
 }
 
 

@@ -253,6 +253,8 @@ class Kernel(StrEnum):
     GAUSSIANISE = auto()
     WEIGHTED_MEDIAN = auto()
     SMOOTHED_MEDIAN = auto()
+    TRUE_POSITIONS = auto()
+    TOP_K = auto()
 
 
 @dataclass(frozen=True)

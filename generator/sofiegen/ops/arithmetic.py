@@ -3,56 +3,72 @@
 from collections.abc import Callable
 from functools import partial, reduce
 
+import ml_dtypes
 import numpy as np
 
+from sofiegen.errors import ModelError
 from sofiegen.ir.build import cast
+from sofiegen.ir.dtypes import FLOAT32, FLOAT64, INT64, carrier, is_float
 from sofiegen.ir.expression import Function
-from sofiegen.ir.tensor import Operand, Tensor, apply, choose
-from sofiegen.ir.views import broadcast_to, reshape
-from sofiegen.ops.registry import Operator, operator
+from sofiegen.ir.size import show
+from sofiegen.ir.tensor import Operand, Tensor, apply, where
+from sofiegen.ir.views import broadcast_to, checked_axis, reshape
+from sofiegen.ops.registry import operator
+from sofiegen.ops.values import single
 
-_LARGEST = float(np.finfo(np.float32).max)
-
-
-@operator("Pow", since=7)
-def power(base: Tensor, exponent: Tensor) -> Tensor:
-    return apply(Function.POW, base, cast(exponent, base.dtype))
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
-def _with_opset_6_broadcast(binary: Callable[[Tensor, Tensor], Tensor]) -> Operator:
+def binary_operator(name: str, binary: Callable[[Tensor, Tensor], Tensor]) -> None:
     """Before opset 7, the second operand is stretched only on request, and may be aligned with any axis."""
 
     def legacy(a: Tensor, b: Tensor, *, broadcast: int = 0, axis: int | None = None) -> Tensor:
         if broadcast and axis is not None and b.count != 1:
-            b = reshape(b, (*b.shape, *[1] * (a.rank - b.rank - axis % max(a.rank, 1))))
+            trailing = a.rank - b.rank - checked_axis(axis, a.rank)
+            if trailing < 0:
+                raise ModelError(f"shape {show(b.shape)} does not fit {show(a.shape)} at axis {axis}. Export it again.")
+            b = reshape(b, (*b.shape, *[1] * trailing))
         return binary(a, broadcast_to(b, a.shape))
 
-    return legacy
+    operator(name)(legacy)
+    operator(name, since=7)(binary)
 
 
-for _name, _function in {
-    "Add": Function.ADD,
-    "Sub": Function.SUBTRACT,
-    "Mul": Function.MULTIPLY,
-    "Div": Function.DIVIDE,
-}.items():
-    operator(_name, since=7)(partial(apply, _function))
-    operator(_name)(_with_opset_6_broadcast(partial(apply, _function)))
-operator("Pow")(_with_opset_6_broadcast(power))
+def as_real(x: Tensor) -> Tensor:
+    """For formulas with fractions. The result is then cast back, which rounds towards zero."""
+    return x if is_float(x.dtype) else cast(x, FLOAT64)
 
-for _name, _function in {
-    "Neg": Function.NEGATE,
-    "Abs": Function.ABS,
-    "Floor": Function.FLOOR,
-    "Round": Function.ROUND,
-    "Sqrt": Function.SQRT,
-    "Exp": Function.EXP,
-    "Expm1": Function.EXPM1,
-    "Log": Function.LOG,
-    "Log1p": Function.LOG1P,
-    "Erf": Function.ERF,
-}.items():
-    operator(_name)(partial(apply, _function))
+
+def power(base: Tensor, exponent: Tensor) -> Tensor:
+    if base.dtype == exponent.dtype:
+        return apply(Function.POW, base, exponent)
+    if not is_float(base.dtype) and not is_float(exponent.dtype):
+        common = INT64
+    elif carrier(base.dtype) == FLOAT32 and exponent.dtype != FLOAT64:
+        common = FLOAT32
+    else:
+        common = FLOAT64
+    result = apply(Function.POW, cast(base, common), cast(exponent, common))
+    return cast(result, base.dtype)
+
+
+binary_operator("Add", partial(apply, Function.ADD))
+binary_operator("Sub", partial(apply, Function.SUBTRACT))
+binary_operator("Mul", partial(apply, Function.MULTIPLY))
+binary_operator("Div", partial(apply, Function.DIVIDE))
+binary_operator("Pow", power)
+
+operator("Neg")(partial(apply, Function.NEGATE))
+for _name in (
+    *("Abs", "Floor", "Round", "Sqrt", "Exp", "Expm1", "Log", "Log1p"),
+    *("Sin", "Cos", "Tan", "Asin", "Acos", "Atan", "Sinh", "Cosh", "Asinh", "Acosh", "Atanh"),
+):
+    operator(_name)(partial(apply, Function[_name.upper()]))
+
+
+@operator("Erf")
+def erf(x: Tensor) -> Tensor:
+    return cast(apply(Function.ERF, as_real(x)), x.dtype)
 
 
 @operator("Reciprocal")
@@ -67,17 +83,23 @@ def ceil(x: Tensor) -> Tensor:
 
 @operator("Sign")
 def sign(x: Tensor) -> Tensor:
-    return choose(Function.LESS, 0.0, apply(Function.ABS, x), apply(Function.COPY_SIGN, 1.0, x), x)
+    if is_float(x.dtype):
+        return where(apply(Function.ABS, x) > 0, apply(Function.COPY_SIGN, 1.0, x), x)
+    return cast(x > 0, x.dtype) - cast(x < 0, x.dtype)
 
 
 @operator("Mod")
 def mod(a: Tensor, b: Tensor, *, fmod: int = 0) -> Tensor:
+    if fmod not in (0, 1):
+        raise ModelError(f"fmod is {fmod}. It must be 0 or 1.")
     remainder = apply(Function.FMOD, a, b)
-    if fmod:
+    if fmod or a.dtype.kind == "u":
         return remainder
     # The remainder takes the divisor's sign, by one more period if it has the other.
-    towards_divisor = remainder * apply(Function.COPY_SIGN, 1.0, b)
-    return choose(Function.LESS, towards_divisor, 0.0, remainder + b, apply(Function.COPY_SIGN, remainder, b))
+    if is_float(a.dtype):
+        towards_divisor = remainder * apply(Function.COPY_SIGN, 1.0, b)
+        return where(towards_divisor < 0, remainder + b, apply(Function.COPY_SIGN, remainder, b))
+    return where(where(b < 0, remainder > 0, remainder < 0), remainder + b, remainder)
 
 
 @operator("Sum")
@@ -105,10 +127,15 @@ def clamp(x: Tensor, low: Operand, high: Operand) -> Tensor:
 
 
 @operator("Clip")
-def clip_by_attributes(x: Tensor, *, min: float = -_LARGEST, max: float = _LARGEST) -> Tensor:
+def clip_by_attributes(x: Tensor, *, min: float = -_LARGEST_FLOAT32, max: float = _LARGEST_FLOAT32) -> Tensor:
     return clamp(x, min, max)
 
 
 @operator("Clip", since=11)
 def clip(x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> Tensor:
-    return clamp(x, reshape(low, ()) if low else -_LARGEST, reshape(high, ()) if high else _LARGEST)
+    """A missing bound is the type's last finite value, so an infinity does not pass."""
+    limits = ml_dtypes.finfo(x.dtype) if is_float(x.dtype) else np.iinfo(x.dtype)
+    number = float if is_float(x.dtype) else int
+    return clamp(
+        x, single(low, "min") if low else number(limits.min), single(high, "max") if high else number(limits.max)
+    )

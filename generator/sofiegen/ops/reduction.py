@@ -1,0 +1,71 @@
+"""Reductions over any set of axes."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeAlias
+
+from sofiegen.ir.build import cast, reduce_axes
+from sofiegen.ir.expression import Function
+from sofiegen.ir.primitives import Reduction
+from sofiegen.ir.size import product
+from sofiegen.ir.tensor import Tensor, apply, where
+from sofiegen.ir.views import reshape
+from sofiegen.ops.arithmetic import as_real
+from sofiegen.ops.registry import operator
+from sofiegen.ops.values import distinct_axes, integers
+
+_Formula: TypeAlias = Callable[[Tensor, Sequence[int]], Tensor]
+"""Each reduced axis stays, with one element."""
+
+_sum = partial(reduce_axes, Reduction.SUM)
+
+
+def without_axes(x: Tensor, axes: Sequence[int]) -> Tensor:
+    return reshape(x, [extent for axis, extent in enumerate(x.shape) if axis not in axes])
+
+
+def mean(x: Tensor, axes: Sequence[int]) -> Tensor:
+    return _sum(x, axes) / product(x.shape[axis] for axis in axes)
+
+
+def sum_of_squares(x: Tensor, axes: Sequence[int]) -> Tensor:
+    return _sum(x * x, axes)
+
+
+def log_sum_exp(x: Tensor, axes: Sequence[int]) -> Tensor:
+    peak = reduce_axes(Reduction.MAX, x, axes)
+    shift = where(apply(Function.ABS, peak) < math.inf, peak, 0)
+    return apply(Function.LOG, _sum(apply(Function.EXP, x - shift), axes)) + shift
+
+
+def _on_reals(formula: _Formula) -> _Formula:
+    return lambda x, axes: cast(formula(as_real(x), axes), x.dtype)
+
+
+def _register(name: str, formula: _Formula) -> None:
+    def by_attribute(x: Tensor, *, axes: Sequence[int] = (), keepdims: int = 1) -> Tensor:
+        reduced = distinct_axes(axes or range(x.rank), x.rank)
+        result = formula(x, reduced)
+        return result if keepdims else without_axes(result, reduced)
+
+    def by_input(x: Tensor, axes: Tensor | None = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0) -> Tensor:
+        listed = integers(axes, "axes") if axes else []
+        if noop_with_empty_axes and not listed:
+            return formula(x, [])
+        return by_attribute(x, axes=listed, keepdims=keepdims)
+
+    operator(name)(by_attribute)
+    operator(name, since=13 if name == "ReduceSum" else 18)(by_input)
+
+
+_register("ReduceSum", _sum)
+_register("ReduceProd", partial(reduce_axes, Reduction.PROD))
+_register("ReduceMax", partial(reduce_axes, Reduction.MAX))
+_register("ReduceMin", partial(reduce_axes, Reduction.MIN))
+_register("ReduceMean", mean)
+_register("ReduceSumSquare", sum_of_squares)
+_register("ReduceL1", lambda x, axes: _sum(apply(Function.ABS, x), axes))
+_register("ReduceL2", _on_reals(lambda x, axes: apply(Function.SQRT, sum_of_squares(x, axes))))
+_register("ReduceLogSum", _on_reals(lambda x, axes: apply(Function.LOG, _sum(x, axes))))
+_register("ReduceLogSumExp", _on_reals(log_sum_exp))
