@@ -33,7 +33,7 @@ template <class T>
 void top_k(size_t rows, size_t count, size_t k, bool largest, const T* x, std::int64_t* y) {
   const Scratch<1, struct TopK> room({room_for<size_t>(2 * count)});
   for (size_t row = 0; row < rows; ++row, x += count, y += k) {
-    const size_t* order = sorted_positions(count, room.as<size_t>(0), [&](size_t a, size_t b) {
+    const size_t* order = sorted_positions(count, room.template as<size_t>(0), [&](size_t a, size_t b) {
       return largest ? is_below(x[b], x[a]) : is_below(x[a], x[b]);
     });
     for (size_t rank = 0; rank < k; ++rank) y[rank] = static_cast<std::int64_t>(order[rank]);
