@@ -1,15 +1,15 @@
-"""Builds convolutions, from [batch, ..., channels] to the same form, with weights in ONNX's order."""
+"""Builds sliding windows. A convolution keeps the form [batch, ..., channels], and has weights in ONNX's order."""
 
 from collections.abc import Sequence
 
-from sofiegen.ir.build import contract, full, matmul
+from sofiegen.ir.build import contract, full, matmul, reduce
 from sofiegen.ir.dtypes import FLOAT32, Number, carrier
 from sofiegen.ir.index import DEPTH, Index, along, identity
 from sofiegen.ir.lookups import scatter
 from sofiegen.ir.primitives import Convolution, Reduction, Window
 from sofiegen.ir.size import Size, excess, larger, product
 from sofiegen.ir.tensor import Tensor, common_type
-from sofiegen.ir.views import move_axis, narrow, pad, reshape, transpose, view
+from sofiegen.ir.views import element, move_axis, narrow, pad, reshape, transpose, view, with_extent
 
 _MOST_AXES_OF_A_KERNEL = 3
 
@@ -35,13 +35,24 @@ def _is_pointwise(window: Window, transposed: bool) -> bool:
 
 def padded_for(x: Tensor, axis: int, window: Window, value: Number = 0) -> Tensor:
     """One axis with enough padding for every tap of every output."""
-    reach = (window.outputs - 1) * window.stride + window.span
-    return pad(x, axis, window.before, excess(reach - window.before - x.shape[axis]), value)
+    return pad(x, axis, window.before, window.overhang, value)
 
 
 def sliding(window: Window, output_axis: int, extent: Size, tap_axis: int) -> Index:
     """Where a tap lies in the padded axis."""
     return along(output_axis, extent) * window.stride + along(tap_axis, window.taps) * window.dilation
+
+
+def under_taps(x: Tensor, axis: int, window: Window, padding: Number) -> Tensor:
+    """What each output along one axis sees, with the taps as a new last axis."""
+    shape = (*with_extent(x.shape, axis, window.outputs), window.taps)
+    position = list(identity(shape)[:-1])
+    position[axis] = sliding(window, axis, window.outputs, x.rank)
+    return view(padded_for(x, axis, window, padding), shape, position)
+
+
+def pooled(reduction: Reduction, x: Tensor, axis: int, window: Window) -> Tensor:
+    return element(reduce(reduction, under_taps(x, axis, window, reduction.neutral(x.dtype)), -1), -1, 0)
 
 
 def unfolded(x: Tensor, weights: Tensor, windows: Sequence[Window], groups: int, transposed: bool) -> Tensor:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sofiegen.ir.dtypes import DType, Number, highest, lowest
 from sofiegen.ir.expression import Checked, Expression, Function, Load, Product, indices, loads, parts, replace_loads
 from sofiegen.ir.index import Index, long_axes
-from sofiegen.ir.size import Shape, Size, Symbolic
+from sofiegen.ir.size import Shape, Size, Symbolic, excess, floor_quotient
 
 if TYPE_CHECKING:
     from sofiegen.ir.graph import Graph
@@ -120,6 +120,14 @@ class Window:
     @property
     def span(self) -> int:
         return (self.taps - 1) * self.dilation + 1
+
+    @property
+    def overhang(self) -> Size:
+        """Enough padding after the inputs for the last output. It is more than `after` only under `ceil_mode`."""
+        spare = self.before + self.inputs + self.after - self.span
+        if isinstance(spare, Symbolic) and self.outputs == floor_quotient(spare + self.stride, self.stride):
+            return self.after
+        return excess((self.outputs - 1) * self.stride + self.span - self.before - self.inputs)
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ def conv(
     strides: Sequence[int] = (),
 ) -> Tensor:
     kernel = _checked_filter(x, weights, kernel_shape, group)[2:]
-    windows = sliding_windows(x.shape[2:], kernel, auto_pad=auto_pad, pads=pads, strides=strides, dilations=dilations)
+    windows = sliding_windows(x.shape[2:], kernel, auto_pad, pads, strides, dilations)
     return _with_channels_last(x, weights, bias, windows, group, transposed=False)
 
 

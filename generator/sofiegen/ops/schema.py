@@ -19,7 +19,9 @@ def _schema(op_type: str, opset: int) -> Any:
 def check_node(node: onnx.NodeProto, operands: Sequence[Tensor | None], opset: int) -> None:
     """The number and types of inputs, and the names and types of attributes."""
     context = onnx.checker.C.CheckerContext()
-    context.ir_version, context.opset_imports = onnx.IR_VERSION, {"": opset}
+    # The checker rejects the first GroupNormalization as deprecated, but models have it. The second looks the same.
+    checked_as = max(opset, 21) if node.op_type == "GroupNormalization" and opset >= 18 else opset
+    context.ir_version, context.opset_imports = onnx.IR_VERSION, {"": checked_as}
     standard = onnx.NodeProto(op_type=node.op_type, input=node.input, output=node.output, attribute=node.attribute)
     for graph in subgraphs(standard):
         graph.CopyFrom(onnx.GraphProto(name="unchecked"))  # Its nodes are checked as they are lowered.

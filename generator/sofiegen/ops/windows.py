@@ -5,8 +5,15 @@ from collections.abc import Sequence
 from sofiegen.errors import ModelError
 from sofiegen.ir.primitives import Window
 from sofiegen.ir.recording import require_at_most
-from sofiegen.ir.size import Shape, Size, ceil_quotient, excess, floor_quotient, smaller
+from sofiegen.ir.size import Shape, Size, ceil_quotient, excess, floor_quotient, show, smaller
+from sofiegen.ir.tensor import Tensor
 from sofiegen.ops.values import one_of
+
+
+def image_axes(x: Tensor) -> range:
+    if x.rank < 2:
+        raise ModelError(f"its input has shape {show(x.shape)}, without a batch and channels. Export the model again.")
+    return range(2, x.rank)
 
 
 def per_axis(values: Sequence[int], count: int, role: str, least: int) -> Sequence[int]:
@@ -34,7 +41,6 @@ def split_padding(total: Size, mode: str) -> tuple[Size, Size]:
 def sliding_windows(
     extents: Shape,
     kernel: Sequence[int],
-    *,
     auto_pad: bytes = b"NOTSET",
     pads: Sequence[int] = (),
     strides: Sequence[int] = (),
@@ -61,9 +67,11 @@ def sliding_windows(
         else:
             before, after = pads[axis], pads[rank + axis]
             padded = inputs + before + after
-            require_at_most(span - 1, padded, f"its window of {span} does not fit in {padded} along axis {axis + 2}")
+            rounds_up = ceil_mode and mode == "NOTSET" and stride > 1
+            problem = f"its window of {span} does not fit in {padded} along axis {axis + 2}"
+            require_at_most(span - (stride if rounds_up else 1), padded, problem)
             outputs = floor_quotient(padded - span + stride, stride)
-            if ceil_mode and mode == "NOTSET" and stride > 1:
+            if rounds_up:
                 # A last window may overhang the padding, but not start in it.
                 outputs = smaller(ceil_quotient(padded - span + stride, stride), ceil_quotient(inputs + before, stride))
         windows.append(Window(taps, stride, dilation, before, after, inputs, outputs))
