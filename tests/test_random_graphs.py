@@ -5,21 +5,28 @@ import pytest
 from support.models import NATIVE_LEVELS, assert_close, check, onnx_runtime
 from support.programs import SANITIZE, Program
 from support.random_graph import random_graph
+from support.random_structured_graph import random_structured_graph
 
 
 def seeds(first, last, *marks):
     return [pytest.param(seed, marks=marks) for seed in range(first, last)]
 
 
-@pytest.mark.parametrize("seed", seeds(0, 4) + seeds(4, 8, pytest.mark.ci) + seeds(8, 20, pytest.mark.all))
+@pytest.mark.parametrize("seed", seeds(0, 2) + seeds(2, 6, pytest.mark.ci) + seeds(6, 16, pytest.mark.all))
 def test_random_graph(seed):
     check(*random_graph(seed), tolerance=1e-4)
 
 
+@pytest.mark.parametrize("seed", seeds(0, 1) + seeds(1, 4, pytest.mark.ci) + seeds(4, 12, pytest.mark.all))
+def test_random_structured_graph(seed):
+    check(*random_structured_graph(seed), tolerance=1e-4)
+
+
+@pytest.mark.parametrize("make", [random_graph, random_structured_graph])
 @pytest.mark.parametrize("backend", ["cpu", "blas"])
-@pytest.mark.parametrize("seed", seeds(100, 103, pytest.mark.ci) + seeds(103, 106, pytest.mark.all))
-def test_random_graph_under_sanitizers(seed, backend, tmp_path):
-    model, feeds = random_graph(seed)
+@pytest.mark.parametrize("seed", seeds(100, 102, pytest.mark.ci) + seeds(102, 106, pytest.mark.all))
+def test_random_graph_under_sanitizers(seed, backend, make, tmp_path):
+    model, feeds = make(seed)
     program = Program(model, feeds, tmp_path, "clang++", SANITIZE, backend=backend)
     for level in NATIVE_LEVELS:
         for inputs, outputs in zip(feeds, program.run(level), strict=True):

@@ -10,6 +10,12 @@
 namespace sofie_runtime {
 namespace {
 
+// A stride of 0, as a type of its own: compilers are slow to find out that the other ways to load are not needed.
+struct Same {
+  constexpr operator size_t() const { return 0; }
+};
+constexpr Same same{};
+
 constexpr float lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
 // Row-major, as the caller sees tensors. A vector holds adjacent columns.
@@ -27,18 +33,26 @@ struct Plain {
 
     SOFIE_INLINE static Bits<V::width> mask(bool value) { return Bits<V::width>(value ? ~0u : 0u); }
 
-    // A stride may be negative: the sum wraps round before it meets the pointer.
-    SOFIE_INLINE V load(const float* tensor, size_t offset = 0, size_t stride = 1) const {
-      if (stride == 0) return V(tensor[offset]);
-      if (stride != 1) return each([&](size_t place) SOFIE_INLINE { return tensor[offset + stride * place]; });
+    SOFIE_INLINE V load(const float* tensor, size_t offset = 0) const {
       if (count == V::width) return V::load(tensor + (offset + column));
-      V result(0.0f);
+      V result;
       load_first(result, tensor + (offset + column), count);
       return result;
     }
 
+    SOFIE_INLINE V load(const float* tensor, size_t offset, Same) const { return V(tensor[offset]); }
+
+    // A stride may be negative: the sum wraps round before it meets the pointer.
+    SOFIE_INLINE V load(const float* tensor, size_t offset, size_t stride) const {
+      if (stride == 1) return load(tensor, offset);
+      return each([&](size_t place) SOFIE_INLINE { return tensor[offset + stride * place]; });
+    }
+
+    SOFIE_INLINE Bits<V::width> load(const std::uint8_t* flags, size_t offset, Same) const {
+      return mask(flags[offset] != 0);
+    }
+
     SOFIE_INLINE Bits<V::width> load(const std::uint8_t* flags, size_t offset = 0, size_t stride = 1) const {
-      if (stride == 0) return mask(flags[offset] != 0);
       return each([&](size_t place) SOFIE_INLINE { return flags[offset + stride * place] != 0; });
     }
 
@@ -59,18 +73,18 @@ struct Plain {
                                : where(less(V::load(lane_numbers), V(static_cast<float>(count))), value, V(spare));
     }
 
-    SOFIE_INLINE V shared(const float* tensor, size_t offset = 0, size_t stride = 1) const {
-      return load(tensor, offset, stride);
+    template <class... Where>
+    SOFIE_INLINE V shared(const float* tensor, Where... where) const {
+      return load(tensor, where...);
     }
 
-    SOFIE_INLINE void store(const V& value, float* tensor, size_t offset = 0, size_t stride = 1) const {
-      if (stride != 1) {
-        for (size_t i = 0; i < count; ++i) tensor[offset + stride * (column + i)] = value.lanes[i];
-      } else if (count == V::width) {
-        value.store(tensor + (offset + column));
-      } else {
-        store_first(value, tensor + (offset + column), count);
-      }
+    SOFIE_INLINE void store(const V& value, float* tensor, size_t offset = 0) const {
+      if (count == V::width) return value.store(tensor + (offset + column));
+      store_first(value, tensor + (offset + column), count);
+    }
+
+    SOFIE_INLINE void store(const V& value, float* tensor, size_t offset, size_t stride) const {
+      for (size_t i = 0; i < count; ++i) tensor[offset + stride * (column + i)] = value.lanes[i];
     }
   };
 

@@ -196,7 +196,7 @@ SOFIE_INLINE inline V fmod(const V& a, const V& b) {
 }
 
 template <class V>
-SOFIE_INLINE inline V pow(const V& base, const V& exponent) {
+[[gnu::noinline]] V pow(const V& base, const V& exponent) {
   V result = base;
   for (size_t i = 0; i < V::width; ++i) {
     result.lanes[i] = static_cast<float>(__builtin_pow(base.lanes[i], exponent.lanes[i]));

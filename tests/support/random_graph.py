@@ -12,16 +12,18 @@ _NAMES = {N: "N", P: "P"}
 _WIDTHS = [1, 1, 2, 3, 4, 5, 8, 9, 16, 18, 23, 36]
 
 
-def _is_fixed(size):
+def is_fixed(size):
     return size % N != 0 and size % P != 0
 
 
-class _RandomGraph:
+class RandomGraph:
+    LEADING = ([N], [N], [N, P], [N, 3], [1], [2], [19], [1, 5], [], [P, 1, N])
+
     def __init__(self, seed):
         self.b = Builder(seed=seed)
         self.random = self.b.random
         self.shapes = {}
-        leading = self.pick([[N], [N], [N, P], [N, 3], [1], [2], [19], [1, 5], [], [P, 1, N]])
+        leading = self.pick(self.LEADING)
         for name in ("x", "z"):
             shape = [*leading, self.pick(_WIDTHS)]
             self.shapes[self.b.input(name, [_NAMES.get(size, size) for size in shape])] = shape
@@ -29,13 +31,15 @@ class _RandomGraph:
     def pick(self, choices):
         return choices[self.random.integers(len(choices))]
 
+    def steps(self):
+        steps = [self.dense] * 4 + [self.unary, self.binary] * 3 + [self.reshape] * 2
+        return [*steps, self.gemm, self.product, self.softmax, self.transpose, self.concat, self.batch_norm]
+
     def grow(self):
         names = list(self.shapes)
         x = self.pick(names[-2:] if self.random.random() < 0.75 else names)
-        steps = [self.dense] * 4 + [self.unary, self.binary] * 3 + [self.reshape] * 2
-        steps += [self.gemm, self.product, self.softmax, self.transpose, self.concat, self.batch_norm]
-        result = self.pick(steps)(x, self.shapes[x])
-        if result and len(result[1]) <= 4 and math.prod(3 if not _is_fixed(s) else s for s in result[1]) < 3000:
+        result = self.pick(self.steps())(x, self.shapes[x])
+        if result and len(result[1]) <= 4 and math.prod(3 if not is_fixed(s) else s for s in result[1]) < 3000:
             name, shape = result
             if math.prod(shape) % N**3 and math.prod(shape) % P**3:
                 self.shapes[name] = list(shape)
@@ -45,7 +49,7 @@ class _RandomGraph:
         return self.pick(found) if found else None
 
     def dense(self, x, shape):
-        if shape and _is_fixed(shape[-1]):
+        if shape and is_fixed(shape[-1]):
             if self.random.random() < 0.1:
                 return self.b.MatMul(x, self.b.Mul(self.b.weight(shape[-1]), shape[-1] ** -0.5)), shape[:-1]
             width = self.pick(_WIDTHS)
@@ -54,12 +58,12 @@ class _RandomGraph:
 
     def gemm(self, x, shape):
         transposed = self.pick([0, 0, 1])
-        if len(shape) != 2 or not _is_fixed(shape[1 - transposed]):
+        if len(shape) != 2 or not is_fixed(shape[1 - transposed]):
             return None
         rows, depth, width = shape[transposed], shape[1 - transposed], self.pick(_WIDTHS)
         if self.random.random() < 0.3:
             return self.b.Gemm(self.b.weight(depth, width), x, transA=1, transB=1 - transposed), [width, rows]
-        bias = self.b.weight(*self.pick([[], [width], [1, width], [rows if _is_fixed(rows) else 1, 1]]))
+        bias = self.b.weight(*self.pick([[], [width], [1, width], [rows if is_fixed(rows) else 1, 1]]))
         weight = self.b.Transpose(self.b.weight(depth, width))
         return self.b.Gemm(x, weight, bias, transA=transposed, transB=1, alpha=0.5, beta=2.0), [rows, width]
 
@@ -83,7 +87,7 @@ class _RandomGraph:
             y = self.other(fits)
             y_shape = self.shapes[y]
         else:
-            y_shape = [self.pick([size, size, 1]) if _is_fixed(size) else 1 for size in shape]
+            y_shape = [self.pick([size, size, 1]) if is_fixed(size) else 1 for size in shape]
             y_shape = y_shape[self.random.integers(len(shape) + 1) :]
             y = self.b.weight(*y_shape)
         op = self.pick(["Add", "Add", "Sub", "Mul", "Max"])
@@ -119,22 +123,22 @@ class _RandomGraph:
 
         def fits(s):
             same_elsewhere = len(s) == len(shape) and all(s[i] == shape[i] for i in range(len(s)) if i != axis)
-            return same_elsewhere and (s[axis] == shape[axis] or _is_fixed(s[axis] * shape[axis]))
+            return same_elsewhere and (s[axis] == shape[axis] or is_fixed(s[axis] * shape[axis]))
 
         y = self.other(fits)
         joined = [*shape[:axis], shape[axis] + self.shapes[y][axis], *shape[axis + 1 :]]
         return self.b.Concat(x, y, axis=axis), joined
 
     def batch_norm(self, x, shape):
-        if len(shape) < 2 or not _is_fixed(shape[1]):
+        if len(shape) < 2 or not is_fixed(shape[1]):
             return None
         variance = self.random.uniform(0.5, 2, shape[1]).astype(np.float32)
         return self.b.BatchNormalization(x, *(self.b.weight(shape[1]) for _ in range(3)), variance), shape
 
 
-def random_graph(seed, steps=40):
+def random_graph(seed, steps=40, kind=RandomGraph):
     """A model, and inputs whose sizes reach single events and full and partial tiles."""
-    graph = _RandomGraph(seed)
+    graph = kind(seed)
     for _ in range(steps):
         graph.grow()
     computed = list(graph.shapes)[2:]

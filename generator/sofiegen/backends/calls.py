@@ -29,7 +29,12 @@ _HEADERS = {
     Kernel.SMOOTHED_MEDIAN: "tmva.hxx",
     Kernel.TRUE_POSITIONS: "compaction.hxx",
     Kernel.TOP_K: "sorting.hxx",
+    Kernel.ORDER_ROWS: "sorting.hxx",
+    Kernel.SUPPRESS_BOXES: "suppression.hxx",
 }
+
+# C++ cannot deduce the element type from a weight, which is an Array. It is that of the first operand.
+_TEMPLATE_ARGUMENTS = {Kernel.TOP_K: "<Layout, {}>", Kernel.ORDER_ROWS: "<{}>"}
 
 
 def is_array(tensor: Tensor) -> bool:
@@ -76,7 +81,8 @@ def write_call(tensor: Tensor, scope: Scope) -> list[str]:
             scope.headers.add(_HEADERS[kernel])
             numbers = [f"{{{', '.join(literal(number, INT64) for number in constants)}}}"] if constants else []
             arguments = ", ".join([*map(scope.size, sizes), *numbers, *map(scope.pointer, operands), result])
-            return [f"rt::{kernel}({arguments});"]
+            template = _TEMPLATE_ARGUMENTS.get(kernel, "").format(*(type_name(x.dtype) for x in operands))
+            return [f"rt::{kernel}{template}({arguments});"]
     raise AssertionError(f"{type(tensor.primitive).__name__} is not a step")
 
 

@@ -44,7 +44,7 @@ def checked_namespace(namespace: str) -> str:
 class Names:
     """Hands out distinct identifiers. The prefix keeps them clear of keywords, macros and our own names.
 
-    So no fixed name in generated code may start with n_, in_, out_, w_, t_, e_ or then_.
+    So no fixed name in generated code may start with n_, in_, out_, w_, t_, e_, then_ or like_.
     """
 
     def __init__(self) -> None:

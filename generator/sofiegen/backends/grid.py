@@ -56,10 +56,15 @@ class Grid:
 
     def address(self, pointer: str, index: Index, subscripts: Sequence[str] = ()) -> str:
         """The arguments of a cursor's load or store, without those that have their default."""
-        offset, stride = self.offset(index, subscripts), self.columns.stride(index)
+        offset, stride = self.offset(index, subscripts), self.stride(index)
+        return pointer if offset == "0" and not stride else f"{pointer}, {offset}{stride}"
+
+    def stride(self, index: Index) -> str:
+        """The last of those arguments."""
+        stride = self.columns.stride(index)
         if stride == 1 or self.columns.axis is None:
-            return pointer if offset == "0" else f"{pointer}, {offset}"
-        return f"{pointer}, {offset}, {self.size(stride)}"
+            return ""
+        return ", rt::same" if stride == 0 else f", {self.size(stride)}"
 
     def matrix(self, pointer: str, index: Index, row_stride: Size) -> str:
         offset = self.offset(index.without([DEPTH]), row="")

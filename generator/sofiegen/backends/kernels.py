@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from sofiegen.backends.calls import write_call
-from sofiegen.backends.cpp import around, block, comment, literal, value_type
+from sofiegen.backends.cpp import around, block, comment, literal, type_name, value_type
 from sofiegen.backends.expression import Printer
 from sofiegen.backends.grid import Grid, Run, counting, merge_axes
 from sofiegen.backends.scope import Scope
@@ -12,7 +12,7 @@ from sofiegen.ir.events import Access, access, event_rank
 from sofiegen.ir.expression import Apply, Expression, Load, Product, axes_of, indices, loads
 from sofiegen.ir.index import DEPTH, Index, contiguous, flatten, identity
 from sofiegen.ir.primitives import Concat, Dense, Map, MatMul, Pack, Reduce, Scatter
-from sofiegen.ir.size import Shape, Size, estimate
+from sofiegen.ir.size import Shape, Size, is_batch
 from sofiegen.ir.tensor import Tensor
 
 _FEWEST_FOR_A_VECTOR = 4
@@ -34,7 +34,10 @@ def write_step(tensor: Tensor, scope: Scope) -> list[str]:
         case Dense() as primitive:
             calls = step.dense(primitive)
         case _:
-            calls = write_call(tensor, scope)
+            return [*map(comment, tensor.nodes), *write_call(tensor, scope)]
+    if scope.events is None:
+        types = {scope.pointers[x.storage]: f"const {type_name(x.dtype)}*" for x in tensor.operands}
+        calls = [scope.shared.add(calls, types | {step.result: f"{type_name(tensor.dtype)}*"}, tensor.name)]
     return [*map(comment, tensor.nodes), *calls]
 
 
@@ -67,7 +70,9 @@ class _Step:
             value = printer.scalar(body)
             store = f"{self.result}[{printer.grid.offset(target)}] = {value};"
             return _scalar_kernel(printer.grid, [*printer.statements, store])
-        printer = self._printer(self._grid(runs))
+        # Each turn of the loops around a kernel costs a call, so a batch, which is often one event, goes there.
+        outer = sorted(runs[:-1], key=lambda run: not is_batch(run.extent))
+        printer = self._printer(self._grid([*outer, *runs[-1:]]))
         return _vector_kernel(printer.grid, self._stored(printer, body, target))
 
     def concat(self, concat: Concat) -> list[str]:
@@ -117,7 +122,7 @@ class _Step:
         value = (printer.vector if by_vectors else printer.scalar)(scatter.update)
         lines = [*printer.statements, f"const std::size_t place = {printer.grid.offset(scatter.target, subscripts)};"]
         if by_vectors:
-            address = f"{self.result}, place, {self.scope.size(printer.grid.columns.stride(scatter.target))}"
+            address = f"{self.result}, place{printer.grid.stride(scatter.target)}"
             if scatter.reduction:
                 value = f"rt::{scatter.reduction.name.title()}::combine(at.load({address}), {value})"
             return [*start, *_vector_kernel(printer.grid, [*lines, f"at.store({value}, {address});"])]
@@ -188,8 +193,9 @@ class _Step:
 
 def _suits_columns(reduce: Reduce, columns: Run) -> bool:
     """Whether the lanes should hold neighbouring results, and not neighbouring terms of one."""
-    if estimate(reduce.depth) < _FEWEST_FOR_A_VECTOR:
-        return True
-    along_depth = [index for index in indices(reduce.body) if DEPTH in index.axes]
-    terms_are_adjacent = all(index.stride(DEPTH) == 1 for index in along_depth)
-    return not terms_are_adjacent and estimate(columns.extent) >= _FEWEST_FOR_A_VECTOR
+    terms_are_adjacent = all(index.stride(DEPTH) == 1 for index in indices(reduce.body) if DEPTH in index.axes)
+    return _is_short(reduce.depth) or not (terms_are_adjacent or _is_short(columns.extent))
+
+
+def _is_short(extent: Size) -> bool:
+    return isinstance(extent, int) and extent < _FEWEST_FOR_A_VECTOR

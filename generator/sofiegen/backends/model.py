@@ -12,6 +12,7 @@ from sofiegen.backends.interface import Interface, declare
 from sofiegen.backends.kernels import write_step
 from sofiegen.backends.loading import write_load, write_weights
 from sofiegen.backends.scope import Activations, Scope
+from sofiegen.backends.sharing import SharedSteps
 from sofiegen.ir.primitives import Measure
 from sofiegen.ir.program import Chain, Program, Repeat
 from sofiegen.ir.size import Symbolic, symbols_in
@@ -34,8 +35,14 @@ def write_model(program: Program, interface: Interface, matmul_kernel: str) -> M
         block(f"inline void check_sizes({declare(interface.sizes)})", checks.take(program.graph.measured)),
         writer.run(program, checks),
     ]
-    parts = [writer.scope.activations.definitions(), *parts]
-    return ModelText([line for part in parts if part for line in (*part, "")], sorted(writer.scope.headers))
+    shared, lines = writer.scope.shared.resolve(_paragraphs(parts))
+    return ModelText(
+        [*_paragraphs([writer.scope.activations.definitions(), shared]), *lines], sorted(writer.scope.headers)
+    )
+
+
+def _paragraphs(parts: list[list[str]]) -> list[str]:
+    return [line for part in parts if part for line in (*part, "")]
 
 
 @dataclass
@@ -57,7 +64,9 @@ class _Writer:
         for tensor in program.on_load:
             name = self.names.new("w", tensor.name)
             self.pointers[tensor] = name if is_array(tensor) else f"weights.{name}"
-        self.scope = Scope(interface.size, Activations(self.names), matmul_kernel, self.pointers)
+        self.scope = Scope(
+            interface.size, Activations(self.names), SharedSteps(self.names), matmul_kernel, self.pointers
+        )
         self.vectors = interface.growing_outputs()
 
     def run(self, program: Program, checks: Checks) -> list[str]:

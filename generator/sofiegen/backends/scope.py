@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from sofiegen.backends.cpp import Names, around
 from sofiegen.backends.grid import SizePrinter
+from sofiegen.backends.sharing import SharedSteps
 from sofiegen.ir.expression import Load
 from sofiegen.ir.size import Shape
 from sofiegen.ir.tensor import Tensor
@@ -34,6 +35,7 @@ class Activations:
 class Scope:
     size: SizePrinter
     activations: Activations
+    shared: SharedSteps
     matmul_kernel: str
     pointers: Mapping[Tensor, str]
     headers: set[str] = field(default_factory=set)

@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 MOST_ELEMENTS = 2**46
 """In one tensor, and so along one axis. The runtime has the same limit for dynamic sizes."""
 
-_TYPICAL_SIZE = 37
+_TYPICAL_SIZE, _TYPICAL_BATCH = 37, 2
 
 # Passes repeat the same few sums of strides many times, and sympy is slow over each.
 _remembered = lru_cache(maxsize=2**14)
@@ -79,10 +79,15 @@ def _factor(function: str, *arguments: Size) -> Symbolic:
     return Symbolic(sympy.Function(function, integer=True)(*map(_unwrap, arguments)))
 
 
-def symbol(name: str) -> Symbolic:
+def symbol(name: str, *, batch: bool = False) -> Symbolic:
+    """A batch is often a single event, so no kernel should count on its length. That is only a hint."""
     import sympy
 
-    return Symbolic(sympy.Symbol(name, integer=True, nonnegative=True))
+    return Symbolic(sympy.Symbol(name, integer=True, nonnegative=True, batch=batch))
+
+
+def is_batch(size: Size) -> bool:
+    return isinstance(size, Symbolic) and size.expression.is_Symbol and size.expression.assumptions0["batch"]
 
 
 @_remembered
@@ -158,8 +163,10 @@ def estimate(size: Size) -> int:
 
 
 def _estimate(expression: Any) -> int:
-    if expression.is_Atom:
-        return _TYPICAL_SIZE if expression.is_Symbol else int(expression)
+    if expression.is_Symbol:
+        return _TYPICAL_BATCH if is_batch(Symbolic(expression)) else _TYPICAL_SIZE
+    if expression.is_Integer:
+        return int(expression)
     arguments = list(map(_estimate, expression.args))
     if expression.is_Add or expression.is_Mul:
         return sum(arguments) if expression.is_Add else math.prod(arguments)

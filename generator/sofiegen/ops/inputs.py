@@ -25,8 +25,10 @@ def make_inputs(
 
     dynamic = list(dict.fromkeys(size for shape in extents.values() for size in shape if isinstance(size, str)))
     _check_known("--dim", "dynamic size", dims, dynamic)
+    leading = {shape[0] for shape in extents.values() if any(isinstance(size, str) for size in shape)}
     sizes: dict[str, Size] = {
-        name: int(dims[name]) if name in dims else symbol(name.replace("#", "##")) for name in dynamic
+        name: int(dims[name]) if name in dims else symbol(name.replace("#", "##"), batch=leading == {name})
+        for name in dynamic
     }
     inputs = {
         name: Tensor(

@@ -12,7 +12,7 @@ from sofiegen.ir.expression import Expression, Load, Lookup, operands_of, substi
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.index import DEPTH, along, subscript_axis
 from sofiegen.ir.primitives import Concat, Map, MatMul, Reduce, expressions_of, with_expressions
-from sofiegen.ir.size import estimate
+from sofiegen.ir.size import Shape, estimate, is_batch
 from sofiegen.ir.tensor import Tensor
 from sofiegen.passes.forward_views import read_through_views
 from sofiegen.passes.order_operands import with_contiguous_depth
@@ -29,7 +29,7 @@ def _laid_out(tensor: Tensor) -> Tensor:
     if isinstance(primitive, MatMul):
         return _laid_out_product(tensor, primitive)
     if isinstance(primitive, Map | Reduce | Concat):
-        return _stored_as(tensor, _order(tensor.rank, max(map(_strides, expressions_of(primitive)), key=len)))
+        return _stored_as(tensor, _order(tensor.shape, max(map(_strides, expressions_of(primitive)), key=len)))
     return tensor
 
 
@@ -39,7 +39,7 @@ def _laid_out_product(tensor: Tensor, product: MatMul) -> Tensor:
         columns = right.offset.axes - {DEPTH}
         if right.tensor.is_constant and len(columns) <= 1 and columns.isdisjoint(left.offset.axes):
             product = replace(product, left=left, right=right)
-            order = sorted(_order(tensor.rank, _strides(left)), key=lambda axis: axis in columns)
+            order = sorted(_order(tensor.shape, _strides(left)), key=lambda axis: axis in columns)
             break
     # The copy comes after the choice of order, so that it has that order too.
     return _stored_as(replace(tensor, primitive=product), order)
@@ -59,10 +59,10 @@ def _strides(expression: Expression) -> dict[int, int]:
     return {axis: stride for axis, stride in strides.items() if axis >= 0}
 
 
-def _order(rank: int, strides: dict[int, int]) -> list[int]:
-    """Axes without a stride keep their places."""
-    by_stride = iter(sorted(sorted(strides), key=lambda axis: -strides[axis]))
-    return [next(by_stride) if axis in strides else axis for axis in range(rank)]
+def _order(shape: Shape, strides: dict[int, int]) -> list[int]:
+    """Axes without a stride keep their places. A batch goes first, as it may be too short to fill a vector."""
+    by_stride = iter(sorted(sorted(strides), key=lambda axis: (not is_batch(shape[axis]), -strides[axis])))
+    return [next(by_stride) if axis in strides else axis for axis in range(len(shape))]
 
 
 def _stored_as(tensor: Tensor, order: list[int]) -> Tensor:

@@ -13,10 +13,10 @@ from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
-from sofiegen.ir.expression import Apply, Checked, Expression, Function, Load, Lookup, axes_of, substitute
+from sofiegen.ir.expression import Apply, Checked, Expression, Function, Load, Lookup, axes_of, loads, substitute
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.index import DEPTH, Index, along, long_axes, subscript_axis
-from sofiegen.ir.primitives import Concat, Convolution, Map, MatMul
+from sofiegen.ir.primitives import Concat, Convolution, Map, MatMul, expressions_of
 from sofiegen.ir.size import Size, estimate, is_static, product
 from sofiegen.ir.tensor import Tensor
 from sofiegen.passes.order_operands import computed
@@ -38,7 +38,7 @@ def distribute_products(graph: Graph) -> Graph:
 
     def distributed(tensor: Tensor) -> Tensor:
         primitive = tensor.primitive
-        sources = [operand in after_a_layer for operand in tensor.operands if not operand.is_constant]
+        sources = [any(load.tensor in after_a_layer for load in loads(body)) for body in expressions_of(primitive)]
         if isinstance(primitive, MatMul) and not tensor.is_constant:
             tensor = _Layer(tensor, primitive, after_a_layer).distributed()
         if isinstance(primitive, MatMul | Convolution) or (all if isinstance(primitive, Concat) else any)(sources):

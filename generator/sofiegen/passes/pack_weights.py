@@ -1,7 +1,7 @@
 """Gives each product with a constant matrix, and each convolution, weights that are packed on load.
 
-1. A product over a plain batch becomes a dense layer, for a chain. A constant that its epilogue first adds to every
-   event is packed as the bias. An epilogue that mixes events is split off as a map of its own.
+1. In a network of dense layers over one batch, a product becomes a layer of a chain. A constant that its epilogue first
+   adds to every event is packed as the bias. An epilogue that mixes events is split off as a map of its own.
 2. Any other product, and a convolution, absorbs what it can of its epilogue. The rest becomes a map.
 3. A left operand whose rows do not lie as the kernel needs is copied.
 """
@@ -17,6 +17,7 @@ from sofiegen.ir.primitives import (
     Alias,
     Convolution,
     Dense,
+    Loop,
     Map,
     MatMul,
     Pack,
@@ -31,23 +32,30 @@ from sofiegen.passes.order_operands import computed, copy_in_order, runs_forward
 
 
 def pack_weights(graph: Graph, *, chains: bool) -> Graph:
-    return graph.rewrite(partial(_packed, chains=chains))
+    """Chains cost compile time and a second copy of the weights. They pay where the layers are all of the work."""
+    tensors = graph.tensors()
+    batches = {layer.events for layer in map(_as_layer, tensors) if layer}
+    has_other_work = any(isinstance(tensor.primitive, Convolution | Loop) for tensor in tensors)
+    return graph.rewrite(partial(_packed, chains=chains and len(batches) == 1 and not has_other_work))
 
 
 def _packed(tensor: Tensor, chains: bool) -> Tensor:
+    if isinstance(tensor.primitive, Convolution):
+        return _packed_convolution(tensor, tensor.primitive)
+    layer = _as_layer(tensor)
+    return tensor if layer is None else (layer.in_chain() if chains else None) or layer.by_rows()
+
+
+def _as_layer(tensor: Tensor) -> "_Layer | None":
     primitive = tensor.primitive
-    if isinstance(primitive, Convolution):
-        return _packed_convolution(tensor, primitive)
     if not isinstance(primitive, MatMul) or tensor.is_constant or primitive.depth == 0 or 0 in tensor.shape:
-        return tensor
+        return None
     column = primitive.column_axis(tensor.shape)
     outputs = 1 if column is None else tensor.shape[column]
     weights = primitive.right
     is_matrix = weights.tensor.is_constant and weights.offset.axes <= {DEPTH, column}
-    if not (is_matrix and is_static([primitive.depth, outputs, weights.offset.start])):
-        return tensor
-    layer = _Layer(tensor, primitive, column)
-    return (layer.in_chain() if chains else None) or layer.by_rows()
+    is_fixed = is_static([primitive.depth, outputs, weights.offset.start])
+    return _Layer(tensor, primitive, column) if is_matrix and is_fixed else None
 
 
 def _then(sums: Tensor, epilogue: Expression) -> Tensor:
@@ -60,6 +68,7 @@ class _Layer:
     def __init__(self, tensor: Tensor, product: MatMul, column: int | None) -> None:
         self.tensor, self.product, self.column = tensor, product, column
         self.leading: Shape = tensor.shape[:column]
+        self.events = tuple(extent for extent in self.leading if extent != 1)
         inputs, outputs = product.depth, 1 if column is None else tensor.shape[column]
         assert isinstance(inputs, int) and isinstance(outputs, int)
         self.inputs, self.outputs = inputs, outputs
@@ -68,8 +77,7 @@ class _Layer:
             self.weights = copy_in_order(self.weights, {DEPTH: inputs, 0: outputs})
 
     def in_chain(self) -> Tensor | None:
-        events = tuple(extent for extent in self.leading if extent != 1)
-        count = product(events)
+        events, count = self.events, product(self.events)
         is_batch = len(events) <= 1 and (isinstance(count, int) or symbols_in(count) == {count})
         if not is_batch or event_rank(self.tensor.shape, events) is None:
             return None
