@@ -22,7 +22,7 @@ SOFIE_INLINE inline V round_to_float16(const V& x) {
   // Adding this leaves eleven significant bits, or fewer below the smallest normal float16.
   const V shift = at_most(at_least(power, V(0x1p-14f)), V(0x1p16f)) * 0x1p13f;
   const V nearest = (abs(x) + shift) - shift;
-  return copy_sign(where(less(V(65504.0f), nearest), V(infinity), nearest), x);
+  return where(equal(x, x), copy_sign(where(less(V(65504.0f), nearest), V(infinity), nearest), x), x);
 }
 
 // The stored halves are read into the front of the floats, and spread out from the back.

@@ -1,43 +1,109 @@
-// Sorts the positions of a row by its values. Equal values keep their order, and NaN is above every number.
+// Orders positions by the values at them. Equal values keep their order, and NaN is above every number.
 #pragma once
 
-#include "memory.hxx"
+#include "kernel_helpers.hxx"
 
 namespace sofie_runtime {
 namespace {
-
-// The positions from 0 to count, by a merge sort. `room` holds 2 * count.
-template <class Precedes>
-const size_t* sorted_positions(size_t count, size_t* room, const Precedes& precedes) {
-  size_t *order = room, *merged = room + count;
-  for (size_t index = 0; index < count; ++index) order[index] = index;
-  for (size_t run = 1; run < count; run *= 2) {
-    for (size_t start = 0; start < count; start += 2 * run) {
-      const size_t middle = smaller(start + run, count), end = smaller(middle + run, count);
-      for (size_t left = start, right = middle, next = start; next < end; ++next) {
-        const bool from_right = left == middle || (right < end && precedes(order[right], order[left]));
-        merged[next] = order[from_right ? right++ : left++];
-      }
-    }
-    std::swap(order, merged);
-  }
-  return order;
-}
 
 template <class T>
 bool is_below(T a, T b) {
   return a < b || (a == a && b != b);
 }
 
-template <class T>
-void top_k(size_t rows, size_t count, size_t k, bool largest, const T* x, std::int64_t* y) {
-  const Scratch<1, struct TopK> room({room_for<size_t>(2 * count)});
-  for (size_t row = 0; row < rows; ++row, x += count, y += k) {
-    const size_t* order = sorted_positions(count, room.template as<size_t>(0), [&](size_t a, size_t b) {
-      return largest ? is_below(x[b], x[a]) : is_below(x[a], x[b]);
-    });
-    for (size_t rank = 0; rank < k; ++rank) y[rank] = static_cast<std::int64_t>(order[rank]);
+// Writes the first k > 0 of the positions below `count`, in order. A heap holds the best so far, the worst at its root.
+template <class Precedes>
+void first_by_heap(size_t count, size_t k, std::int64_t* heap, const Precedes& precedes) {
+  const auto is_before = [&](std::int64_t a, std::int64_t b) { return a < b ? !precedes(b, a) : precedes(a, b); };
+  const auto sink = [&](std::int64_t position, size_t hole, size_t size) {
+    for (size_t child; (child = 2 * hole + 1) < size; hole = child) {
+      child += child + 1 < size && is_before(heap[child], heap[child + 1]);
+      if (is_before(heap[child], position)) break;
+      heap[hole] = heap[child];
+    }
+    heap[hole] = position;
+  };
+  for (size_t hole = k; hole-- > 0;) sink(static_cast<std::int64_t>(hole), hole, k);
+  for (auto position = static_cast<std::int64_t>(k); position < static_cast<std::int64_t>(count); ++position) {
+    if (precedes(position, heap[0])) sink(position, 0, k);
   }
+  for (size_t size = k; size-- > 1;) sink(std::exchange(heap[size], heap[0]), 0, size);
+}
+
+constexpr size_t longest_counted_row = 256;
+
+// A value's rank is the number of values that beat it. Counting takes quadratic time, but no branch depends on data.
+// Gives false, and writes nothing, for a row with a NaN.
+template <class Isa>
+SOFIE_INLINE inline bool first_by_counting(size_t count, size_t k, bool descending, const float* x, std::int64_t* y) {
+  using V = Floats<Isa::width>;
+  using Counts = Bits<Isa::width>;
+  float keys[longest_counted_row];
+  std::uint32_t ranks[longest_counted_row], ties[longest_counted_row];
+  std::int64_t order[longest_counted_row];
+
+  V nans(0.0f);
+  for_each_vector<Isa>(count, [&](auto at) SOFIE_INLINE {
+    const V key = at.load(x) * V(descending ? -1.0f : 1.0f);
+    key.store(keys + at.column);
+    nans = where(equal(key, key), nans, key);
+  });
+  if (sum_of_lanes(nans) != 0.0f) return false;
+
+  const size_t padded = round_up(count, Isa::width);
+  const auto rank_vectors = [&](size_t first, auto vectors) SOFIE_INLINE {
+    Counts beaten[vectors];
+    SOFIE_UNROLL for (size_t v = 0; v < vectors; ++v) beaten[v] = Counts(0u);
+    for (size_t rival = 0; rival < count; ++rival) {
+      const V key(keys[rival]);
+      // A true mask is -1.
+      SOFIE_UNROLL for (size_t v = 0; v < vectors; ++v) {
+        beaten[v] = beaten[v] - less(key, V::load(keys + first + v * Isa::width));
+      }
+    }
+    SOFIE_UNROLL for (size_t v = 0; v < vectors; ++v) {
+      beaten[v].store(ranks + first + v * Isa::width);
+      Counts(0u).store(ties + first + v * Isa::width);
+    }
+  };
+  size_t first = 0;
+  for (; first + 3 * Isa::width <= padded; first += 3 * Isa::width) rank_vectors(first, fixed<3>);
+  for (; first < padded; first += Isa::width) rank_vectors(first, fixed<1>);
+
+  // Equal values have one rank, and take the places from there on in turn.
+  for (size_t i = 0; i < count; ++i) order[ranks[i] + ties[ranks[i]]++] = static_cast<std::int64_t>(i);
+  std::memcpy(y, order, k * sizeof *y);
+  return true;
+}
+
+template <class Layout, class T>
+void top_k(size_t rows, size_t count, size_t k, bool descending, const T* x, std::int64_t* y) {
+  using Isa = typename Layout::Isa;
+  if (k == 0) return;
+  for (size_t row = 0; row < rows; ++row, x += count, y += k) {
+    bool done = false;
+    if constexpr (std::is_same_v<T, float>) {
+      if (count <= longest_counted_row && count <= 4 * Isa::width * k) {
+        Isa::run([=, &done]() SOFIE_INLINE { done = first_by_counting<Isa>(count, k, descending, x, y); });
+      }
+    }
+    if (done) continue;
+    first_by_heap(count, k, y, [=](auto a, auto b) { return descending ? is_below(x[b], x[a]) : is_below(x[a], x[b]); });
+  }
+}
+
+// The order of whole rows, as in a dictionary.
+template <class T>
+void order_rows(size_t rows, size_t width, const T* x, std::int64_t* y) {
+  if (rows == 0) return;
+  first_by_heap(rows, rows, y, [=](std::int64_t a, std::int64_t b) {
+    const T *left = x + static_cast<size_t>(a) * width, *right = x + static_cast<size_t>(b) * width;
+    for (size_t column = 0; column < width; ++column) {
+      if (is_below(left[column], right[column])) return true;
+      if (is_below(right[column], left[column])) return false;
+    }
+    return false;
+  });
 }
 
 }  // namespace

@@ -263,6 +263,8 @@ class Kernel(StrEnum):
     SMOOTHED_MEDIAN = auto()
     TRUE_POSITIONS = auto()
     TOP_K = auto()
+    ORDER_ROWS = auto()
+    SUPPRESS_BOXES = auto()
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
-"""Activation functions."""
+"""Activation functions. An attribute is a float32, so its default has that value even for float64 inputs."""
 
 import math
 
 from sofiegen.errors import ModelError
+from sofiegen.ir.build import cast
 from sofiegen.ir.expression import Function
-from sofiegen.ir.tensor import Operand, Tensor, apply, choose
+from sofiegen.ir.tensor import Operand, Tensor, apply, choose, where
 from sofiegen.ir.views import broadcast_to, reshape
-from sofiegen.ops.arithmetic import clamp
+from sofiegen.ops.arithmetic import as_real, clamp
 from sofiegen.ops.registry import operator
 
 
@@ -30,7 +31,7 @@ def tanh(x: Tensor) -> Tensor:
 
 
 @operator("LeakyRelu")
-def leaky_relu(x: Tensor, *, alpha: float = 0.01) -> Tensor:
+def leaky_relu(x: Tensor, *, alpha: float = 0.009999999776482582) -> Tensor:
     return _by_sign(x, alpha * x, x)
 
 
@@ -52,7 +53,8 @@ def thresholded_relu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
 
 @operator("Shrink")
 def shrink(x: Tensor, *, bias: float = 0.0, lambd: float = 0.5) -> Tensor:
-    return choose(Function.LESS, x, -lambd, x + bias, choose(Function.LESS, lambd, x, x - bias, 0.0))
+    real = as_real(x)
+    return cast(where(real < -lambd, real + bias, where(real > lambd, real - bias, 0.0)), x.dtype)
 
 
 @operator("Elu")
@@ -61,7 +63,7 @@ def elu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
 
 
 @operator("Selu")
-def selu(x: Tensor, *, alpha: float = 1.6732632423543772, gamma: float = 1.0507009873554805) -> Tensor:
+def selu(x: Tensor, *, alpha: float = 1.6732631921768188, gamma: float = 1.0507010221481323) -> Tensor:
     return gamma * elu(x, alpha=alpha)
 
 
@@ -71,7 +73,7 @@ def celu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
 
 
 @operator("HardSigmoid")
-def hard_sigmoid(x: Tensor, *, alpha: float = 0.2, beta: float = 0.5) -> Tensor:
+def hard_sigmoid(x: Tensor, *, alpha: float = 0.20000000298023224, beta: float = 0.5) -> Tensor:
     return clamp(alpha * x + beta, 0.0, 1.0)
 
 

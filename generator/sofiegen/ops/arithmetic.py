@@ -39,12 +39,17 @@ def as_real(x: Tensor) -> Tensor:
     return x if is_float(x.dtype) else cast(x, FLOAT64)
 
 
+def _is_written_integer(exponent: Tensor) -> bool:
+    """As in x ** 2, which should be quick. One from data might be too large for float32 to tell odd from even."""
+    return exponent.is_constant and not is_float(exponent.dtype)
+
+
 def power(base: Tensor, exponent: Tensor) -> Tensor:
     if base.dtype == exponent.dtype:
         return apply(Function.POW, base, exponent)
     if not is_float(base.dtype) and not is_float(exponent.dtype):
         common = INT64
-    elif carrier(base.dtype) == FLOAT32 and exponent.dtype != FLOAT64:
+    elif carrier(base.dtype) == FLOAT32 and (carrier(exponent.dtype) == FLOAT32 or _is_written_integer(exponent)):
         common = FLOAT32
     else:
         common = FLOAT64
@@ -133,9 +138,9 @@ def clip_by_attributes(x: Tensor, *, min: float = -_LARGEST_FLOAT32, max: float 
 
 @operator("Clip", since=11)
 def clip(x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> Tensor:
-    """A missing bound is the type's last finite value, so an infinity does not pass."""
-    limits = ml_dtypes.finfo(x.dtype) if is_float(x.dtype) else np.iinfo(x.dtype)
-    number = float if is_float(x.dtype) else int
-    return clamp(
-        x, single(low, "min") if low else number(limits.min), single(high, "max") if high else number(limits.max)
-    )
+    if is_float(x.dtype):
+        # A missing bound is the type's last finite value, so an infinity does not pass.
+        largest = float(ml_dtypes.finfo(x.dtype).max)
+        return clamp(x, single(low, "min") if low else -largest, single(high, "max") if high else largest)
+    x = maximum(x, single(low, "min")) if low else x
+    return minimum(x, single(high, "max")) if high else x

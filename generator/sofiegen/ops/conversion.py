@@ -1,9 +1,23 @@
-"""Conversions between types."""
+"""Conversions between types, by value and by bits."""
 
+import numpy as np
+
+from sofiegen.errors import ModelError
 from sofiegen.ir import build
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, DType
+from sofiegen.ir.expression import Apply, Function
+from sofiegen.ir.primitives import Map
+from sofiegen.ir.tensor import Tensor, apply, where
 from sofiegen.ops.registry import operator
 from sofiegen.ops.values import element_type
+
+_UINT32 = np.dtype(np.uint32)
+
+# A float16 has 13 fewer bits of fraction than a float32, and its exponent's bias is smaller by 112.
+_FEWER_BITS = 13
+_BIAS_DIFFERENCE = 112 << 23
+_SMALLEST_FLOAT16 = 2.0**-24
+_SMALLEST_NORMAL_BITS, _INFINITY_BITS, _SIGN_BIT = 0x0400, 0x7C00, 0x8000
 
 
 @operator("Cast")
@@ -15,3 +29,55 @@ def cast(x: Tensor, *, to: int, saturate: int = 1, round_mode: bytes = b"up") ->
 @operator("CastLike")
 def cast_like(x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: bytes = b"up") -> Tensor:
     return build.cast(x, like.dtype)
+
+
+@operator("BitCast")
+def bit_cast(x: Tensor, *, to: int) -> Tensor:
+    dtype = element_type(to)
+    if dtype.itemsize != x.dtype.itemsize:
+        raise ModelError(f"{x.dtype} and {dtype} differ in width. Use Cast, or a type of the same width.")
+    if x.dtype == dtype or BOOL in (x.dtype, dtype):
+        return build.cast(x, dtype)
+    if dtype.itemsize == 2:
+        return _from_16_bits(_to_16_bits(x), dtype)
+    return _reinterpreted(x, dtype)
+
+
+def _reinterpreted(x: Tensor, dtype: DType) -> Tensor:
+    return Tensor(x.shape, dtype, Map(Apply(Function.BIT_CAST, (x.at(),), dtype)))
+
+
+def _left(bits: Tensor, count: int) -> Tensor:
+    return apply(Function.SHIFT_LEFT, bits, count)
+
+
+def _right(bits: Tensor, count: int) -> Tensor:
+    return apply(Function.SHIFT_RIGHT, bits, count)
+
+
+def _to_16_bits(x: Tensor) -> Tensor:
+    """In the low half of a uint32. A 16-bit float is carried as a float32, so its own bits must be worked out."""
+    if x.dtype not in (FLOAT16, BFLOAT16):
+        return build.cast(x, _UINT32) & 0xFFFF
+    size = apply(Function.ABS, build.cast(x, FLOAT32))
+    wide = _reinterpreted(size, _UINT32)
+    if x.dtype == BFLOAT16:
+        bits = _right(wide, 16)
+    else:
+        normal, special = _right(wide - _BIAS_DIFFERENCE, _FEWER_BITS), _right(wide, _FEWER_BITS) & 0x7FFF
+        subnormal = build.cast(size / _SMALLEST_FLOAT16, _UINT32)
+        bits = where(size < 2.0**-14, subnormal, where(size < np.inf, normal, special))
+    return bits | (_right(_reinterpreted(x, _UINT32), 16) & _SIGN_BIT)
+
+
+def _from_16_bits(bits: Tensor, dtype: DType) -> Tensor:
+    if dtype == BFLOAT16:
+        return build.cast(_reinterpreted(_left(bits, 16), FLOAT32), dtype)
+    if dtype != FLOAT16:
+        return build.cast(bits, dtype)
+    size = bits & 0x7FFF
+    # The highest exponent stays the highest, for infinity and NaN.
+    bias = where(size < _INFINITY_BITS, _BIAS_DIFFERENCE, 2 * _BIAS_DIFFERENCE, _UINT32)
+    subnormal = _reinterpreted(build.cast(size, FLOAT32) * _SMALLEST_FLOAT16, _UINT32)
+    wide = where(size < _SMALLEST_NORMAL_BITS, subnormal, _left(size, _FEWER_BITS) + bias)
+    return build.cast(_reinterpreted(wide | _left(bits & _SIGN_BIT, 16), FLOAT32), dtype)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TypeAlias
 
 from sofiegen.ir.build import cast, reduce_axes
+from sofiegen.ir.dtypes import INT64, is_integer
 from sofiegen.ir.expression import Function
 from sofiegen.ir.primitives import Reduction
 from sofiegen.ir.size import product
@@ -26,16 +27,22 @@ def without_axes(x: Tensor, axes: Sequence[int]) -> Tensor:
 
 
 def mean(x: Tensor, axes: Sequence[int]) -> Tensor:
-    return _sum(x, axes) / product(x.shape[axis] for axis in axes)
+    # The mean of 32-bit integers always fits them, but their sum may not.
+    wide = cast(x, INT64) if is_integer(x.dtype) and x.dtype.itemsize < INT64.itemsize else x
+    return cast(_sum(wide, axes) / product(x.shape[axis] for axis in axes), x.dtype)
 
 
 def sum_of_squares(x: Tensor, axes: Sequence[int]) -> Tensor:
     return _sum(x * x, axes)
 
 
+def finite_or_zero(peak: Tensor) -> Tensor:
+    """What to subtract before taking exponentials. Subtracting an infinity would make a NaN."""
+    return where(apply(Function.ABS, peak) < math.inf, peak, 0)
+
+
 def log_sum_exp(x: Tensor, axes: Sequence[int]) -> Tensor:
-    peak = reduce_axes(Reduction.MAX, x, axes)
-    shift = where(apply(Function.ABS, peak) < math.inf, peak, 0)
+    shift = finite_or_zero(reduce_axes(Reduction.MAX, x, axes))
     return apply(Function.LOG, _sum(apply(Function.EXP, x - shift), axes)) + shift
 
 
