@@ -11,7 +11,7 @@ from typing import TypeAlias
 from sofiegen.ir.build import cast
 from sofiegen.ir.dtypes import INT64
 from sofiegen.ir.expression import Checked, Expression, Lookup
-from sofiegen.ir.index import Index, Position, flatten, subscript_axis
+from sofiegen.ir.index import Index, Position, flatten, identity, subscript_axis
 from sofiegen.ir.primitives import Map, Reduction, Scatter
 from sofiegen.ir.recording import current
 from sofiegen.ir.size import Shape, Size
@@ -31,6 +31,11 @@ def _subscripted(x: Tensor, walked: Shape, places: Sequence[Place]) -> tuple[Pos
             position.append(Index(((subscript_axis(len(subscripts)), 1),)))
             subscripts.append(Checked((broadcast_to(cast(place, INT64), walked).at(),), extent, current().place))
     return tuple(position), tuple(subscripts)
+
+
+def along_axis(walked: Shape, axis: int, indices: Tensor) -> list[Place]:
+    """The places at which each element stays where it is, except along one axis."""
+    return [indices if other == axis else index for other, index in enumerate(identity(walked))]
 
 
 def gather(x: Tensor, shape: Sequence[Size], places: Sequence[Place]) -> Tensor:

@@ -17,6 +17,7 @@ MOST_ELEMENTS = 2**46
 """In one tensor, and so along one axis. The runtime has the same limit for dynamic sizes."""
 
 _TYPICAL_SIZE, _TYPICAL_BATCH = 37, 2
+_MOST_FACTORS_TRIED = 5
 
 # Passes repeat the same few sums of strides many times, and sympy is slow over each.
 _remembered = lru_cache(maxsize=2**14)
@@ -109,15 +110,31 @@ def _by_sign(size: Size) -> tuple[Size, Size]:
     return positive, positive - size
 
 
+@_remembered
 def never_negative(size: Size) -> bool:
-    """Whether that is plain from the signs of its terms."""
-    return _by_sign(size)[1] == 0
+    """Whether that is plain from the signs of its terms, with each factor at either of its extremes.
+
+    An excess is the larger of 0 and a difference, and a quotient lies between 0 and its dividend.
+    """
+    if isinstance(size, int) or _by_sign(size)[1] == 0:
+        return _by_sign(size)[1] == 0
+    import sympy
+
+    factors = sorted(size.expression.atoms(sympy.Function), key=str)
+    for factor in factors if len(factors) <= _MOST_FACTORS_TRIED else ():
+        if (weight := _wrap(size.expression.coeff(factor))) != 0:
+            first, second = map(_wrap, factor.args)
+            rest = size - weight * Symbolic(factor)
+            other = rest + weight * (first - second if factor.name == "excess" else first)
+            if never_negative(weight):
+                return never_negative(rest) or (factor.name == "excess" and never_negative(other))
+            return never_negative(rest) and never_negative(other)
+    return False
 
 
 def excess(size: Size) -> Size:
     """The size, or 0 if it is negative."""
-    positive, negative = _by_sign(size)
-    return positive if 0 in (positive, negative) else _factor("excess", positive, negative)
+    return size if never_negative(size) else 0 if never_negative(-size) else _factor("excess", *_by_sign(size))
 
 
 def larger(first: Size, second: Size) -> Size:

@@ -8,7 +8,7 @@ from sofiegen.ir.index import Index, along, identity, long_axes
 from sofiegen.ir.primitives import Alias, Concat, Map
 from sofiegen.ir.recording import require_equal
 from sofiegen.ir.size import Shape, Size, product, show
-from sofiegen.ir.tensor import Tensor, broadcast_position, common_type, fixed_value
+from sofiegen.ir.tensor import Tensor, broadcast_position, common_type, fixed_value, require_broadcast
 
 
 def checked_axis(axis: int, rank: int) -> int:
@@ -75,8 +75,7 @@ def broadcast_to(x: Tensor, shape: Sequence[Size]) -> Tensor:
     problem = f"shape {show(x.shape)} does not broadcast to {show(shape)}"
     require_equal(max(x.rank, len(shape)), len(shape), problem)
     for extent, target in zip(reversed(x.shape), reversed(shape), strict=False):
-        if extent != 1:
-            require_equal(extent, target, problem)
+        require_broadcast(extent, target, problem)
     return view(x, shape, broadcast_position(x.shape, shape))
 
 

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from sofiegen.errors import ModelError
 from sofiegen.ir import lookups
+from sofiegen.ir.build import positions
 from sofiegen.ir.evaluate import evaluate
 from sofiegen.ir.index import identity
 from sofiegen.ir.lookups import Place
 from sofiegen.ir.recording import current, require_at_most, require_equal
 from sofiegen.ir.size import Shape, Size, never_negative, show
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.tensor import Tensor, where
 from sofiegen.ir.views import checked_axis, element, narrow, reshape
 from sofiegen.ops.registry import operator
 
@@ -69,7 +70,7 @@ def element_places(x: Tensor, indices: Tensor, axis: int) -> Sequence[Place]:
     for other in range(x.rank):
         if other != axis:
             require_at_most(indices.shape[other], x.shape[other], problem)
-    return [indices if other == axis else index for other, index in enumerate(identity(indices.shape))]
+    return lookups.along_axis(indices.shape, axis, indices)
 
 
 @operator("GatherND", since=11)
@@ -90,3 +91,14 @@ def tuple_places(x: Tensor, indices: Tensor, batch_axes: int = 0) -> tuple[Shape
     walk = identity(shape)
     subscripts = (followed_by(element(indices, -1, number), len(block)) for number in range(length))
     return shape, [*walk[:batch_axes], *subscripts, *walk[indices.rank - 1 :]]
+
+
+@operator("ReverseSequence", since=10)
+def reverse_sequence(x: Tensor, lengths: Tensor, *, batch_axis: int = 1, time_axis: int = 0) -> Tensor:
+    if {batch_axis, time_axis} != {0, 1} or x.rank < 2:
+        raise ModelError("its batch and time axes must be the first two of its input. Export the model again.")
+    steps = x.shape[time_axis]
+    lengths = followed_by(reshape(lengths, [x.shape[batch_axis]]), x.rank - 1 - batch_axis)
+    time = positions(steps, x.rank - 1 - time_axis)
+    source = where(lengths < 0, steps, where(time < lengths, lengths - 1 - time, time))  # A bad length throws.
+    return lookups.gather(x, x.shape, lookups.along_axis(x.shape, time_axis, source))

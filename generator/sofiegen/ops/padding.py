@@ -7,8 +7,7 @@ from sofiegen.ir import views
 from sofiegen.ir.build import positions
 from sofiegen.ir.dtypes import Number
 from sofiegen.ir.expression import Function
-from sofiegen.ir.index import identity
-from sofiegen.ir.lookups import Place, gather
+from sofiegen.ir.lookups import along_axis, gather
 from sofiegen.ir.recording import require_at_most
 from sofiegen.ir.size import Size, excess, floor_quotient, larger, never_negative, show, smaller
 from sofiegen.ir.tensor import Tensor, apply
@@ -31,20 +30,22 @@ def pad(
 
 
 def _pad(x: Tensor, pads: Sequence[Size], axes: Sequence[int], mode: bytes, value: Tensor | Number) -> Tensor:
-    """Negative amounts are removed first, and what is left is padded."""
     kind = one_of(mode, "mode", "constant", "reflect", "edge", "wrap")
     if len(pads) != 2 * len(axes):
         raise ModelError(f"it has {len(pads)} pads for {len(axes)} axes. Export the model again.")
     for axis, before, after in zip(distinct_axes(axes, x.rank), pads[: len(axes)], pads[len(axes) :], strict=True):
-        x = _cropped(x, axis, excess(-before), excess(-after))
-        before, after = excess(before), excess(after)
-        if kind == "constant":
-            x = views.pad(x, axis, before, after, value)
-        elif (before, after) != (0, 0):
-            problem = f"axis {axis} of shape {show(x.shape)} is empty, and has nothing to pad with"
-            require_at_most(smaller(before + after, 1), x.shape[axis], problem)
-            x = concat([_margin(x, axis, before, kind, False), x, _margin(x, axis, after, kind, True)], axis)
+        added, removed = (excess(before), excess(after)), (excess(-before), excess(-after))
+        if kind == "constant":  # A negative amount may reach into the other side's padding.
+            x = _cropped(views.pad(x, axis, *added, value), axis, *removed)
+        else:
+            x = _extended(_cropped(x, axis, *removed), axis, *added, kind)
     return x
+
+
+def _extended(x: Tensor, axis: int, before: Size, after: Size, mode: str) -> Tensor:
+    problem = f"axis {axis} of shape {show(x.shape)} is empty, and has nothing to pad with"
+    require_at_most(smaller(before + after, 1), x.shape[axis], problem)
+    return concat([_margin(x, axis, before, mode, False), x, _margin(x, axis, after, mode, True)], axis)
 
 
 def _cropped(x: Tensor, axis: int, before: Size, after: Size) -> Tensor:
@@ -71,8 +72,7 @@ def _margin(x: Tensor, axis: int, length: Size, mode: str, at_end: bool) -> Tens
         phase = apply(Function.FMOD, apply(Function.ABS, outside), period)
         source = apply(Function.MINIMUM, phase, -phase + period)
     shape = with_extent(x.shape, axis, length)
-    places: list[Place] = [source if other == axis else index for other, index in enumerate(identity(shape))]
-    return gather(x, shape, places)
+    return gather(x, shape, along_axis(shape, axis, source))
 
 
 @operator("CenterCropPad", since=18)

@@ -5,11 +5,12 @@ from sofiegen.ir.build import cast, positions
 from sofiegen.ir.dtypes import FLOAT64, INT64, carrier, is_float
 from sofiegen.ir.evaluate import Element, evaluate
 from sofiegen.ir.expression import Function
-from sofiegen.ir.recording import current
+from sofiegen.ir.recording import current, require_equal
 from sofiegen.ir.size import Size, ceil_quotient, excess, show
-from sofiegen.ir.tensor import Tensor, apply, common_type, where
+from sofiegen.ir.tensor import Tensor, apply, common_type, equal, where
+from sofiegen.ir.views import checked_axis, element, reshape
 from sofiegen.ops.registry import operator
-from sofiegen.ops.values import single, sizes
+from sofiegen.ops.values import element_type, single, sizes
 
 
 @operator("Range", since=11)
@@ -54,7 +55,37 @@ def _diagonals(x: Tensor) -> Tensor:
     return positions(x.shape[-1]) - positions(x.shape[-2], trailing=1)
 
 
+@operator("EyeLike", since=9)
+def eye_like(x: Tensor, *, dtype: int | None = None, k: int = 0) -> Tensor:
+    require_equal(x.rank, 2, f"its input has shape {show(x.shape)}, which is not a matrix")
+    return cast(equal(_diagonals(x), k), x.dtype if dtype is None else element_type(dtype))
+
+
 @operator("Trilu", since=14)
 def trilu(x: Tensor, k: Tensor | None = None, *, upper: int = 1) -> Tensor:
     edge = single(k, "k") if k else 0
     return where(_diagonals(x) >= edge if upper else _diagonals(x) <= edge, x, 0)
+
+
+@operator("OneHot", since=9)
+def one_hot_from_zero(indices: Tensor, depth: Tensor, values: Tensor, *, axis: int = -1) -> Tensor:
+    return _one_hot(cast(indices, INT64), _classes(depth), values, axis)
+
+
+@operator("OneHot", since=11)
+def one_hot(indices: Tensor, depth: Tensor, values: Tensor, *, axis: int = -1) -> Tensor:
+    classes = _classes(depth)
+    whole = cast(indices, INT64)
+    counted = whole if indices.dtype.kind == "u" else where(whole < 0, whole + classes, whole)
+    return _one_hot(counted, classes, values, axis)
+
+
+def _classes(depth: Tensor) -> Size:
+    return sizes(cast(single(depth, "depth"), INT64), "depth")[0]
+
+
+def _one_hot(indices: Tensor, classes: Size, values: Tensor, axis: int) -> Tensor:
+    axis = checked_axis(axis, indices.rank + 1)
+    off, on = (element(reshape(values, [2]), 0, number) for number in range(2))
+    spaced = reshape(indices, (*indices.shape[:axis], 1, *indices.shape[axis:]))
+    return where(equal(spaced, positions(classes, indices.rank - axis)), on, off)

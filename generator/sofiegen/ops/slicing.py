@@ -2,14 +2,20 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import TypeAlias
 
 from sofiegen.errors import ModelError
+from sofiegen.ir.build import measure
+from sofiegen.ir.expression import Function
 from sofiegen.ir.recording import require_at_most, require_equal
 from sofiegen.ir.size import Size, Symbolic, ceil_quotient, excess, larger, never_negative, show, smaller
-from sofiegen.ir.tensor import Tensor, broadcast
+from sofiegen.ir.tensor import Tensor, apply, broadcast, where
 from sofiegen.ir.views import broadcast_to, checked_axis, narrow, reshape
 from sofiegen.ops.registry import operator
-from sofiegen.ops.values import distinct_axes, integers, known_sizes, signed_sizes, sizes
+from sofiegen.ops.values import distinct_axes, entry, integers, known_sizes, sizes
+
+_Bound: TypeAlias = Size | Tensor
+"""A tensor if it depends on data."""
 
 _FAR = 2**31 - 1
 """On a dynamic axis, a bound this far out is an exporter's way to say "to the end"."""
@@ -22,18 +28,23 @@ def slice_by_attribute(x: Tensor, *, starts: Sequence[int], ends: Sequence[int],
 
 @operator("Slice", since=10)
 def slice_(x: Tensor, starts: Tensor, ends: Tensor, axes: Tensor | None = None, steps: Tensor | None = None) -> Tensor:
-    firsts = signed_sizes(starts, "starts")
+    firsts = _bounds(starts, "starts")
     return _slice(
         x,
         firsts,
-        signed_sizes(ends, "ends"),
+        _bounds(ends, "ends"),
         integers(axes, "axes") if axes else range(len(firsts)),
         integers(steps, "steps") if steps else [1] * len(firsts),
     )
 
 
+def _bounds(bounds: Tensor, role: str) -> list[_Bound]:
+    found = known_sizes(bounds, role)
+    return [entry(bounds, number) if size is None else size for number, size in enumerate(found)]
+
+
 def _slice(
-    x: Tensor, starts: Sequence[Size], ends: Sequence[Size], axes: Sequence[int], steps: Sequence[int]
+    x: Tensor, starts: Sequence[_Bound], ends: Sequence[_Bound], axes: Sequence[int], steps: Sequence[int]
 ) -> Tensor:
     if not len(starts) == len(ends) == len(axes) == len(steps):
         raise ModelError("its starts, ends, axes and steps differ in length. Export the model again.")
@@ -47,19 +58,22 @@ def _slice(
     return x
 
 
-def _forwards(start: Size, end: Size, extent: Size) -> tuple[Size, Size]:
+def _forwards(start: _Bound, end: _Bound, extent: Size) -> tuple[Size, Size]:
     """The first element, and how many there are up to the end. An empty slice may start anywhere."""
     first = excess(_from_front(start, extent))
     return first, excess(smaller(_from_front(end, extent), extent) - first)
 
 
-def _backwards(start: Size, end: Size, extent: Size) -> tuple[Size, Size]:
+def _backwards(start: _Bound, end: _Bound, extent: Size) -> tuple[Size, Size]:
     top = extent if start == -1 else smaller(larger(_from_front(start, extent) + 1, 1), extent)
     return top - 1, excess(top - excess(_from_front(end, extent) + 1))
 
 
-def _from_front(bound: Size, extent: Size) -> Size:
+def _from_front(bound: _Bound, extent: Size) -> Size:
     """A negative bound counts from the end. The result may still lie outside the axis."""
+    if isinstance(bound, Tensor):
+        counted = where(bound < 0, bound + extent, apply(Function.MINIMUM, bound, extent))
+        return measure(apply(Function.RELU, counted + 1)) - 1
     if isinstance(bound, int):
         if abs(bound) >= _FAR and isinstance(extent, Symbolic):
             return extent if bound > 0 else -1

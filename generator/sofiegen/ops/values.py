@@ -69,14 +69,14 @@ def known_sizes(tensor: Tensor, role: str) -> list[Size | None]:
     return cast(list[Size | None], _elements(tensor, tensor.count))
 
 
-def _entry(tensor: Tensor, number: int) -> Tensor:
+def entry(tensor: Tensor, number: int) -> Tensor:
     return build.cast(element(reshape(tensor, [tensor.count]), 0, number), INT64)
 
 
 def sizes(tensor: Tensor, role: str) -> list[Size]:
     """Integers that may not be negative. One that depends on data is measured during the call."""
     found = [
-        build.measure(_entry(tensor, number)) if size is None else size
+        build.measure(entry(tensor, number)) if size is None else size
         for number, size in enumerate(known_sizes(tensor, role))
     ]
     for size in found:
@@ -87,12 +87,12 @@ def sizes(tensor: Tensor, role: str) -> list[Size]:
 def signed_sizes(tensor: Tensor, role: str) -> list[Size]:
     """As `sizes`, for positions and amounts. One from data is first clamped to the longest possible axis."""
 
-    def measured(entry: Tensor) -> Size:
-        bounded = apply(Function.MINIMUM, apply(Function.MAXIMUM, entry, -MOST_ELEMENTS), MOST_ELEMENTS)
+    def measured(amount: Tensor) -> Size:
+        bounded = apply(Function.MINIMUM, apply(Function.MAXIMUM, amount, -MOST_ELEMENTS), MOST_ELEMENTS)
         return build.measure(apply(Function.RELU, bounded)) - build.measure(apply(Function.RELU, -bounded))
 
     return [
-        measured(_entry(tensor, number)) if size is None else size
+        measured(entry(tensor, number)) if size is None else size
         for number, size in enumerate(known_sizes(tensor, role))
     ]
 
