@@ -1,20 +1,25 @@
-"""Convolution and transposed convolution."""
+"""Convolution, transposed convolution, and Col2Im, which is the second half of one."""
 
 from collections.abc import Sequence
 from typing import cast
 
 from sofiegen.errors import ModelError
-from sofiegen.ir.convolution import convolve
-from sofiegen.ir.primitives import Window
+from sofiegen.ir.build import full
+from sofiegen.ir.convolution import convolve, sliding
+from sofiegen.ir.dtypes import BOOL
+from sofiegen.ir.index import identity
+from sofiegen.ir.lookups import scatter
+from sofiegen.ir.primitives import Reduction, Window
 from sofiegen.ir.recording import require_at_most, require_equal
-from sofiegen.ir.size import Size, excess, is_static, show
+from sofiegen.ir.size import Size, excess, floor_quotient, is_static, product, show
 from sofiegen.ir.tensor import Tensor
-from sofiegen.ir.views import broadcast_to, move_axis
+from sofiegen.ir.views import broadcast_to, move_axis, narrow, reshape
 from sofiegen.ops.registry import operator
+from sofiegen.ops.values import integers, sizes
 from sofiegen.ops.windows import padding_mode, per_axis, sliding_windows, split_padding
 
 
-def _checked_filter(x: Tensor, weights: Tensor, kernel_shape: Sequence[int], group: int) -> tuple[int, ...]:
+def checked_filter(x: Tensor, weights: Tensor, kernel_shape: Sequence[int], group: int) -> tuple[int, ...]:
     if x.rank < 3 or weights.rank != x.rank or not is_static(weights.shape):
         raise ModelError(
             f"its weights of shape {show(weights.shape)} do not suit an input of shape {show(x.shape)}. "
@@ -58,7 +63,7 @@ def conv(
     pads: Sequence[int] = (),
     strides: Sequence[int] = (),
 ) -> Tensor:
-    kernel = _checked_filter(x, weights, kernel_shape, group)[2:]
+    kernel = checked_filter(x, weights, kernel_shape, group)[2:]
     windows = sliding_windows(x.shape[2:], kernel, auto_pad, pads, strides, dilations)
     return _with_channels_last(x, weights, bias, windows, group, transposed=False)
 
@@ -78,7 +83,7 @@ def conv_transpose(
     pads: Sequence[int] = (),
     strides: Sequence[int] = (),
 ) -> Tensor:
-    kernel = _checked_filter(x, weights, kernel_shape, group)[2:]
+    kernel = checked_filter(x, weights, kernel_shape, group)[2:]
     rank, mode = len(kernel), padding_mode(auto_pad, pads)
     pads, extra = per_axis(pads, 2 * rank, "pads", 0), per_axis(output_padding, rank, "output_padding", 0)
     strides, dilations = per_axis(strides, rank, "strides", 1), per_axis(dilations, rank, "dilations", 1)
@@ -100,3 +105,34 @@ def conv_transpose(
             Window(kernel[axis], strides[axis], dilations[axis], before, whole - outputs - before, inputs, outputs)
         )
     return _with_channels_last(x, weights, bias, windows, group, transposed=True)
+
+
+@operator("Col2Im", since=18)
+def col2im(
+    x: Tensor,
+    image_shape: Tensor,
+    block_shape: Tensor,
+    *,
+    dilations: Sequence[int] = (),
+    pads: Sequence[int] = (),
+    strides: Sequence[int] = (),
+) -> Tensor:
+    image, block = tuple(sizes(image_shape, "image_shape")), integers(block_shape, "block_shape")
+    windows = sliding_windows(image, block, pads=pads, strides=strides, dilations=dilations)
+    steps = [window.outputs for window in windows]
+    problem = f"its input of shape {show(x.shape)} does not hold {show(steps)} blocks of shape {block}"
+    require_equal(x.rank, 3, problem)
+    channels = floor_quotient(x.shape[1], product(block))
+    require_equal(x.shape[1], channels * product(block), problem)
+    require_equal(x.shape[2], product(steps), problem)
+
+    blocks = reshape(x, (x.shape[0], channels, *block, *steps))
+    canvas = full(
+        (*blocks.shape[:2], *(window.before + window.inputs + window.after for window in windows)), 0, x.dtype
+    )
+    places = (sliding(window, axis + len(block), window.outputs, axis) for axis, window in enumerate(windows, start=2))
+    overlap = Reduction.MAX if x.dtype == BOOL else Reduction.SUM
+    y = scatter(canvas, blocks, [*identity(blocks.shape)[:2], *places], overlap)
+    for axis, window in enumerate(windows, start=2):
+        y = narrow(y, axis, window.before, window.inputs)
+    return y

@@ -193,7 +193,10 @@ def softmax(x: Tensor, *, axis: int = -1) -> Tensor:
 @operator("LogSoftmax", since=13)
 def log_softmax(x: Tensor, *, axis: int = -1) -> Tensor:
     shifted = x - reduce(Reduction.MAX, x, axis)
-    return shifted - apply(Function.LOG, reduce(Reduction.SUM, apply(Function.EXP, shifted), axis))
+    # The largest term is exactly 1. Left out of the sum, it cannot swamp the others.
+    ties = reduce(Reduction.SUM, where(equal(shifted, 0), 1, 0, x.dtype), axis) - 1
+    others = reduce(Reduction.SUM, where(equal(shifted, 0), 0, apply(Function.EXP, shifted)), axis)
+    return shifted - apply(Function.LOG1P, others + ties)
 
 
 def _over_trailing_axes(along_last: Callable[[Tensor], Tensor]) -> Operator:

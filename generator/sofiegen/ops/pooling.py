@@ -12,7 +12,7 @@ from sofiegen.ir.index import contiguous
 from sofiegen.ir.lookups import scatter
 from sofiegen.ir.primitives import Map, Reduction, Window
 from sofiegen.ir.recording import require_at_most, require_equal
-from sofiegen.ir.size import Shape, product, show
+from sofiegen.ir.size import Shape, never_negative, product, show
 from sofiegen.ir.tensor import Operand, Tensor, apply, equal, where
 from sofiegen.ir.views import element, reshape, transpose
 from sofiegen.ops.registry import operator
@@ -79,6 +79,11 @@ def average_pool(
     count: Operand = 1
     for axis, window in enumerate(windows, start=2):
         if count_include_pad:
+            if window.dilation > 1 and not never_negative(window.after - window.overhang):
+                raise ModelError(
+                    "ONNX's tools disagree about count_include_pad with both ceil_mode and dilations. "
+                    "Pad the input with a Pad node, and turn ceil_mode off."
+                )
             # What `ceil_mode` lets hang over the padding still does not count.
             window = replace(window, before=0, after=0, inputs=window.before + window.inputs + window.after)
         count = _taps_inside(window, x.rank - 1 - axis, x.dtype) * count
