@@ -45,17 +45,17 @@ def _laid_out_product(tensor: Tensor, product: MatMul) -> Tensor:
     return _stored_as(replace(tensor, primitive=product), order)
 
 
-def _strides(expression: Expression) -> dict[int, int]:
+def _strides(expression: Expression, *, is_subscript: bool = False) -> dict[int, int]:
     """The typical distance in memory along each axis, for the load that moves along the most."""
     load = expression.load if isinstance(expression, Lookup) else expression
     if not isinstance(load, Load):
-        return max(map(_strides, operands_of(expression)), key=len, default={})
-    if load.tensor.is_constant and load is expression:
+        return max((_strides(x, is_subscript=is_subscript) for x in operands_of(expression)), key=len, default={})
+    if load.tensor.is_constant and load is expression and not is_subscript:
         return {}
     strides = {axis: abs(estimate(stride)) for axis, stride in load.offset.terms}
     for number, subscript in enumerate(operands_of(expression)):
         jump = strides.get(subscript_axis(number), 0)
-        strides = {axis: jump * stride for axis, stride in _strides(subscript).items()} | strides
+        strides = {axis: jump * stride for axis, stride in _strides(subscript, is_subscript=True).items()} | strides
     return {axis: stride for axis, stride in strides.items() if axis >= 0}
 
 
