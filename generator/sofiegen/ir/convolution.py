@@ -1,6 +1,6 @@
 """Builds sliding windows. A convolution keeps the form [batch, ..., channels], and has weights in ONNX's order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from sofiegen.ir.build import contract, full, matmul, reduce
 from sofiegen.ir.dtypes import FLOAT32, Number, carrier
@@ -57,10 +57,12 @@ def pooled(reduction: Reduction, x: Tensor, axis: int, window: Window) -> Tensor
 
 def unfolded(x: Tensor, weights: Tensor, windows: Sequence[Window], groups: int, transposed: bool) -> Tensor:
     """The same convolution as a matrix product, with im2col before it or col2im after it."""
-    return (_spread if transposed else _gathered)(x, weights, windows, groups)
+    return (_spread if transposed else gathered)(x, weights, windows, groups)
 
 
-def _gathered(x: Tensor, weights: Tensor, windows: Sequence[Window], groups: int) -> Tensor:
+def gathered(
+    x: Tensor, weights: Tensor, windows: Sequence[Window], groups: int, multiply: Callable[..., Tensor] = matmul
+) -> Tensor:
     rank, (channels, inputs) = len(windows), weights.shape[:2]
     assert isinstance(channels, int)
     for axis, window in enumerate(windows):
@@ -72,7 +74,7 @@ def _gathered(x: Tensor, weights: Tensor, windows: Sequence[Window], groups: int
     patches = view(x, shape, [at[1], *image, at[0] * inputs + at[-1]])
     depth = product(taps) * inputs
     matrices = transpose(reshape(move_axis(weights, 1, -1), (groups, channels // groups, depth)), [0, 2, 1])
-    sums = matmul(reshape(patches, (groups, product(pixels), depth)), matrices)
+    sums = multiply(reshape(patches, (groups, product(pixels), depth)), matrices)
     return reshape(transpose(sums, [1, 0, 2]), (*pixels, channels))
 
 

@@ -15,7 +15,7 @@ from sofiegen.ir.recording import recording
 from sofiegen.ir.tensor import Tensor
 from sofiegen.ops import schema
 from sofiegen.ops.order import nodes_behind
-from sofiegen.ops.registry import OPSETS, Operator, find_operator, find_own_operator
+from sofiegen.ops.registry import OPSETS, PREVIEW_DOMAIN, Operator, find_operator, find_own_operator
 from sofiegen.ops.results import finished
 from sofiegen.ops.values import unsupported_type
 from sofiegen.readers.network import OWN_DOMAIN, OWN_OPSET, FunctionKey, describe_node, is_standard, subgraphs
@@ -77,7 +77,7 @@ class Runner:
         if node.domain == OWN_DOMAIN:
             return find_own_operator(node.op_type) or find_operator(node.op_type, OWN_OPSET)
         if not is_standard(node.domain):
-            return None
+            return find_operator(f"{node.domain}.{node.op_type}", 1) if node.domain == PREVIEW_DOMAIN else None
         if self.opset not in OPSETS:
             raise ModelError(
                 f"it uses ONNX opset {self.opset}, and {OPSETS[0]} to {OPSETS[-1]} are supported. "

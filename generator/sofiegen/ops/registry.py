@@ -13,6 +13,9 @@ from sofiegen.ir.tensor import Tensor
 OPSETS = range(6, 30)
 """A newer opset may change what an operator means, so raise this only after reading its change log."""
 
+PREVIEW_DOMAIN = "ai.onnx.preview"
+"""Its operators are registered under their full names."""
+
 Operator: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]
 Subgraph: TypeAlias = Callable[..., list[Tensor]]
 _Function = TypeVar("_Function", bound=Operator)
