@@ -5,13 +5,15 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from sofiegen.errors import ModelError
-from sofiegen.ir.dtypes import BOOL
+from sofiegen.ir.build import full, measure, reduce
+from sofiegen.ir.dtypes import BOOL, INT64
 from sofiegen.ir.graph import Graph
-from sofiegen.ir.primitives import Input, Loop, Result
+from sofiegen.ir.index import identity
+from sofiegen.ir.primitives import Input, Loop, Reduction, Result
 from sofiegen.ir.recording import Region, current, recording, require_equal
-from sofiegen.ir.size import Size, Symbolic, show, symbols_in
+from sofiegen.ir.size import Size, Symbolic, at_zero, show, smaller, symbols_in
 from sofiegen.ir.tensor import Tensor
-from sofiegen.ir.views import reshape
+from sofiegen.ir.views import reshape, view
 
 Body: TypeAlias = Callable[[Symbolic, list[Tensor]], tuple[Sequence[Tensor], Sequence[Tensor]]]
 """From the step and the states to the next states and the tensors to stack. It may read tensors from outside."""
@@ -32,15 +34,40 @@ def loop(
         following, stacked = body(step, states)
         following = [_like(state, x) for state, x in zip(states, following, strict=True)]
     assert not (conditional and (stacked or initial[0].dtype != BOOL))
-    outputs = {f"result{number}": x for number, x in enumerate([*following, *stacked])}
-    graph = Graph({}, outputs, region.checks, region.measures)
-    for x in stacked:
-        if any(symbols_in(size) & {step, *graph.measured} for size in x.shape):
-            raise ModelError(
-                f"the shape of {x.name!r}, which leaves its subgraph, depends on the step or on data inside it. "
-                "Pad it to a size that is known outside."
-            )
+    sizes = _sizes_outside(trips, region, dict(zip(states, initial, strict=True)), stacked)
+    with recording(region=region):
+        stacked = [_with_sizes(x, sizes) for x in stacked]
+    results = _results(trips, region, dict(zip(states, initial, strict=True)), [*following, *stacked], conditional)
+    return results[: len(states)], results[len(states) :]
 
+
+def _sizes_outside(
+    trips: Size, region: Region, initial: dict[Tensor, Tensor], stacked: Sequence[Tensor]
+) -> dict[Size, Size]:
+    """A stack needs its shape before the loop, so the first step decides. Sizes from data take a trial of that step."""
+    inner = set(Graph({}, {}, {}, region.measures).measured)
+    sizes = {size: at_zero(size, region.steps[-1]) for x in stacked for size in x.shape}
+    if from_data := [size for size in sizes if symbols_in(size) & inner]:
+        with recording(region=region):
+            values = [full((), size, INT64) for size in from_data]
+        tried = _results(smaller(trips, 1), region, initial, [*initial, *values], conditional=False)
+        for size, stack in zip(from_data, tried[len(initial) :], strict=True):
+            sizes[size] = measure(reduce(Reduction.SUM, stack, 0))
+    return sizes
+
+
+def _with_sizes(x: Tensor, sizes: dict[Size, Size]) -> Tensor:
+    shape = tuple(sizes[size] for size in x.shape)
+    for size in x.shape:
+        require_equal(size, sizes[size], f"the shape of {x.name!r} changes from step to step")
+    return x if shape == x.shape else view(x, shape, identity(shape))
+
+
+def _results(
+    trips: Size, region: Region, initial: dict[Tensor, Tensor], given: Sequence[Tensor], conditional: bool
+) -> list[Tensor]:
+    """Closes a body. `initial` has the first value of each state, and `given` starts with their next ones."""
+    outputs = {f"result{number}": x for number, x in enumerate(given)}
     captured: dict[Tensor, Tensor] = {}
 
     def is_outside(x: Tensor) -> bool:
@@ -49,15 +76,14 @@ def loop(
     def placeholder(x: Tensor) -> Tensor:
         return captured.setdefault(x, Tensor(x.shape, x.dtype, Input(), x.name, (), region)) if is_outside(x) else x
 
-    graph = graph.rewrite(placeholder, is_outside)
-    inputs = {f"operand{number}": x for number, x in enumerate([*states, *captured.values()])}
-    operands = tuple(x.at() for x in (*initial, *captured))
-    whole = Tensor((), BOOL, Loop(trips, step, replace(graph, inputs=inputs), operands, len(states), conditional)).at()
-    shapes = [*(x.shape for x in initial), *((trips, *x.shape) for x in stacked)]
-    results = [
+    graph = Graph({}, outputs, dict(region.checks), list(region.measures)).rewrite(placeholder, is_outside)
+    graph = replace(graph, inputs={f"operand{number}": x for number, x in enumerate([*initial, *captured.values()])})
+    operands = tuple(x.at() for x in (*initial.values(), *captured))
+    whole = Tensor((), BOOL, Loop(trips, region.steps[-1], graph, operands, len(initial), conditional)).at()
+    shapes = [*(x.shape for x in initial), *((trips, *x.shape) for x in given[len(initial) :])]
+    return [
         Tensor(shape, x.dtype, Result(whole, name)) for shape, (name, x) in zip(shapes, outputs.items(), strict=True)
     ]
-    return results[: len(states)], results[len(states) :]
 
 
 def _like(state: Tensor, following: Tensor) -> Tensor:

@@ -173,6 +173,20 @@ def ceil_quotient(dividend: Size, divisor: int) -> Size:
     return floor_quotient(dividend + (divisor - 1), divisor) if exact is None else exact
 
 
+def at_zero(size: Size, zero: Symbolic) -> Size:
+    """The size when one of its symbols is 0."""
+    if isinstance(size, int) or zero not in symbols_in(size):
+        return size
+    import sympy
+
+    def simplified(factor: Any) -> Any:
+        first, second = map(_wrap, factor.args)
+        result = excess(first - second) if factor.name == "excess" else floor_quotient(first, second)
+        return sympy.sympify(_unwrap(result))
+
+    return _wrap(size.expression.subs(zero.expression, 0).replace(lambda part: part.is_Function, simplified))
+
+
 @_remembered
 def estimate(size: Size) -> int:
     """The size in a typical call, for choices that change the speed and never the result."""

@@ -104,6 +104,23 @@ def _per_tensor(values: Sequence[int], count: int, role: str) -> Sequence[int]:
     return values or [0] * count
 
 
+@operator("Scan", since=8)
+def scan_batch(
+    lengths: Tensor | None, *inputs: Tensor, body: Subgraph, num_scan_inputs: int, directions: Sequence[int] = ()
+) -> list[Tensor]:
+    if lengths or any(x.rank == 0 for x in inputs):
+        raise ModelError("in opset 8, it needs a batch axis and cannot have sequence_lens. Export it for opset 9.")
+    batch = inputs[0].shape[0]
+    for x in inputs:
+        require_equal(batch, x.shape[0], f"its inputs have the batch sizes {batch} and {x.shape[0]}")
+
+    def one_event(event: Symbolic, _: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+        rows = (element(x, 0, event) for x in inputs)
+        return [], scan(*rows, body=body, num_scan_inputs=num_scan_inputs, scan_input_directions=directions)
+
+    return loop(batch, [], one_event)[1]
+
+
 @operator("Scan", since=9)
 def scan(
     *inputs: Tensor,

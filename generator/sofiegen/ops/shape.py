@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sofiegen.errors import ModelError
 from sofiegen.ir import views
-from sofiegen.ir.build import full, reduce
+from sofiegen.ir.build import full, measure, reduce
 from sofiegen.ir.dtypes import INT64
 from sofiegen.ir.expression import Function
 from sofiegen.ir.primitives import Reduction
@@ -12,7 +12,7 @@ from sofiegen.ir.recording import require_at_most, require_equal
 from sofiegen.ir.size import Size, Symbolic, floor_quotient, product, show
 from sofiegen.ir.tensor import Tensor, apply, equal, where
 from sofiegen.ops.registry import operator
-from sofiegen.ops.values import distinct_axes, integers, known_sizes, sizes
+from sofiegen.ops.values import distinct_axes, entry, integers, known_sizes
 
 
 @operator("Identity")
@@ -48,12 +48,8 @@ def concat(*tensors: Tensor, axis: int) -> Tensor:
 def reshape(x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
     """A dynamic size that turns out to be 0 means an empty axis, as it did to whoever exported the model."""
     wanted = known_sizes(shape, "shape")
-    if all(size is None for size in wanted) and wanted:
-        return views.reshape(x, sizes(_resolved(x, shape, len(wanted), allowzero), "shape"))
-    entries = views.reshape(shape, [len(wanted)])
-    extents = [
-        sizes(views.element(entries, 0, axis), "shape")[0] if size is None else size for axis, size in enumerate(wanted)
-    ]
+    resolved = _resolved(x, shape, len(wanted), allowzero) if None in wanted else shape
+    extents = [measure(entry(resolved, axis)) if size is None else size for axis, size in enumerate(wanted)]
     copies_missing_axis = not allowzero and 0 in extents[x.rank :]
     if extents.count(-1) > 1 or any(isinstance(size, int) and size < -1 for size in extents) or copies_missing_axis:
         raise ModelError(f"{show(extents)} is not a valid new shape for {show(x.shape)}. Export the model again.")
@@ -66,7 +62,7 @@ def reshape(x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
 
 
 def _resolved(x: Tensor, shape: Tensor, rank: int, allowzero: int) -> Tensor:
-    """A shape that is data through and through, with its 0 and -1 filled in during the call."""
+    """A shape that depends on data, with its 0 and -1 filled in during the call."""
     shape = views.reshape(shape, [rank])
     if not allowzero:
         shape = where(equal(shape, 0), as_vector([*x.shape, *[0] * rank][:rank]), shape)
