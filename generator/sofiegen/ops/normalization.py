@@ -15,7 +15,7 @@ from sofiegen.ir.tensor import Tensor, apply, equal, where
 from sofiegen.ir.views import broadcast_to, checked_axis, reshape
 from sofiegen.ops.pooling import powers, root
 from sofiegen.ops.registry import Operator, operator
-from sofiegen.ops.values import distinct_axes, element_type, integers
+from sofiegen.ops.values import distinct_axes, element_type
 from sofiegen.ops.windows import image_axes
 
 
@@ -211,20 +211,3 @@ def _over_trailing_axes(along_last: Callable[[Tensor], Tensor]) -> Operator:
 
 operator("Softmax")(_over_trailing_axes(softmax))
 operator("LogSoftmax")(_over_trailing_axes(log_softmax))
-
-
-@operator("Dropout")
-def dropout_6(x: Tensor, *, is_test: int = 0, ratio: float = 0.5) -> Tensor:
-    _refuse_training(not is_test)
-    return x
-
-
-@operator("Dropout", since=7)
-def dropout_7(x: Tensor, *, ratio: float = 0.5) -> Tensor:
-    return x
-
-
-@operator("Dropout", since=12)
-def dropout(x: Tensor, ratio: Tensor | None = None, training_mode: Tensor | None = None, *, seed: int = 0) -> Tensor:
-    _refuse_training(training_mode is not None and any(integers(training_mode, "training_mode")))
-    return x
