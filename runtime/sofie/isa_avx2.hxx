@@ -64,6 +64,10 @@ struct Avx2 {
   to.lanes = _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(count)), lane));
 }
 
+[[SOFIE_AVX2]] inline void load_bytes_as_floats(Floats<8>& to, const std::uint8_t* from) {
+  to.lanes = _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadu_si64(from)));
+}
+
 // In pieces, because AMD CPUs take tens of cycles over a masked store.
 [[SOFIE_AVX2]] inline void store_first(const Floats<8>& from, float* to, size_t count) {
   if (count < 4) return store_first(low_half(from), to, count);

@@ -64,6 +64,11 @@ constexpr __mmask16 first_lanes(size_t count) { return static_cast<__mmask16>((1
   to.lanes = _mm512_maskz_loadu_ps(first_lanes(count), from);
 }
 
+[[SOFIE_AVX512]] inline void load_bytes_as_floats(Floats<16>& to, const std::uint8_t* from) {
+  const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
+  to.lanes = _mm512_maskz_cvtepi32_ps(all_lanes, _mm512_maskz_cvtepu8_epi32(all_lanes, bytes));
+}
+
 [[SOFIE_AVX512]] inline void store_first(const Floats<16>& from, float* to, size_t count) {
   _mm512_mask_storeu_ps(to, first_lanes(count), from.lanes);
 }

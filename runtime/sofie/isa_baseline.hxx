@@ -98,6 +98,11 @@ inline void load_first(Floats<4>& to, const float* from, size_t count) {
   to.lanes = Floats<4>::Lanes{from[0], count > 1 ? from[1] : 0.0f, count > 2 ? from[2] : 0.0f, 0.0f};
 }
 
+inline void load_bytes_as_floats(Floats<4>& to, const std::uint8_t* from) {
+  typedef std::int32_t Integers __attribute__((vector_size(16)));
+  to.lanes = __builtin_convertvector((Integers{from[0], from[1], from[2], from[3]}), Floats<4>::Lanes);
+}
+
 // Writes count < width floats.
 inline void store_first(const Floats<4>& from, float* to, size_t count) {
   if (count > 0) to[0] = from.lanes[0];

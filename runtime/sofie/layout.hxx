@@ -53,6 +53,11 @@ struct Plain {
     }
 
     SOFIE_INLINE Bits<V::width> load(const std::uint8_t* flags, size_t offset = 0, size_t stride = 1) const {
+      if (stride == 1 && count == V::width) {
+        V values;
+        load_bytes_as_floats(values, flags + (offset + column));
+        return less(V(0.0f), values);
+      }
       return each([&](size_t place) SOFIE_INLINE { return flags[offset + stride * place] != 0; });
     }
 

@@ -91,10 +91,10 @@ SOFIE_INLINE inline V polynomial([[maybe_unused]] const V& x, float first, Rest.
   }
 }
 
-// 2^n for a whole n in [-126, 127].
+// 2^(n + more), for a whole sum in [-126, 127].
 template <class V>
-SOFIE_INLINE inline V power_of_two(const V& n) {
-  return from_bits(to_bits(n + (integer_shift + 127.0f)) << 23);
+SOFIE_INLINE inline V power_of_two(const V& n, float more = 0.0f) {
+  return from_bits(to_bits(n + (integer_shift + 127.0f + more)) << 23);
 }
 
 // e^x = 2^n * (1 + fraction), with n whole.
@@ -108,6 +108,12 @@ struct Exponential {
     // (e^r - 1 - r) / r^2 on [-0.35, 0.35]
     const V tail = polynomial(r, 0.49999997f, 0.16666542f, 0.04166743f, 0.0083668735f, 0.0013871859f);
     fraction = multiply_add(r * r, tail, r);
+  }
+
+  // e^x * 2^more, which must be a normal float.
+  SOFIE_INLINE V scaled(float more) const {
+    const V scale = power_of_two(n, more);
+    return multiply_add(fraction, scale, scale);
   }
 };
 
@@ -146,7 +152,7 @@ SOFIE_INLINE inline V tanh(const V& x) {
 
 template <class V>
 SOFIE_INLINE inline V sigmoid(const V& x) {
-  const V e = exp(-abs(x));
+  const V e = Exponential<V>(at_least(-abs(x), V(-105.0f))).scaled(64.0f) * 0x1p-64f;
   return where(less(x, V(0.0f)), e, V(1.0f)) / (e + 1.0f);
 }
 
@@ -185,7 +191,7 @@ SOFIE_INLINE inline V erf(const V& x) {
   // ln(1 - erf(a)) as a function of a - 1, on [1, 4]
   const V far = polynomial(a - 1.0f, -1.8496056f, -2.6389627f, -0.8431724f, -0.041262165f, 0.00945244f, -0.0014806791f,
                            8.99248e-05f);
-  return copy_sign(where(less(a, V(1.0f)), multiply_add(a, near, a), 1.0f - exp(far)), x);
+  return copy_sign(where(less(a, V(1.0f)), multiply_add(a, near, a), 1.0f - Exponential<V>(far).scaled(0.0f)), x);
 }
 
 template <class V>
