@@ -177,14 +177,16 @@ def at_zero(size: Size, zero: Symbolic) -> Size:
     """The size when one of its symbols is 0."""
     if isinstance(size, int) or zero not in symbols_in(size):
         return size
-    import sympy
-
-    def simplified(factor: Any) -> Any:
-        first, second = map(_wrap, factor.args)
-        result = excess(first - second) if factor.name == "excess" else floor_quotient(first, second)
-        return sympy.sympify(_unwrap(result))
-
-    return _wrap(size.expression.subs(zero.expression, 0).replace(lambda part: part.is_Function, simplified))
+    expression = size.expression
+    if expression.is_Symbol:
+        return 0
+    parts = [at_zero(_wrap(argument), zero) for argument in expression.args]
+    if expression.is_Add or expression.is_Mul:
+        return sum(parts) if expression.is_Add else product(parts)
+    first, second = parts
+    if expression.is_Pow:
+        return product([first] * int(expression.exp))
+    return excess(first - second) if expression.name == "excess" else floor_quotient(first, second)
 
 
 @_remembered

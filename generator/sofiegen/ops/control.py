@@ -63,6 +63,8 @@ def repeat(
         results = body(full((), step, INT64), full((), True, BOOL), *states)
         if len(results) <= len(carried):
             raise ModelError("its body gives fewer values than it takes. Export the model again.")
+        if results[0].dtype != BOOL:
+            raise ModelError(f"its body's condition is {results[0].dtype}, not bool. Add a Cast.")
         results[0] = single(results[0], "condition")
         ends_early |= condition is not None and _decided(results[0]) is not True
         has_stacks = len(results) > 1 + len(carried)
