@@ -37,6 +37,8 @@ from sofiegen.ops.registry import operator
 _CROP = "tf_crop_and_resize"
 _TIE = 1e-6
 """How near to a half a coordinate counts as one, as in ONNX Runtime."""
+_SIMPLE_DENOMINATOR = 256
+"""A scale with one up to this is exact, so the size it gives can stay a formula."""
 
 
 @dataclass(frozen=True)
@@ -73,11 +75,15 @@ def _scaled_axis(number: int, inputs: Size, scale: Tensor) -> _Axis:
     except ValueNeededError as error:
         if error.inputs:
             raise
-        return _Axis(number, inputs, _as_size(cast(scale, FLOAT64) * inputs), scale)
-    if not 1 / MOST_ELEMENTS < value < MOST_ELEMENTS:
-        raise ModelError(f"it has the scale {value}, which must be finite and above 0. Export the model again.")
-    numerator, denominator = value.as_integer_ratio()
-    return _Axis(number, inputs, floor_quotient(inputs * numerator, denominator), full((), value, FLOAT32))
+    else:
+        if not 0 < value < MOST_ELEMENTS:
+            raise ModelError(f"it has the scale {value}, which must be finite and above 0. Export the model again.")
+        scale = full((), value, FLOAT32)
+        numerator, denominator = value.as_integer_ratio()
+        if denominator <= _SIMPLE_DENOMINATOR:
+            return _Axis(number, inputs, floor_quotient(inputs * numerator, denominator), scale)
+    # Rounded to float32, 0.7 times 10 is the 7 that was meant. Exactly, it is a little less.
+    return _Axis(number, inputs, _as_size(scale * inputs), scale)
 
 
 def _sized_axis(number: int, inputs: Size, outputs: Size, dtype: DType) -> _Axis:
@@ -192,7 +198,7 @@ def resize(
         changes = [replace(axis, region=(bounds[k], bounds[len(changes) + k])) for k, axis in enumerate(changes)]
 
     y, is_inside = x, None
-    # Last axis first: reading along it is the slowest, so do that before the image has grown.
+    # Reading along the last axis is the slowest, so it comes before the image has grown.
     for axis in sorted(changes, key=lambda axis: -axis.number):
         if _changes_nothing(axis):
             continue
