@@ -5,11 +5,11 @@ import itertools
 import numpy as np
 import pytest
 from onnx import parser
-from support.models import assert_close, check, onnx_runtime
 
 import sofiegen
 from sofiegen.options import Options
 from sofiegen.pipeline import translate
+from support.models import assert_close, check, onnx_runtime
 
 CONSTANTS = """<
     int64 zero = {0}, int64 one = {1}, int64[1] first = {0}, int64[1] ones = {1}, bool yes = {1},
@@ -27,6 +27,7 @@ def rows(count):
     return np.random.default_rng(count).normal(size=(count, 3)).astype("f")
 
 
+@pytest.mark.ci
 def test_branches_chosen_at_the_call():
     model = parsed(
         "(float[N, 3] x, bool c) => (same, different, found)",
@@ -43,7 +44,7 @@ def test_branches_chosen_at_the_call():
     check(model, [{"x": rows(n), "c": np.array(c)} for n in (0, 1, 9) for c in (True, False)])
 
 
-@pytest.mark.ci
+@pytest.mark.all
 def test_a_branch_that_is_not_taken_checks_nothing():
     model = parsed(
         "(float[N, 3] x) => (z)",
@@ -94,7 +95,7 @@ def test_loops_with_a_count_a_condition_and_both():
     check(model, feeds, reference=with_shapes_of_empty_stacks)
 
 
-@pytest.mark.ci
+@pytest.mark.all
 def test_nested_loops_with_weights_branches_and_states_that_swap():
     model = parsed(
         "(float[N, 3] x, int64 trips) => (a, b, kept, fixed, all, again, outside)",
@@ -142,7 +143,7 @@ def test_sizes_that_change_inside_a_body():
         assert_close(compiled.run(inputs), onnx_runtime(model, inputs))
 
 
-@pytest.mark.ci
+@pytest.mark.all
 def test_scans_in_both_directions():
     model = parsed(
         "(float[N, 3] x) => (last, forwards, backwards)",
@@ -165,6 +166,7 @@ def test_scans_in_both_directions():
 FUNCTION = '<domain: "own", opset_import: ["": 21, "own": 1]>'
 
 
+@pytest.mark.ci
 def test_functions_with_attributes_defaults_and_optional_inputs():
     model = parsed(
         "(float[N, 3] x, bool c) => (a, b, d)",

@@ -7,12 +7,12 @@ import onnx
 import pytest
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
-from support.models import Builder, assert_close, check, onnx_runtime, random_inputs
 
 import sofiegen
 from sofiegen.ir.size import at_zero, excess, floor_quotient, never_negative, render, smaller, symbol
 from sofiegen.options import Options
 from sofiegen.pipeline import translate
+from support.models import Builder, assert_close, check, onnx_runtime, random_inputs
 
 INT64, FLOAT = onnx.TensorProto.INT64, onnx.TensorProto.FLOAT
 END = 2**63 - 1
@@ -73,7 +73,7 @@ def test_sizes_stay_simple():
     assert "#" not in first[1] and first[1] == second[1]
 
 
-@pytest.mark.parametrize("size", [4, pytest.param("N", marks=pytest.mark.ci)])
+@pytest.mark.parametrize("size", [pytest.param(4, marks=pytest.mark.all), pytest.param("N", marks=pytest.mark.ci)])
 def test_slices_with_constant_bounds(size):
     b = Builder()
     x = b.input("x", [size])
@@ -86,6 +86,7 @@ def test_slices_with_constant_bounds(size):
     check(model, [random_inputs(model, N=n) for n in (0, 1, 2, 5, 7)])
 
 
+@pytest.mark.ci
 def test_slices_with_bounds_from_sizes_and_data():
     b = Builder()
     x, other = b.input("x", ["N", 2]), b.input("other", ["M"])
@@ -105,6 +106,7 @@ def test_slices_with_bounds_from_sizes_and_data():
     check(model, [feed | {"other": np.zeros(number % 7, "f")} for number, feed in enumerate(feeds)])
 
 
+@pytest.mark.ci
 def test_a_slice_of_one_element_broadcasts_along_a_dynamic_axis():
     b = Builder()
     x = b.input("x", ["B", "N"])
@@ -137,7 +139,7 @@ def test_splits_repeats_and_ranges_of_dynamic_sizes():
     check(model, [random_inputs(model, N=n, M=m) for n, m in [(0, 2), (1, 3), (5, 18)]])
 
 
-@pytest.mark.parametrize("size", [3, pytest.param("N", marks=pytest.mark.ci)])
+@pytest.mark.parametrize("size", [pytest.param(3, marks=pytest.mark.all), pytest.param("N", marks=pytest.mark.ci)])
 def test_pads(size):
     b = Builder()
     x = b.input("x", [2, size])
@@ -154,7 +156,7 @@ def test_pads(size):
     check(model, [random_inputs(model, N=n) for n in (2, 3, 17)], reference=with_numpy)
 
 
-@pytest.mark.ci
+@pytest.mark.all
 def test_padding_to_a_size_and_blocks():
     b = Builder()
     x, image = b.input("x", ["N", 3]), b.input("image", ["B", 4, "H", 6])
@@ -167,7 +169,7 @@ def test_padding_to_a_size_and_blocks():
     check(model, [random_inputs(model, N=n, B=2, H=2 * n) for n in (1, 4, 7)])
 
 
-@pytest.mark.ci
+@pytest.mark.all
 def test_older_opsets():
     b = Builder(opset=9)
     x = b.input("x", ["N", 4])
@@ -208,8 +210,34 @@ def test_gathers_and_scatters_over_a_graph():
     check(model, feeds)
 
 
-@pytest.mark.ci
+@pytest.mark.all
+@pytest.mark.parametrize("flags", [{}, {"backend": "blas"}])
+def test_moving_events_between_dense_layers(flags):
+    """Dense layers take events in tiles, and none of these keeps an event in its place."""
+    b = Builder()
+    x, order = b.input("x", ["N", 5]), b.input("order", ["N"], INT64)
+    moves = [
+        lambda h: b.Slice(h, [1], [END]),
+        lambda h: b.Slice(h, [-1], [-END], [0], [-1]),
+        lambda h: b.Slice(h, [0], [END], [0], [2]),
+        lambda h: b.Sub(h, b.Slice(h, [0], [1])),
+        lambda h: b.Add(h, b.Gather(h, -1)),
+        lambda h: b.Gather(h, order),
+        lambda h: b.Gather(h, [5, 0, 1, 1, 4, 2], axis=1),
+        lambda h: b.Slice(h, [-1], [-END], [1], [-1]),
+        lambda h: b.Pad(h, [1, -1, 0, 1]),
+        lambda h: b.Pad(h, [1, 0, 2, 0], mode="edge"),
+        lambda h: b.Tile(h, [2, 1]),
+        lambda h: b.Trilu(h),
+        lambda h: b.ScatterND(h, b.Unsqueeze(order, [1]), h, reduction="add"),
+    ]
+    model = b.model(*(b.dense(move(b.Relu(b.dense(x, 5, 6))), 6, 2) for move in moves))
+    feeds = [{"x": b.random.normal(size=(n, 5)).astype("f"), "order": b.random.integers(-n, n, n)} for n in (1, 2, 70)]
+    check(model, feeds, **flags)
+
+
 @pytest.mark.parametrize("name", ["bool", "int8", "uint64", "float16", "float64"])
+@pytest.mark.all
 def test_other_types(name):
     b = Builder()
     x = b.input("x", ["N", 3], helper.np_dtype_to_tensor_dtype(np.dtype(name)))
@@ -226,7 +254,7 @@ def test_other_types(name):
     check(model, [{"x": b.random.integers(0, 3, (4, 3)).astype(name)}], reference=reference)
 
 
-@pytest.mark.ci
+@pytest.mark.all
 def test_a_mean_of_integers_rounds_down_and_does_not_overflow():
     b = Builder(opset=29)
     x, updates = b.input("x", [3], INT64), b.input("updates", [3], INT64)
@@ -235,6 +263,7 @@ def test_a_mean_of_integers_rounds_down_and_does_not_overflow():
     assert result["y"].tolist() == [END - 1, -2, -7]
 
 
+@pytest.mark.ci
 def test_a_call_with_a_bad_index_throws_and_the_next_one_works():
     b = Builder(opset=24)
     x = b.input("x", ["N", 4])
