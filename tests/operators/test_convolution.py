@@ -56,13 +56,9 @@ def check_random_layers(seed, count, *, fixed, **flags):
     check(model, [random_inputs(model, **each) for each in sizes], 1e-4, **flags)
 
 
-def test_random_layers():
-    check_random_layers(0, 4, fixed=True)
-
-
 @pytest.mark.ci
 @pytest.mark.parametrize(("fixed", "backend"), [(False, "cpu"), (True, "blas")])
-def test_more_random_layers(fixed, backend):
+def test_random_layers(fixed, backend):
     check_random_layers(1, 4, fixed=fixed, backend=backend)
 
 

@@ -54,7 +54,7 @@ def test_old_forms():
     check(model, [random_inputs(model, N=2)])
 
 
-@pytest.mark.ci
+@pytest.mark.all
 def test_mixed_types_and_parameters_by_group():
     b = Builder(opset=18)
     half, double = b.input("half", [1, 4], TensorProto.FLOAT16), b.input("double", [1, 4], TensorProto.DOUBLE)

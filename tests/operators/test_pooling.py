@@ -98,7 +98,7 @@ def test_special_values_and_sizes():
     assert run() == [[], [], [-128, -3], [-inf], []]
 
 
-@pytest.mark.ci
+@pytest.mark.all
 def test_errors_at_the_call():
     b = Builder()
     x, places = b.input("x", [1, 1, "L"]), b.input("places", [1, 1, "L"], TensorProto.INT64)

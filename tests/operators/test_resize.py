@@ -13,6 +13,7 @@ TRANSFORMATIONS = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "
 ROUNDINGS = ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
 
 
+@pytest.mark.all
 def test_upsampling_keeps_sizes_comparable():
     b = Builder()
     x = b.input("x", ["N", 2, "H", 3])

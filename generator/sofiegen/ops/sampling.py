@@ -8,6 +8,7 @@ from sofiegen.ir.build import cast, full, matmul, measure, positions, reduce
 from sofiegen.ir.dtypes import INT64, carrier
 from sofiegen.ir.expression import Function
 from sofiegen.ir.index import along, identity
+from sofiegen.ir.lookups import Place
 from sofiegen.ir.primitives import Reduction
 from sofiegen.ir.recording import require_at_most, require_equal
 from sofiegen.ir.size import Size, product, show
@@ -116,7 +117,7 @@ def _over_regions(x: Tensor, images: Tensor, rows: Taps, columns: Taps, reductio
 
     # A lookup would count a negative one from the end.
     images = with_trailing(where(images < 0, x.shape[0], images), 3)
-    sources = [images, along(1, x.shape[1]), placed(rows, height, 1), placed(columns, 1, width)]
+    sources: list[Place | Taps] = [images, along(1, x.shape[1]), placed(rows, height, 1), placed(columns, 1, width)]
     return cast(interpolated(x, (regions, x.shape[1], height, width), sources, reduction), x.dtype)
 
 
