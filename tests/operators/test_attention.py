@@ -17,6 +17,7 @@ def check_with_reference(model, feeds):
     return compiled
 
 
+@pytest.mark.ci
 def test_masked_attention_with_shared_heads():
     b = Builder(23)
     operands = b.input("q", ["N", "L", 12]), b.input("k", ["N", "S", 6]), b.input("v", ["N", "S", 10])
@@ -32,7 +33,7 @@ def test_masked_attention_with_shared_heads():
         assert_close(compiled.run(inputs(*sizes)), {"y": np.zeros((*sizes[:2], 20), "f")})
 
 
-@pytest.mark.ci
+@pytest.mark.all
 def test_causal_attention_with_a_growing_cache():
     b = Builder(25)
     x, past = b.input("x", ["N", 2, "L", 4]), b.input("past", ["N", 2, "P", 4])
@@ -79,7 +80,7 @@ def losses(b, x, labels):
     ]
 
 
-@pytest.mark.ci
+@pytest.mark.all
 @pytest.mark.parametrize("build", [linear_attention, rotary_embedding, causal_conv, grouped_matmul, losses])
 def test_function_bodies_take_dynamic_sizes(build):
     b = Builder(29)

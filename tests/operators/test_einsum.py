@@ -21,7 +21,8 @@ THOROUGH = {
 }
 
 
-@pytest.mark.parametrize("equations", [QUICK, pytest.param(THOROUGH, marks=pytest.mark.ci)], ids=["quick", "thorough"])
+@pytest.mark.parametrize("equations", [QUICK, pytest.param(THOROUGH, marks=pytest.mark.all)], ids=["quick", "thorough"])
+@pytest.mark.ci
 def test_equations_with_dynamic_and_empty_axes(equations):
     b = Builder()
     for name, shape in SHAPES.items():
@@ -43,7 +44,7 @@ def test_wrong_equations_are_refused(equation):
         sofiegen.compile(b.model(b.Einsum(b.input("x", [2, 3]), b.weight(3), equation=equation)))
 
 
-@pytest.mark.ci
+@pytest.mark.all
 def test_determinants_of_any_order():
     b = Builder()
     compiled = sofiegen.compile(b.model(b.Det(b.input("x", ["N", "K", "K"], onnx.TensorProto.DOUBLE), output="y")))

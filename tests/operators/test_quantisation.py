@@ -10,6 +10,7 @@ import sofiegen
 from support.models import Builder, assert_close, check, onnx_runtime, random_inputs, saved
 
 
+@pytest.mark.ci
 def test_ties_saturation_axes_and_blocks():
     b = Builder(21)
     x = b.input("x", ["N", 5])
@@ -54,7 +55,7 @@ def test_long_sums_are_exact():
         assert_close(actual, dict(zip(outputs, expected, strict=True)), 0)
 
 
-@pytest.mark.ci
+@pytest.mark.all
 def test_integer_convolutions_are_exact():
     b = Builder()
     x = b.input("x", ["N", 64, "H", 12], TensorProto.UINT8)
@@ -71,7 +72,7 @@ def test_integer_convolutions_are_exact():
     check(model, [{"x": b.random.integers(200, 256, (2, 64, 11, 12), np.uint8)}], 0)
 
 
-@pytest.mark.ci
+@pytest.mark.all
 @pytest.mark.parametrize("form", ["QDQ", "QOperator", "dynamic"])
 def test_a_network_quantised_by_onnx_runtime(form, tmp_path):
     b = Builder(17)

@@ -79,7 +79,7 @@ def test_multinomial_throws_without_a_distribution(draw, row):
         draw(0, 1, np.array(row, "f"))
 
 
-@pytest.mark.ci
+@pytest.mark.all
 def test_types_loops_and_dynamic_inner_axes():
     inner = helper.make_node("RandomUniform", [], ["drawn"], shape=[EVENTS])
     step, drawn = (helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in ("step", "drawn"))

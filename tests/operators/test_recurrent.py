@@ -48,7 +48,8 @@ def test_reverse_with_hard_sigmoid_gates_and_dynamic_length_and_batch():
         assert not any(y.any() for y in outputs.values())
 
 
-@pytest.mark.parametrize("kind", ["LSTM", *(pytest.param(kind, marks=pytest.mark.ci) for kind in ("GRU", "RNN"))])
+@pytest.mark.parametrize("kind", ["LSTM", *(pytest.param(kind, marks=pytest.mark.all) for kind in ("GRU", "RNN"))])
+@pytest.mark.ci
 def test_sequence_lens_in_both_directions(kind):
     b = builder()
     initial = [b.input(name, [2, "N", HIDDEN]) for name in "hc"]
@@ -77,7 +78,7 @@ def test_attributes():
     check(model, feeds(model, (5, 1), (3, 4)))
 
 
-@pytest.mark.ci
+@pytest.mark.all
 def test_only_activations_with_parameters_use_them_up():
     b = builder(4, 2)
     both = {"direction": "bidirectional", "activation_alpha": [0.3, 0.7, 0.1, 0.6], "activation_beta": [0.2, 0.9]}
@@ -89,7 +90,7 @@ def test_only_activations_with_parameters_use_them_up():
     check(model, feeds(model, (4, 2)), 1e-4)
 
 
-@pytest.mark.ci
+@pytest.mark.all
 @pytest.mark.parametrize("kind", GATES)
 def test_batch_first_and_float64(kind):
     """ONNX Runtime has neither, so it runs the usual layout in float32."""

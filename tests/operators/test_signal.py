@@ -6,13 +6,12 @@ import pytest
 import sofiegen
 from support.models import Builder, assert_close, check, random_inputs
 
-pytestmark = pytest.mark.ci
-
 
 def pairs(z):
     return np.stack([z.real, z.imag], -1).astype("f")
 
 
+@pytest.mark.all
 def test_transforms_that_crop_pad_and_split():
     b = Builder()
     real, both = b.input("real", ["N", "L", 1]), b.input("both", ["N", "L", 2])
@@ -37,6 +36,7 @@ def test_transforms_that_crop_pad_and_split():
         assert_close(compiled.run(inputs), expected, 1e-4)
 
 
+@pytest.mark.all
 def test_mel_spectrogram_of_any_length():
     b = Builder(17)
     spectra = b.STFT(b.input("x", ["N", "L", 1]), 100, b.HannWindow(256))
@@ -47,6 +47,7 @@ def test_mel_spectrogram_of_any_length():
         sofiegen.compile(model).run(random_inputs(model, N=1, L=255))
 
 
+@pytest.mark.all
 def test_windows_of_a_dynamic_size():
     b = Builder(17)
     size = b.Size(b.input("x", ["L"]))

@@ -8,11 +8,9 @@ import math
 import struct
 from collections.abc import Sequence
 
-import ml_dtypes
-
 from sofiegen.errors import ModelError, ValueNeededError
 from sofiegen.ir.build import cast, full, positions, reduce
-from sofiegen.ir.dtypes import BOOL, FLOAT32, FLOAT64, INT32, INT64, UINT64, DType, carrier, is_float
+from sofiegen.ir.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT64, DType, carrier, is_float
 from sofiegen.ir.expression import Function
 from sofiegen.ir.lookups import gather
 from sofiegen.ir.primitives import Reduction
@@ -23,6 +21,7 @@ from sofiegen.ir.views import reshape
 from sofiegen.ops.registry import operator
 from sofiegen.ops.values import element_type, integers, single
 
+_BINARY_DIGITS = {BFLOAT16: 8, FLOAT16: 11, FLOAT32: 24, FLOAT64: 53}
 _GOLDEN_STEP = 0x9E3779B97F4A7C15
 
 
@@ -59,7 +58,7 @@ def _random_bits(shape: Shape, seed: float) -> Tensor:
 
 def _fraction(bits: Tensor, dtype: DType) -> Tensor:
     """Uniform in [0, 1), with no more digits than the type holds."""
-    digits = int(ml_dtypes.finfo(dtype).nmant) + 1
+    digits = _BINARY_DIGITS[dtype]
     return cast(cast(_shifted(bits, 64 - digits), INT64), carrier(dtype)) * 2.0**-digits
 
 
