@@ -1,7 +1,7 @@
 // Compares the vector functions with the C library's doubles on every argv[1]-th float, and fails past a bound.
 #include <algorithm>
 #include <cmath>
-#include <sofie/math.hxx>
+#include <sofie/trigonometry.hxx>
 
 using namespace sofie_runtime;
 
@@ -42,6 +42,7 @@ int main(int, char** argv) {
         WITHIN(exp, std::exp, 1.5),   WITHIN(expm1, std::expm1, 3), WITHIN(log, std::log, 1.5),
         WITHIN(log1p, std::log1p, 2), WITHIN(tanh, std::tanh, 3),   WITHIN(sigmoid, exact_sigmoid, 3),
         WITHIN(erf, std::erf, 2),     WITHIN(floor, std::floor, 0), WITHIN(round, std::nearbyint, 0),
+        WITHIN(sin, std::sin, 3),     WITHIN(cos, std::cos, 3),     WITHIN(atan, std::atan, 2.5),
     };
     return std::count(std::begin(passed), std::end(passed), false) ? 1 : 0;
   });

@@ -30,45 +30,55 @@ void first_by_heap(size_t count, size_t k, std::int64_t* heap, const Precedes& p
   for (size_t size = k; size-- > 1;) sink(std::exchange(heap[size], heap[0]), 0, size);
 }
 
+// For each key in some vectors from `own` on, how many of the `count` keys are below it.
+template <size_t Width, size_t Vectors>
+SOFIE_INLINE inline void count_lower(size_t count, const float* keys, const float* own, std::uint32_t* ranks) {
+  Floats<Width> held[Vectors];
+  Bits<Width> lower[Vectors];
+  SOFIE_UNROLL
+  for (size_t v = 0; v < Vectors; ++v) {
+    held[v] = Floats<Width>::load(own + v * Width);
+    lower[v] = Bits<Width>(0u);
+  }
+  for (size_t rival = 0; rival < count; ++rival) {
+    const Floats<Width> key(keys[rival]);
+    SOFIE_UNROLL
+    for (size_t v = 0; v < Vectors; ++v) lower[v] = lower[v] - less(key, held[v]);  // True is -1.
+  }
+  SOFIE_UNROLL
+  for (size_t v = 0; v < Vectors; ++v) lower[v].store(ranks + v * Width);
+}
+
 constexpr size_t longest_counted_row = 256;
 
 // A value's rank is the number of values that beat it. Counting takes quadratic time, but no branch depends on data.
 // Gives false, and writes nothing, for a row with a NaN.
 template <class Isa>
 SOFIE_INLINE inline bool first_by_counting(size_t count, size_t k, bool descending, const float* x, std::int64_t* y) {
-  using V = Floats<Isa::width>;
-  using Counts = Bits<Isa::width>;
-  float keys[longest_counted_row];
-  std::uint32_t ranks[longest_counted_row], ties[longest_counted_row];
+  constexpr size_t width = Isa::width;
+  using V = Floats<width>;
+  alignas(V) float keys[longest_counted_row];
+  alignas(V) std::uint32_t ranks[longest_counted_row], ties[longest_counted_row];
   std::int64_t order[longest_counted_row];
 
   V nans(0.0f);
   for_each_vector<Isa>(count, [&](auto at) SOFIE_INLINE {
     const V key = at.load(x) * V(descending ? -1.0f : 1.0f);
     key.store(keys + at.column);
+    Bits<width>(0u).store(ties + at.column);
     nans = where(equal(key, key), nans, key);
   });
   if (sum_of_lanes(nans) != 0.0f) return false;
 
-  const size_t padded = round_up(count, Isa::width);
-  const auto rank_vectors = [&](size_t first, auto vectors) SOFIE_INLINE {
-    Counts beaten[vectors];
-    SOFIE_UNROLL for (size_t v = 0; v < vectors; ++v) beaten[v] = Counts(0u);
-    for (size_t rival = 0; rival < count; ++rival) {
-      const V key(keys[rival]);
-      // A true mask is -1.
-      SOFIE_UNROLL for (size_t v = 0; v < vectors; ++v) {
-        beaten[v] = beaten[v] - less(key, V::load(keys + first + v * Isa::width));
-      }
-    }
-    SOFIE_UNROLL for (size_t v = 0; v < vectors; ++v) {
-      beaten[v].store(ranks + first + v * Isa::width);
-      Counts(0u).store(ties + first + v * Isa::width);
+  size_t first = 0;
+  const auto while_filled = [&](auto vectors) SOFIE_INLINE {
+    for (; first + (vectors - 1) * width < count; first += vectors * width) {
+      count_lower<width, decltype(vectors)::value>(count, keys, keys + first, ranks + first);
     }
   };
-  size_t first = 0;
-  for (; first + 3 * Isa::width <= padded; first += 3 * Isa::width) rank_vectors(first, fixed<3>);
-  for (; first < padded; first += Isa::width) rank_vectors(first, fixed<1>);
+  while_filled(fixed<5>);
+  while_filled(fixed<3>);
+  while_filled(fixed<1>);
 
   // Equal values have one rank, and take the places from there on in turn.
   for (size_t i = 0; i < count; ++i) order[ranks[i] + ties[ranks[i]]++] = static_cast<std::int64_t>(i);
@@ -88,7 +98,9 @@ void top_k(size_t rows, size_t count, size_t k, bool descending, const T* x, std
       }
     }
     if (done) continue;
-    first_by_heap(count, k, y, [=](auto a, auto b) { return descending ? is_below(x[b], x[a]) : is_below(x[a], x[b]); });
+    first_by_heap(count, k, y, [=](std::int64_t a, std::int64_t b) {
+      return descending ? is_below(x[b], x[a]) : is_below(x[a], x[b]);
+    });
   }
 }
 
