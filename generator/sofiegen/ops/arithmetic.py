@@ -8,7 +8,7 @@ import numpy as np
 
 from sofiegen.errors import ModelError
 from sofiegen.ir.build import cast
-from sofiegen.ir.dtypes import FLOAT32, FLOAT64, INT64, carrier, is_float
+from sofiegen.ir.dtypes import FLOAT32, FLOAT64, INT64, DType, carrier, is_float
 from sofiegen.ir.expression import Function
 from sofiegen.ir.size import show
 from sofiegen.ir.tensor import Operand, Tensor, apply, where
@@ -47,6 +47,7 @@ def _is_written_integer(exponent: Tensor) -> bool:
 def power(base: Tensor, exponent: Tensor) -> Tensor:
     if base.dtype == exponent.dtype:
         return apply(Function.POW, base, exponent)
+    common: DType
     if not is_float(base.dtype) and not is_float(exponent.dtype):
         common = INT64
     elif carrier(base.dtype) == FLOAT32 and (carrier(exponent.dtype) == FLOAT32 or _is_written_integer(exponent)):
@@ -140,7 +141,7 @@ def clip_by_attributes(x: Tensor, *, min: float = -_LARGEST_FLOAT32, max: float 
 def clip(x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> Tensor:
     if is_float(x.dtype):
         # A missing bound is the type's last finite value, so an infinity does not pass.
-        largest = float(ml_dtypes.finfo(x.dtype).max)
+        largest = float(ml_dtypes.finfo(x.dtype).max)  # type: ignore[no-untyped-call]
         return clamp(x, single(low, "min") if low else -largest, single(high, "max") if high else largest)
     x = maximum(x, single(low, "min")) if low else x
     return minimum(x, single(high, "max")) if high else x
