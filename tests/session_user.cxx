@@ -1,4 +1,4 @@
-// Uses the generated classes as an experiment's code does. test_session.py generates the two models.
+// Uses the generated classes as an experiment's code does. test_session.py generates the models.
 #include <algorithm>
 #include <atomic>
 #include <cmath>
@@ -14,6 +14,7 @@ class Session;
 
 #include "dense.hxx"
 #include "pair.hxx"
+#include "pick.hxx"
 
 #define CHECK(condition) \
   if (!(condition)) std::printf("line %d: %s\n", __LINE__, #condition), std::exit(1)
@@ -100,6 +101,22 @@ static void survives_copies_and_moves() {
   CHECK(allocated_bytes == warm);
 }
 
+static void takes_other_types_a_seed_and_sizes_from_data() {
+  const sofie::pick::Session model;
+  const std::int32_t x[] = {5, 6, 7};
+  const std::uint8_t keep[] = {1, 0, 2};
+  const auto [picked, noise] = model.infer(3, x, keep, 11);
+  CHECK((picked == std::vector<std::int32_t>{5, 7}) && noise != std::get<1>(model.infer(3, x, keep, 12)));
+
+  std::vector<std::int32_t> grown(3);
+  std::vector<double> again(3);
+  const std::size_t warm = allocated_bytes;
+  const auto shapes = model.infer_into(3, x, keep, grown, again.data(), 11);
+  CHECK(allocated_bytes == warm);
+  CHECK(grown == picked && again == noise && shapes[0].size() == 1 && shapes[0][0] == 2 && shapes[1][0] == 3);
+  CHECK(model.infer_into(0, nullptr, nullptr, grown, nullptr, 0)[0][0] == 0 && grown.empty());
+}
+
 static void serves_many_threads() {
   const Dense shared;
   const auto x = events(70);
@@ -121,6 +138,7 @@ int main() {
   describes_itself();
   has_the_calls_of_sofie();
   survives_copies_and_moves();
+  takes_other_types_a_seed_and_sizes_from_data();
   serves_many_threads();
 #ifndef THREAD_SANITIZER
   shares_weights_and_reuses_scratch();

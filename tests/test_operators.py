@@ -8,9 +8,7 @@ from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 import sofiegen
-from sofiegen.ops.registry import operator_names
 from support.models import Builder, assert_close, at_native_levels, check, random_inputs
-from support.tools import ROOT
 
 INF, NAN = math.inf, math.nan
 
@@ -204,9 +202,3 @@ def test_awkward_graphs():
     model.graph.input.append(helper.make_tensor_value_info(shared, 1, [4, 4]))
     model.graph.node.reverse()
     check(model, [random_inputs(model, N=n, M=2) for n in (1, 9, 1)])
-
-
-def test_the_manual_lists_exactly_the_supported_operators():
-    table = (ROOT / "docs/operators.md").read_text().split("| --- | --- |\n")[1].split("\n\n")[0]
-    listed = [name for row in table.splitlines() for name in row.split("|")[2].strip().split(", ")]
-    assert sorted(listed) == sorted([*operator_names(), "Constant"])

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from onnx import TensorProto
 
 import sofiegen
 from sofiegen.ir.primitives import Strategy
@@ -37,13 +38,45 @@ def test_weights_are_packed_only_for_the_batch_sizes_that_can_occur(batch, strat
 
 def test_batch_normalization_is_prepared_on_load_and_joins_its_layer():
     b = Builder()
-    column = b.Unsqueeze(b.dense(b.input("x", ["N", "P", 4]), 4, 1), [3])
     flat = b.Unsqueeze(b.dense(b.input("y", ["N", 4]), 4, 5), [2])
-    program = program_of(
-        b.model(b.Gelu(b.Squeeze(b.BatchNormalization(flat, *[b.weight(5)] * 4), [2])), b.Mish(column))
-    )
-    assert kinds(program.steps) == [["Dense"], ["Dense"]]
+    program = program_of(b.model(b.Gelu(b.Squeeze(b.BatchNormalization(flat, *[b.weight(5)] * 4), [2]))))
+    assert kinds(program.steps) == [["Dense"]]
     assert kinds(program.on_load).count("Map") == 1
+
+
+def test_convolutions_absorb_batch_normalization_and_keep_their_channels_last():
+    b = Builder()
+    x = b.Transpose(b.input("x", ["N", 9, 9, 4]), perm=[0, 3, 1, 2])
+    y = b.Relu(b.BatchNormalization(b.Conv(x, b.weight(4, 4, 3, 3), pads=[1] * 4), *[b.weight(4)] * 4))
+    y = b.Conv(b.Tanh(b.Add(x, y)), b.weight(5, 4, 1, 1), b.weight(5))
+    model = b.model(b.Flatten(b.Transpose(y, perm=[0, 2, 3, 1])))
+    assert kinds(program_of(model).steps) == ["PackedConvolution", "Map", "PackedProduct"]
+
+
+@pytest.mark.parametrize("after_a_layer", [True, False])
+def test_a_layer_on_edges_is_taken_on_the_nodes_unless_that_would_lose_digits(after_a_layer):
+    b = Builder()
+    x, ends = b.input("x", ["V", 16]), b.input("ends", [2, "E"], TensorProto.INT64)
+    nodes = b.dense(x, 16, 16) if after_a_layer else x
+    first, second = (b.Gather(nodes, b.Gather(ends, end)) for end in (0, 1))
+    tensors = program_of(b.model(b.dense(b.Sub(first, second), 16, 7)), packed=False).steps
+    rows = {str(x.shape[0]) for x in tensors if type(x.primitive).__name__ == "MatMul"}
+    assert rows == ({"V"} if after_a_layer else {"E"})
+
+
+def test_shape_arithmetic_costs_nothing():
+    b = Builder()
+    x = b.input("x", ["N", "P", 6])
+    pairs = b.Div(b.Mul(b.Gather(b.Shape(x), [1]), [6]), [2])
+    assert kinds(program_of(b.model(b.Reshape(b.Relu(x), b.Concat([-1], pairs, [2], axis=0)))).steps) == ["Map"]
+
+
+def test_a_repeated_step_is_compiled_once(tmp_path):
+    b = Builder()
+    x = b.input("x", ["N", 8])
+    for _ in range(3):
+        x = b.Softmax(x)
+    assert sofiegen.generate(b.model(x), tmp_path).source.read_text().count("rt::exp") == 1
 
 
 def test_views_cost_nothing():
@@ -70,7 +103,7 @@ def test_a_chain_deeper_than_the_stack(tmp_path):
     x = b.input("x", [4])
     for _ in range(sys.getrecursionlimit()):
         x = b.Add(x, b.Tanh(x))
-    assert sofiegen.generate(b.model(x), tmp_path).source.read_text().count("rt::tanh") == sys.getrecursionlimit()
+    assert sofiegen.generate(b.model(x), tmp_path).source.read_text().count("// Tanh") == sys.getrecursionlimit()
 
 
 def test_a_model_with_fixed_shapes_does_not_wait_for_sympy(tmp_path):

@@ -8,8 +8,9 @@ from support.models import assert_close, at_native_levels, onnx_runtime
 # The exporters warn about their own internals.
 pytestmark = [pytest.mark.ci, pytest.mark.filterwarnings("ignore")]
 
-SMALL = ("transformer", "message_passing", "recurrent")
-EXPORTS = [("resnet18", "dynamo"), *((name, exporter) for name in SMALL for exporter in ("dynamo", "torchscript"))]
+EXPORTS = [(name, "dynamo") for name in ("resnet18", "transformer", "message_passing")]
+EXPORTS += [("recurrent", "torchscript"), pytest.param("recurrent", "dynamo", marks=pytest.mark.all)]
+EXPORTS += [pytest.param(name, "torchscript", marks=pytest.mark.all) for name in ("transformer", "message_passing")]
 
 
 @pytest.mark.parametrize(("name", "exporter"), EXPORTS)

@@ -1,20 +1,49 @@
 """Production models against their references, with both compilers, at every instruction-set level."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
 from onnx.reference import ReferenceEvaluator
 
 import sofiegen
-from support.models import assert_close, check, onnx_runtime, random_inputs, read_reference
+from support.models import assert_close, at_native_levels, check, onnx_runtime, random_inputs, read_reference
 from support.programs import Program, run_at_every_level
 from support.tools import folder_from_environment
 
 pytestmark = pytest.mark.ci
 
 TOLERANCE = 1e-4
-WITH_REFERENCE = ["duplicateClassifier", "superclustering_supercls_v2p1", "TrkQual_ANN1_v2", "three_layer_keras"]
-MODELS = [*WITH_REFERENCE, "Linear_event", "Linear_64", "higgs_model_dense", "SimpleNN_Alice"]
+MODELS = ["duplicateClassifier", "superclustering_supercls_v2p1", "TrkQual_ANN1_v2", "three_layer_keras"]
+MODELS += ["Linear_event", "Linear_64", "higgs_model_dense", "SimpleNN_Alice"]
+STRUCTURED = [
+    "Conv3d_d32_L4_B1",
+    "ConvTModel_G4",
+    "ConvTrans2dModel_B1",
+    "Conv_d100_L14_B1",
+    "Conv_d100_L1_B1",
+    "DeepBoostedJet_V02_full_resnet",
+    "DeepDoubleX_102X_V02_BvL",
+    "DeepFlavourV03_10X_training_model",
+    "DeepFlavourV04_12X_training_DeepJet_Run3_122X",
+    "GRU_d10_L20_h8_B1",
+    "HLT_ParticleNetAK4_V01_particle-net",
+    "LSTM_d10_L20_h8_B1",
+    "RNN_d10_L20_h8_B1",
+    "conv1d_small_keras",
+    "particlenet_AK4_model",
+    "particletransformer_AK4_model",
+    "ticlv4_onnx_energy_id_v0",
+]
+SAMPLE = {
+    ("ConvTModel_G4", "blas"),
+    ("DeepDoubleX_102X_V02_BvL", "cpu"),
+    ("HLT_ParticleNetAK4_V01_particle-net", "cpu"),
+    ("particletransformer_AK4_model", "cpu"),
+}
+# Its output is all zeros for inputs of ordinary size, which would hide any fault.
+INPUT_SCALES = {"Conv_d100_L14_B1": 3e5}
 
 
 def path_of(name):
@@ -24,9 +53,10 @@ def path_of(name):
 
 def references(name):
     """The inputs of each case, and their outputs."""
-    if name not in WITH_REFERENCE:
+    if not Path(f"{path_of(name)}.ref.npz").exists():
         model = onnx.load(path_of(name))
-        feeds = [random_inputs(model, seed) for seed in range(3)]
+        scale = INPUT_SCALES.get(name, 1)
+        feeds = [{key: x * scale for key, x in random_inputs(model, seed).items()} for seed in range(3)]
         return feeds, [onnx_runtime(model, inputs) for inputs in feeds]
     return read_reference(path_of(name))
 
@@ -74,6 +104,22 @@ def test_an_opset_6_export_with_batch_normalization():
     assert_close(sofiegen.compile(path, shape={"0": ["N", 16]}).run({"0": x}), {"48": expected}, TOLERANCE)
 
 
-def test_a_tagger_is_refused_with_all_its_unsupported_operators(tmp_path):
-    with pytest.raises(sofiegen.ModelError, match=r"unsupported operators: Conv \(6 nodes.*GRU \(3 nodes"):
-        sofiegen.generate(path_of("DeepDoubleX_102X_V02_BvL"), tmp_path)
+def network_cases():
+    for name in STRUCTURED:
+        for backend in ("cpu", "blas"):
+            yield pytest.param(name, backend, marks=[] if (name, backend) in SAMPLE else pytest.mark.all)
+
+
+@pytest.mark.parametrize(("name", "backend"), list(network_cases()))
+def test_convolutions_recurrences_graphs_and_transformers(name, backend):
+    feeds, expected = references(name)
+    assert any(values.any() for outputs in expected for values in outputs.values())
+    for compiled in at_native_levels(path_of(name), backend=backend):
+        for inputs, reference in zip(feeds, expected, strict=True):
+            assert_close(compiled.run(inputs), reference, TOLERANCE, f"at {compiled.isa}")
+
+
+def test_no_network_is_left_out():
+    others = ["three_layer_bn_pytorch", "mvaID"]  # Above, and with the forests.
+    found = [path.stem for path in folder_from_environment("SOFIE_MODELS").glob("*/*.onnx")]
+    assert sorted(found) == sorted([*MODELS, *STRUCTURED, *others])

@@ -33,32 +33,29 @@ def refusal(model, tmp_path, **flags):
         (22, lambda b, x: b.Gelu(x, approximate="fast"), "approximate is 'fast'"),
         (22, lambda b, x: b.Add(x, b.weight(3)), r"shapes \[N, 4\] and \[3\] do not broadcast"),
         (22, lambda b, x: b.Add(x, [1]), r"different types \(float32 and int64\)"),
-        (22, lambda b, x: b.Add(x, np.ones(4)), "holds float64"),
+        (22, lambda b, x: b.Add(x, np.ones(4)), r"different types \(float32 and float64\)"),
         (22, lambda b, x: b.MatMul(x, b.weight(3, 2)), r"\[N, 4\] and \[3, 2\] cannot be multiplied"),
         (22, lambda b, x: b.Gemm(x, b.weight(4, 1), b.weight(5)), r"\[5\] does not broadcast to \[N, 1\]"),
         (22, lambda b, x: b.Concat(x, b.weight(4), axis=0), "cannot be joined"),
-        (22, lambda b, x: b.Cast(x, to=onnx.TensorProto.FLOAT16), "converting float32 to another type"),
+        (22, lambda b, x: b.Cast(x, to=onnx.TensorProto.INT4), "the type int4 is not supported"),
         (22, lambda b, x: b.Softmax(x, axis=2), "axis 2 does not exist"),
         (22, lambda b, x: b.Transpose(x, perm=[0, 0]), "not an order"),
         (22, lambda b, x: b.Reshape(x, [-1, -1]), "not a valid new shape"),
         (22, lambda b, x: b.Reshape(b.weight(6), [-1, 4]), "cannot become"),
-        (22, lambda b, x: b.Reshape(x, x), "must be a constant integer tensor"),
+        (22, lambda b, x: b.Reshape(x, x), "'x' holds float32, which it does not take"),
         (22, lambda b, x: b.Reshape(x, b.Div([4], [0])), "divides an integer by zero"),
-        (22, lambda b, x: b.Reshape(x, b.Sqrt([4])), "not supported for int64"),
+        (22, lambda b, x: b.Reshape(x, b.Sqrt([4])), "holds int64, which it does not take"),
+        (22, lambda b, x: b.Squeeze(x, b.input("axes", [1], onnx.TensorProto.INT64)), "must be known when generating"),
         (22, lambda b, x: b.Squeeze(x), "depends on the dynamic sizes"),
         (22, lambda b, x: b.Squeeze(x, [1]), "not of size 1"),
         (22, lambda b, x: b.Unsqueeze(x, [0, -4]), "one axis twice"),
-        (22, lambda b, x: b.Dropout(x, 0.5, True), "training mode"),
         (6, lambda b, x: b.Dropout(x), "training mode"),
-        (22, lambda b, x: b.Dropout(x, extra_outputs=["mask"]) and "mask", "'mask' exists only in training"),
-        (22, lambda b, x: b.BatchNormalization(x, *[ONES] * 4, training_mode=1), "training mode"),
-        (9, lambda b, x: b.BatchNormalization(x, *[ONES] * 4, extra_outputs="abcd"), "only in training"),
-        (22, lambda b, x: b.Constant(value_int=3), "holds int64"),
+        (9, lambda b, x: b.BatchNormalization(x, *[ONES] * 4, extra_outputs="abcd"), "training"),
         (22, lambda b, x: b.Constant(value_string="a"), "'value_string' is not supported"),
         (22, lambda b, x: b.Relu("missing"), "its input 'missing' does not exist"),
         (22, lambda b, x: b.Relu(b.Relu("loop"), output="loop"), "depends on its own result"),
         (22, lambda b, x: b.Relu(x, output="x"), "'x' is defined twice"),
-        (22, lambda b, x: b.input("ids", [2], onnx.TensorProto.INT64) and x, "input 'ids': it holds int64"),
+        (22, lambda b, x: b.input("ids", [2], onnx.TensorProto.STRING) and x, "input 'ids': the type string"),
         (22, lambda b, x: b.input("free", None), "--shape free="),
         (22, lambda b, x: b.input("huge", [2**40, 2**40]), "more than 2\\^46 elements"),
         (5, lambda b, x: b.Relu(x), "opset 5"),
@@ -73,9 +70,11 @@ def test_bad_graphs(opset, build, expected, tmp_path):
 def test_all_unsupported_operators_are_in_one_message(tmp_path):
     b = Builder()
     supported = b.Relu(b.input("x", [4]))
-    model = b.model(b.Relu(b.Det(b.Det(b.LRN(supported, name="norm"), name="first")), domain="com.example"))
+    model = b.model(
+        b.Relu(b.Optional(b.Optional(b.SequenceLength(supported, name="length"), name="first")), domain="com.example")
+    )
     message = refusal(model, tmp_path)
-    assert "Det (2 nodes, the first 'first'), LRN (node 'norm'), com.example.Relu (node 'Relu4')" in message
+    assert "Optional (2 nodes, the first 'first'), SequenceLength (node 'length'), com.example.Relu (node" in message
     assert sofiegen.generate(model, tmp_path, outputs=[supported]).source.exists()
 
 
@@ -138,11 +137,11 @@ def test_damage_gives_a_model_or_a_refusal_and_never_a_traceback(trials, tmp_pat
     assert 0 < refused < trials
 
 
-@pytest.mark.parametrize("element_type", ["BFLOAT16", "FLOAT8E5M2", "INT4"])
+@pytest.mark.parametrize("element_type", ["FLOAT8E5M2", "INT4"])
 def test_an_exotic_weight_matters_only_if_it_is_needed(element_type, tmp_path):
     b = Builder()
     b.initializers.append(onnx.helper.make_tensor("exotic", getattr(onnx.TensorProto, element_type), [2], [1, 2]))
     supported = b.Relu(b.input("x", [2]))
     model = b.model(supported, b.Cast("exotic", to=onnx.TensorProto.FLOAT))
-    assert "only float32 is supported" in refusal(model, tmp_path)
+    assert "is not supported" in refusal(model, tmp_path)
     assert sofiegen.generate(model, tmp_path, outputs=[supported]).source.exists()

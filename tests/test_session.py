@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from onnx import TensorProto
 
 import sofiegen
 from sofiegen.options import Options
@@ -26,8 +27,12 @@ def test_the_interface(compiler, flags, tmp_path):
     pair = b.model(b.Add(first, second), b.Concat(first, second, axis=0))
     sofiegen.generate(pair, tmp_path, name="pair", namespace="TMVA_SOFIE_pair")
     sofiegen.generate(mlp(), tmp_path, name="dense")
+    b = Builder()
+    x, keep = b.input("x", ["N"], TensorProto.INT32), b.input("keep", ["N"], TensorProto.BOOL)
+    picked = b.Compress(x, keep, axis=0)
+    sofiegen.generate(b.model(picked, b.RandomUniformLike(x, dtype=TensorProto.DOUBLE)), tmp_path, name="pick")
     sofiegen.generate(mlp(seed=1), tmp_path / "retrained", name="dense")
-    sources = [ROOT / "tests/session_user.cxx", "dense.cxx", "pair.cxx"]
+    sources = [ROOT / "tests/session_user.cxx", "dense.cxx", "pair.cxx", "pick.cxx"]
     cxx(*STRICT, *flags, "-pthread", "-I.", *sources, "-o", "user", compiler=compiler, cwd=tmp_path)
     # Older ThreadSanitizers cannot start under a current kernel's address randomisation.
     assert run(*["setarch", "-R"] * ("-fsanitize=thread" in flags), "./user", cwd=tmp_path) == "passed\n"
@@ -112,7 +117,7 @@ def test_no_fixed_name_can_be_taken_for_one_made_from_a_model():
     )
     model = b.model(b.MatMul(b.Transpose(joined, output="QQ2"), b.Softmax(joined, output="QQ3"), output="QQ4"))
     source = translate(model, Options(weights="file"), "model.hxx", "").source
-    made = set(re.findall(r"\b(?:n|in|out|w|t|e|then)_\w+", source))
+    made = set(re.findall(r"\b(?:n|in|out|w|t|e|then|like)_\w+", source))
     assert made and all(re.search(r"_(QQ|c\d|Add\d|MatMul\d)", name) for name in made)
 
 

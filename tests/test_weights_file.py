@@ -10,7 +10,7 @@ import sofiegen
 from sofiegen.readers import read
 from sofiegen.weights import signature
 from support.models import Builder, mlp, onnx_runtime
-from support.programs import cxx
+from support.programs import Program, cxx
 from support.tools import ROOT, run
 
 MAIN = """
@@ -135,3 +135,14 @@ def test_a_file_of_format_1_still_opens(tmp_path):
     cxx("main.cxx", "-o", "open", cwd=tmp_path)
     # Its weights are 1 to 6 and its bias 0.5.
     assert opened(tmp_path, ROOT / "tests/data/format_1.safetensors", "") == [str(0.25 * (-21 + 0.5)), "0"]
+
+
+def test_a_weight_that_decides_a_shape_may_not_change(tmp_path):
+    def upsampling(factor):
+        b = Builder()
+        return b.model(b.Resize(b.input("x", [2]), "", [factor]))
+
+    same, other = (sofiegen.generate(upsampling(factor), tmp_path / str(factor)).weights for factor in (2.0, 3.0))
+    Program(upsampling(2.0), [{"x": np.ones(2, "f")}], tmp_path, flags=["-O0"])
+    run("./program", "calls", "results", same, cwd=tmp_path)
+    assert "decides a shape" in run("./program", "calls", "results", other, cwd=tmp_path, succeeds=False)

@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 from onnx.backend.test.loader import load_model_tests
+from onnx.reference import ReferenceEvaluator
 
 import sofiegen
 from sofiegen.errors import ValueNeededError
@@ -19,8 +20,19 @@ from sofiegen.options import Options
 from sofiegen.pipeline import translate
 from sofiegen.readers.network import all_nodes
 
-PASSED, REFUSED, WRONG = "passed", "refused", "wrong"
-LINES_IN_A_UNIT = 4000
+PASSED, CLOSE, REFUSED, WRONG = "passed", "close", "refused", "wrong"
+LINES_IN_A_UNIT = 3000
+
+# Their expected values hold the reference's own rounding, which is beyond their tolerance: 2e-7 for an exact 0, and two
+# float16 steps. They must be this close (rtol, atol), and do not count as passed.
+ROUGH_REFERENCES = {
+    "test_dft_inverse": (1e-3, 1e-6),
+    "test_dft_inverse_opset19": (1e-3, 1e-6),
+    "test_attention_4d_causal_fp16_expanded": (2e-3, 1e-7),
+}
+# These expect digits that their own graph rounds away, as in log(1 + 3e-8). They must match ONNX's evaluator instead,
+# and do not count as passed either.
+UNREACHABLE = re.compile("test_logsoftmax_small_log_probability.*_expanded")
 
 
 @cache
@@ -71,6 +83,8 @@ def prepare(case, **flags):
                 raise
             model = specialised(model, constants)
     graph = translation.interface.graph
+    if UNREACHABLE.match(case.name):
+        outputs = ReferenceEvaluator(model).run(None, feeds)
     expected = dict(zip(graph.outputs, outputs, strict=True))
     return Prepared(case, model, feeds, expected, translation.source.count("\n"), graph.seed is not None)
 
@@ -99,15 +113,16 @@ def _input_dimensions(model):
 
 
 def _compare(each, actual):
-    """At the tolerance of ONNX's own runner. The values of a random case are for test_random.py to judge."""
+    """As ONNX's own runner does. The values of a random case are for test_random.py to judge."""
     for name, expected in each.expected.items():
         ours, expected = actual[name], np.asarray(expected)
         assert (ours.dtype, ours.shape) == (expected.dtype, expected.shape), (name, ours.dtype, ours.shape)
         if expected.dtype.kind in "iub" and not each.is_random:
             np.testing.assert_array_equal(ours, expected, name)
         elif not each.is_random:
-            rtol = max(each.case.rtol, 2**-6) if expected.dtype.name == "bfloat16" else each.case.rtol
-            np.testing.assert_allclose(ours.astype("d"), expected.astype("d"), rtol, each.case.atol, err_msg=name)
+            rtol, atol = ROUGH_REFERENCES.get(each.case.name, (each.case.rtol, each.case.atol))
+            rtol = max(rtol, 2**-6) if expected.dtype.name == "bfloat16" else rtol
+            np.testing.assert_allclose(ours.astype("d"), expected.astype("d"), rtol, atol, err_msg=name)
 
 
 def _run_unit(unit, flags):
@@ -122,7 +137,8 @@ def _run_unit(unit, flags):
     for each in unit:
         try:
             _compare(each, actual)
-            results[each.case.name] = (PASSED, "")
+            name = each.case.name
+            results[name] = (CLOSE if name in ROUGH_REFERENCES or UNREACHABLE.match(name) else PASSED, "")
         except AssertionError as error:
             results[each.case.name] = (WRONG, str(error))
     return results

@@ -108,7 +108,8 @@ def gelu(x: Tensor, *, approximate: bytes = b"none") -> Tensor:
     if approximate == b"none":
         return 0.5 * x * (1.0 + apply(Function.ERF, x * math.sqrt(0.5)))
     if approximate == b"tanh":
-        return 0.5 * x * (1.0 + tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+        # (1 + tanh(u)) / 2 is sigmoid(2u), which keeps its digits in the negative tail.
+        return x * sigmoid(2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))
     raise ModelError(f"approximate is {approximate.decode(errors='replace')!r}. It must be 'none' or 'tanh'.")
 
 
