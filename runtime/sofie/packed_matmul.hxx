@@ -25,21 +25,25 @@ struct PackedMatrix {
 // Half as many take what is left, and so on.
 template <class Isa, size_t Vectors>
 SOFIE_INLINE inline void row_tiles(const float* x, size_t inputs, const float* panels, float* y, size_t outputs,
-                                   float floor) {
+                                   float floor, bool backwards) {
   using V = Floats<Isa::width>;
-  const size_t panel_size = (inputs + 1) * V::width;
-  for (; outputs > (Vectors - 1) * V::width; panels += Vectors * panel_size) {
+  constexpr size_t width = Vectors * V::width;
+  const size_t panel_size = (inputs + 1) * V::width, tiles = divide_up(outputs, V::width) / Vectors;
+  for (size_t turn = 0; turn < tiles; ++turn) {
+    const size_t column = (backwards ? tiles - 1 - turn : turn) * width;
+    const float* const first = panels + column * (inputs + 1);
     RegisterTile<Isa, 1, Vectors> tile;
-    tile.for_each([&](size_t, size_t v) SOFIE_INLINE { tile.sums[0][v] = V::load(panels + v * panel_size); });
+    tile.for_each([&](size_t, size_t v) SOFIE_INLINE { tile.sums[0][v] = V::load(first + v * panel_size); });
     tile.accumulate(
         inputs, [&](size_t k, size_t) SOFIE_INLINE { return x[k]; },
-        [&](size_t k, size_t v) SOFIE_INLINE { return V::load(panels + v * panel_size + (k + 1) * V::width); });
-    store_tile(tile, {y, 0}, outputs - (Vectors - 1) * V::width, floor);
-    if (outputs <= Vectors * V::width) return;
-    y += Vectors * V::width;
-    outputs -= Vectors * V::width;
+        [&](size_t k, size_t v) SOFIE_INLINE { return V::load(first + v * panel_size + (k + 1) * V::width); });
+    store_tile(tile, {y + column, 0}, outputs - column - (Vectors - 1) * V::width, floor);
   }
-  if constexpr (Vectors > 1) row_tiles<Isa, Vectors / 2>(x, inputs, panels, y, outputs, floor);
+  if constexpr (Vectors > 1) {
+    if (const size_t done = tiles * width; done < outputs) {
+      row_tiles<Isa, Vectors / 2>(x, inputs, panels + done * (inputs + 1), y + done, outputs - done, floor, false);
+    }
+  }
 }
 
 template <class Isa>
@@ -57,12 +61,14 @@ template <class Isa>
   }
 }
 
-// y is contiguous, and must not overlap x.
+// y is contiguous, and must not overlap x. A loop gives its step, so that each step starts with the weights that the
+// one before has left in the cache. That changes no sum.
 template <class Isa>
-void packed_matmul(size_t rows, Matrix<const float> x, const PackedMatrix& layer, float* y, bool relu) {
+void packed_matmul(size_t rows, Matrix<const float> x, const PackedMatrix& layer, float* y, bool relu,
+                   size_t step = 0) {
   if (rows != 1) return matmul_in_blocks<Isa>(rows, x, layer, y, relu);
-  Isa::run([row = x.data, &weights = layer.weights, y, relu]() SOFIE_INLINE {
-    row_tiles<Isa, 8>(row, weights.inputs(), weights.panels(0), y, weights.outputs(), relu_floor(relu));
+  Isa::run([row = x.data, &weights = layer.weights, y, relu, step]() SOFIE_INLINE {
+    row_tiles<Isa, 8>(row, weights.inputs(), weights.panels(0), y, weights.outputs(), relu_floor(relu), step % 2 != 0);
   });
 }
 

@@ -63,7 +63,8 @@ def write_call(tensor: Tensor, scope: Scope) -> list[str]:
         case PackedProduct(rows, row_stride, left, layer, relu):
             scope.headers.add("packed_matmul.hxx")
             arguments = f"{scope.size(rows)}, {{{scope.start(left)}, {scope.size(row_stride)}}}, {scope.pointer(layer)}"
-            return [f"rt::packed_matmul<Isa>({arguments}, {result}, {_relu(relu)});"]
+            options = ", ".join(filter(None, [_relu(relu), scope.step]))
+            return [f"rt::packed_matmul<Isa>({arguments}, {result}, {options});"]
         case PackFilter(weights, bias) as pack:
             tensors = f"{scope.pointer(weights)}, {scope.pointer(bias) if bias else 'nullptr'}"
             return [f"{result}.pack(level, {_filter_shape(pack)}, {tensors});"]

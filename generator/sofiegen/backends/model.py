@@ -1,7 +1,7 @@
 """Prints a program: its `Weights` and their loading, the checks of a call, and the function that runs it."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sofiegen.backends.calls import is_array
 from sofiegen.backends.chains import room_for, write_chain
@@ -163,8 +163,10 @@ class _Writer:
         waiting = _Waiting({loop.step, *body.graph.measured}, checks, body, list(range(len(body.memory.slots))))
         once = self._ready(waiting)
         waiting.unknown.remove(loop.step)
+        outside, self.scope = self.scope, replace(self.scope, step=size(loop.step))
         steps = counting(
             size(loop.step), size(loop.trips), [*first, *self._ready(waiting), *self._steps(waiting), *last]
         )
+        self.scope = outside
         self.scope.headers.add("loops.hxx")
         return [*map(comment, repeat.nodes), *before, *block(f"if ({size(loop.trips)} != 0)", [*once, *steps]), *after]

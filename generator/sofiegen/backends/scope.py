@@ -40,6 +40,8 @@ class Scope:
     pointers: Mapping[Tensor, str]
     headers: set[str] = field(default_factory=set)
     """Gathers the runtime's headers that the calls need, beyond the back end's own."""
+    step: str = ""
+    """In a loop, its counter."""
     events: Shape | None = None
     """In a chain, its events."""
     event_pointers: Mapping[Tensor, str] = field(default_factory=dict)
