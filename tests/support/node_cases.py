@@ -32,7 +32,7 @@ ROUGH_REFERENCES = {
 }
 # These expect digits that their own graph rounds away, as in log(1 + 3e-8). They must match ONNX's evaluator instead,
 # and do not count as passed either.
-UNREACHABLE = re.compile("test_logsoftmax_small_log_probability.*_expanded")
+UNREACHABLE = re.compile("test_logsoftmax_small_log_probability.*_expanded(_ver18)?$")
 
 
 @cache
