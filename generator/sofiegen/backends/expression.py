@@ -5,6 +5,7 @@ computed as a scalar: once if it is the same in every lane, and otherwise lane b
 """
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -76,7 +77,7 @@ class Printer:
         text: dict[Expression, str] = {}
         for part in ordered:
             value = print_part(part, [text[operand] for operand in children[part]])
-            if not isinstance(part, Product) and (uses[part] > 1 or (uses[part] and len(value) > _LONGEST_INLINE)):
+            if not isinstance(part, Product) and (uses[part] > 1 or (uses[part] and _is_long(value))):
                 name = f"v{next(self._numbers)}"
                 self.statements.append(f"const auto {name} = {bare(value)};")
                 value = name
@@ -145,6 +146,11 @@ class Printer:
                 target = f"<{value_type(dtype)}>" if function in (Function.CAST, Function.BIT_CAST) else ""
                 return f"rt::scalar::{function}{target}({', '.join(map(bare, operands))})"
         raise AssertionError("an epilogue is always a vector expression")
+
+
+def _is_long(text: str) -> bool:
+    """All of a model's names count the same, so that twin steps are printed alike and can be shared."""
+    return len(re.sub(r"\b(?:n|in|out|w|t|e)_\w+", "a_typical_tensor", text)) > _LONGEST_INLINE
 
 
 def _has_vector_form(part: Apply) -> bool:
