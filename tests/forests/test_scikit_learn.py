@@ -5,26 +5,12 @@ import pytest
 
 import sofiegen
 from sofiegen.readers import read
-from support.forests import rows_on_cuts
-from support.onnx_ml import check_rows, training_data
+from support.onnx_ml import training_data
+from support.scikit_learn import check, estimator
 
 pytestmark = pytest.mark.ci
 
 SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.all) for seed in range(1, 8))]
-
-
-def check(model, seed, special=()):
-    x = rows_on_cuts(model, 320, seed, special)
-    y = model.predict_proba(x) if hasattr(model, "classes_") else model.predict(x)
-    raw = getattr(model, "decision_function", None) or getattr(model, "_raw_predict", lambda x: y)
-    check_rows(model, x, {"y": y.reshape(len(x), -1), "margin": raw(x).reshape(len(x), -1)})
-
-
-def estimator(family, classes, seed=0, **options):
-    from sklearn import ensemble, tree
-
-    name = family + ("Classifier" if classes else "Regressor")
-    return (getattr(tree, name, None) or getattr(ensemble, name))(random_state=seed, **options)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -136,3 +122,33 @@ def test_refusals():
     ]:
         with pytest.raises(sofiegen.ModelError, match=message):
             sofiegen.compile(model)
+
+
+def test_state_that_a_later_release_might_add(monkeypatch):
+    import sklearn
+    from numpy.lib.recfunctions import append_fields
+
+    x, y = training_data(0)
+    forest, boosted = estimator("RandomForest", 0, n_estimators=2), estimator("HistGradientBoosting", 0, max_iter=1)
+    forest.fit(x, y).remark = "this is not fitted state"
+    read(forest)
+    forest.estimators_[1].offset_ = 1.0
+    with pytest.raises(sofiegen.ModelError, match="fitted attribute offset_ is unknown"):
+        read(forest)
+
+    predictor = boosted.fit(x, y)._predictors[0][0]
+    predictor.nodes = append_fields(predictor.nodes, "slope", predictor.nodes["value"], usemask=False)
+    with pytest.raises(sofiegen.ModelError, match="field slope of its trees is unknown"):
+        read(boosted)
+
+    tree = estimator("DecisionTree", 0).fit(x, y)
+    monkeypatch.setattr(type(tree), "__init__", lambda self, smoothing=0: None)
+    tree.smoothing = 0
+    read(tree)
+    tree.smoothing = 0.5
+    with pytest.raises(sofiegen.ModelError, match="setting smoothing is unknown"):
+        read(tree)
+
+    monkeypatch.setattr(sklearn, "__version__", "2.0.0")
+    with pytest.raises(sofiegen.ModelError, match=r"major version of scikit-learn 2\.0\.0"):
+        read(tree)

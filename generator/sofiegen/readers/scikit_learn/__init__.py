@@ -1,6 +1,5 @@
 """Reads fitted scikit-learn trees and ensembles. docs/scikit-learn.md says what their outputs mean."""
 
-import importlib
 import inspect
 import re
 from collections.abc import Callable
@@ -12,19 +11,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from sofiegen.errors import ModelError, located
 from sofiegen.readers.builder import Builder
-from sofiegen.readers.forest import LEAF, Tree, at_most, make_forest
+from sofiegen.readers.forest import Tree, make_forest
 from sofiegen.readers.network import Network
+from sofiegen.readers.scikit_learn.state import check_release, check_state
+from sofiegen.readers.scikit_learn.trees import categories_of, check_numbers, decision_tree, histogram_tree
 
-_OLDEST_RELEASE = (1, 4)
-"""Earlier ones keep counts, not fractions, in a classifier's leaves, and encode categories in another way."""
 _PREDICTS = re.compile(r"predict|decision|proba|_X")
 """Matches the methods through which a prediction passes."""
 
 
 def from_fitted(model: Any) -> Network:
-    release = importlib.import_module("sklearn").__version__
-    if tuple(map(int, re.findall(r"\d+", release)[:2])) < _OLDEST_RELEASE:
-        raise ModelError(f"scikit-learn {release} is too old. Use 1.4 or later, or export the model with skl2onnx.")
+    check_release()
     kind = _kind_of(model)
     if kind is None:
         raise ModelError(
@@ -50,20 +47,13 @@ def _kind_of(model: Any) -> str | None:
                     raise ModelError(
                         f"it overrides {name}, so its trees may not be what it predicts. Give a plain {known.__name__}."
                     )
+            check_state(model, known)
             return known.__name__
     return None
 
 
 def _sums(builder: Builder, trees: list[Tree], base: ArrayLike) -> str:
     return builder.forest("x", make_forest(trees, base, np.float64))
-
-
-def _tree(estimator: Any, values: NDArray[Any], output: int = 0) -> Tree:
-    nodes = estimator.tree_
-    threshold = at_most(nodes.threshold)
-    return Tree(
-        nodes.children_left, nodes.children_right, nodes.feature, threshold, nodes.missing_go_to_left, values, output
-    )
 
 
 def _values(estimator: Any) -> NDArray[Any]:
@@ -74,8 +64,8 @@ def _values(estimator: Any) -> NDArray[Any]:
 
 def _members(model: Any, kind: str) -> list[Any]:
     members = list(np.ravel(model.estimators_) if isinstance(model.estimators_, np.ndarray) else model.estimators_)
-    # One of each class is enough, and a forest may have thousands.
-    for member in {type(member): member for member in members}.values():
+    # One of each form is enough, and a forest may have thousands.
+    for member in {(type(member), *vars(member)): member for member in members}.values():
         with located(f"its {type(member).__name__}"):
             if _kind_of(member) != kind:
                 raise ModelError(f"the estimators must be single trees. Fit the model with a {kind}.")
@@ -85,7 +75,8 @@ def _members(model: Any, kind: str) -> list[Any]:
 def _mean_of_trees(model: Any, builder: Builder) -> tuple[str, str]:
     kind = "DecisionTreeClassifier" if hasattr(model, "classes_") else "DecisionTreeRegressor"
     members = [model] if hasattr(model, "tree_") else _members(model, kind)
-    trees = [_tree(member, _values(member) / len(members)) for member in members]
+    categories = categories_of(model)
+    trees = [decision_tree(member, _values(member) / len(members), categories) for member in members]
     mean = _sums(builder, trees, np.zeros(_values(members[0]).shape[1]))
     return mean, mean
 
@@ -96,7 +87,7 @@ def _gradient_boosting(model: Any, builder: Builder) -> tuple[str, str]:
     # The default init estimators predict a constant.
     base = model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))
     trees = [
-        _tree(member, model.learning_rate * _values(member), number % base.size)
+        decision_tree(member, model.learning_rate * _values(member), {}, number % base.size)
         for number, member in enumerate(_members(model, "DecisionTreeRegressor"))
     ]
     margin = _sums(builder, trees, base)
@@ -110,33 +101,14 @@ def _histogram_boosting(model: Any, builder: Builder) -> tuple[str, str]:
         columns = np.argsort(~model.is_categorical_, kind="stable")
         categories = model._preprocessor.named_transformers_["encoder"].categories_
         for column, values in zip(columns, categories, strict=False):
-            if not all(isinstance(value, int | float | np.number | np.bool_) for value in values):
-                raise ModelError(f"the categories of feature {column} are not numbers. Fit the model on their codes.")
+            check_numbers(values, column)
     trees = [
-        replace(_histogram_tree(predictor, columns, categories), output=output)
+        replace(histogram_tree(predictor, columns, categories), output=output)
         for iteration in model._predictors
         for output, predictor in enumerate(iteration)
     ]
     margin = _sums(builder, trees, model._baseline_prediction)
     return _inverse_link(model._loss, margin, builder), margin
-
-
-def _histogram_tree(predictor: Any, columns: NDArray[Any], categories: list[NDArray[Any]]) -> Tree:
-    nodes = predictor.nodes
-    left, right = (np.where(nodes["is_leaf"], LEAF, nodes[side].astype(np.int64)) for side in ("left", "right"))
-    missing_left = nodes["missing_go_to_left"].astype(bool)
-    intervals = {}
-    for node in np.flatnonzero(nodes["is_categorical"] & ~nodes["is_leaf"]).tolist():
-        values = categories[nodes["feature_idx"][node]].astype(np.float64)
-        words, codes = predictor.raw_left_cat_bitsets[nodes["bitset_idx"][node]], np.arange(values.size)
-        goes_left = (words[codes // 32] >> codes % 32) & 1 == 1
-        # An unseen category goes where NaN does, so the set lists those that go the other way, and that becomes left.
-        listed = values[(goes_left != missing_left[node]) & (at_most(values) == values)]
-        if missing_left[node]:
-            left[node], right[node], missing_left[node] = right[node], left[node], False
-        intervals[node] = np.stack([listed, listed], axis=1)
-    features, thresholds = columns[nodes["feature_idx"]], at_most(nodes["num_threshold"])
-    return Tree(left, right, features, thresholds, missing_left, nodes["value"], intervals=intervals)
 
 
 def _inverse_link(loss: Any, margin: str, builder: Builder) -> str:
@@ -171,7 +143,7 @@ def _adaboost_classifier(model: Any, builder: Builder) -> tuple[str, str]:
     trees = []
     for member, share in zip(_members(model, "DecisionTreeClassifier"), shares, strict=False):
         winners = np.searchsorted(model.classes_, member.classes_)[_values(member).argmax(axis=1)]
-        trees.append(_tree(member, share * votes[winners]))
+        trees.append(decision_tree(member, share * votes[winners], categories_of(member)))
     margin = _sums(builder, trees, np.zeros(votes.shape[1]))
     if classes == 2:
         return _two_probabilities(margin, builder), margin
@@ -180,7 +152,9 @@ def _adaboost_classifier(model: Any, builder: Builder) -> tuple[str, str]:
 
 def _adaboost_regressor(model: Any, builder: Builder) -> tuple[str, str]:
     members = _members(model, "DecisionTreeRegressor")
-    trees = [_tree(member, _values(member), number) for number, member in enumerate(members)]
+    trees = [
+        decision_tree(member, _values(member), categories_of(member), number) for number, member in enumerate(members)
+    ]
     weights = builder.weight("tree_weights", model.estimator_weights_[: len(trees)], np.float64)
     median = builder.node("WeightedMedian", _sums(builder, trees, np.zeros(len(trees))), weights)
     return median, median
