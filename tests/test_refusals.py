@@ -71,10 +71,14 @@ def test_all_unsupported_operators_are_in_one_message(tmp_path):
     b = Builder()
     supported = b.Relu(b.input("x", [4]))
     model = b.model(
-        b.Relu(b.Optional(b.Optional(b.SequenceLength(supported, name="length"), name="first")), domain="com.example")
+        b.Relu(
+            b.Optional(b.Optional(b.OptionalHasElement(supported, name="length"), name="first")), domain="com.example"
+        )
     )
     message = refusal(model, tmp_path)
-    assert "Optional (2 nodes, the first 'first'), SequenceLength (node 'length'), com.example.Relu (node" in message
+    assert (
+        "Optional (2 nodes, the first 'first'), OptionalHasElement (node 'length'), com.example.Relu (node" in message
+    )
     assert sofiegen.generate(model, tmp_path, outputs=[supported]).source.exists()
 
 

@@ -11,13 +11,14 @@ import onnx
 
 from sofiegen.errors import ModelError, located
 from sofiegen.ir.dtypes import SUPPORTED
-from sofiegen.ir.recording import recording
+from sofiegen.ir.recording import Region, current, recording
 from sofiegen.ir.tensor import Tensor
 from sofiegen.ops import schema
 from sofiegen.ops.custom import apply_custom
 from sofiegen.ops.order import nodes_behind
 from sofiegen.ops.registry import OPSETS, PREVIEW_DOMAIN, Operator, find_operator, find_own_operator
 from sofiegen.ops.results import finished
+from sofiegen.ops.sequences import TensorSequence, Value, takes_sequence, unrolled_loop
 from sofiegen.ops.values import unsupported_type
 from sofiegen.readers.network import (
     OWN_DOMAIN,
@@ -31,7 +32,7 @@ from sofiegen.readers.network import (
 from sofiegen.readers.onnx_file import TensorReader
 from sofiegen.readers.operators_file import CustomOperator
 
-Values: TypeAlias = Mapping[str, Tensor | None]
+Values: TypeAlias = Mapping[str, Value | None]
 """None stands for an optional input that a function was not given."""
 
 _signature = cache(inspect.signature)
@@ -48,7 +49,10 @@ class Runner:
     """Whether the nodes are ONNX's, which need no checking and mean nothing to the user."""
 
     def run(self, nodes: Sequence[onnx.NodeProto], given: Values, outputs: Sequence[str]) -> list[Tensor]:
-        values = ChainMap({}, cast(dict[str, Tensor | None], given))  # A subgraph does not copy what is around it.
+        return _only_tensors(outputs, self._run(nodes, given, outputs))
+
+    def _run(self, nodes: Sequence[onnx.NodeProto], given: Values, outputs: Sequence[str]) -> list[Value]:
+        values = ChainMap({}, cast(dict[str, Value | None], given))  # A subgraph does not copy what is around it.
         for node in nodes_behind(outputs, nodes, given):
             values.update(self._run_node(node, values))
         return [_present(name, values) for name in outputs]
@@ -102,39 +106,49 @@ class Runner:
         opsets = [opset.version for opset in function.opset_import if is_standard(opset.domain)]
         return replace(self, opset=max(opsets, default=self.opset))
 
-    def _run_node(self, node: onnx.NodeProto, values: Values) -> dict[str, Tensor]:
+    def _run_node(self, node: onnx.NodeProto, values: Values) -> dict[str, Value]:
         if self.in_composite:
             return self._results(node, values)
         place = describe_node(node)
         with located(place), recording(name=next(filter(None, node.output), ""), nodes=(place,)):
             return self._results(node, values)
 
-    def _results(self, node: onnx.NodeProto, values: Values) -> dict[str, Tensor]:
+    def _results(self, node: onnx.NodeProto, values: Values) -> dict[str, Value]:
         operands = [
             None if not name or values.get(name, True) is None else _present(name, values) for name in node.input
         ]
-        for name, operand in zip(node.input, operands, strict=True):
+        tensors = [operand if isinstance(operand, Tensor) else None for operand in operands]
+        for name, operand in zip(node.input, tensors, strict=True):
             if operand and operand.dtype not in SUPPORTED:
                 raise ModelError(f"its input {name!r}: {unsupported_type(operand.dtype.name)}")
-        if not self.in_composite and (custom := self.custom.get(operator_name(node))):
-            return _named(node, apply_custom(custom, node, operands), operands)
-        if function := self.functions.get((node.domain, node.op_type, node.overload)):
+        custom = None if self.in_composite else self.custom.get(operator_name(node))
+        # One of our own operators may come with a function, which is for other tools.
+        function = self.functions.get((node.domain, node.op_type, node.overload))
+        if function and not custom and node.domain != OWN_DOMAIN:
             return self._inside(function)._call(function, node, operands)
+        sequences = [slot for slot, operand in enumerate(operands) if isinstance(operand, TensorSequence)]
+        for slot in sequences:
+            if custom or not takes_sequence(operator_name(node), slot):
+                raise ModelError(f"its input {node.input[slot]!r} is a sequence. Take a tensor out with SequenceAt.")
+        if custom:
+            return _named(node, apply_custom(custom, node, tensors), tensors)
         if is_standard(node.domain) and not self.in_composite:
-            schema.check_node(node, operands, self.opset)
-        if operator := self._operator(node):
-            return _named(node, self._apply(operator, node, operands, values), operands)
+            schema.check_node(node, tensors, self.opset)
+        if operator := unrolled_loop if sequences and node.op_type == "Loop" else self._operator(node):
+            return _named(node, self._apply(operator, node, operands, values), tensors)
         if not schema.is_composite(node.op_type, self.opset):
             raise ModelError(
                 f"it needs the operator {node.op_type}, which is unsupported. Export the model without it."
             )
-        body = schema.body_of(node, operands, self.opset)
+        body = schema.body_of(node, tensors, self.opset)
         return replace(self._inside(body), in_composite=True)._call(body, node, operands)
 
     def _apply(
-        self, operator: Operator, node: onnx.NodeProto, operands: list[Tensor | None], values: Values
-    ) -> Sequence[Tensor]:
-        attributes = {attribute.name: self._attribute(attribute, values) for attribute in node.attribute}
+        self, operator: Operator, node: onnx.NodeProto, operands: list[Value | None], values: Values
+    ) -> Sequence[Value]:
+        # A subgraph that is run here and now, and not at the call, may give sequences.
+        here = current().region if operator is unrolled_loop or node.op_type == "If" else None
+        attributes = {attribute.name: self._attribute(attribute, values, here) for attribute in node.attribute}
         signature = _signature(operator)
         if "outputs" in signature.parameters:
             attributes["outputs"] = len(node.output)
@@ -145,44 +159,59 @@ class Runner:
         if any(None in given for given in call.arguments.values() if isinstance(given, tuple)):
             raise ModelError("one of its inputs has no name. Export the model again.")
         results = operator(*operands, **attributes)
-        return [results] if isinstance(results, Tensor) else results
+        return [results] if isinstance(results, Tensor | TensorSequence) else results
 
-    def _attribute(self, attribute: onnx.AttributeProto, values: Values) -> Any:
+    def _attribute(self, attribute: onnx.AttributeProto, values: Values, here: Region | None) -> Any:
         if attribute.ref_attr_name:
             raise ModelError(f"its attribute {attribute.name!r} has no value. Export the model again.")
         if attribute.type == onnx.AttributeProto.GRAPH:
-            return partial(self._run_subgraph, attribute.g, values)
+            return partial(self._run_subgraph, attribute.g, values, here)
         if attribute.type == onnx.AttributeProto.TENSOR:
             return TensorReader(None).read(attribute.t)
         return onnx.helper.get_attribute_value(attribute)
 
-    def _run_subgraph(self, graph: onnx.GraphProto, outer: Values, *inputs: Tensor) -> list[Tensor]:
+    def _run_subgraph(
+        self, graph: onnx.GraphProto, outer: Values, here: Region | None, *inputs: Value
+    ) -> Sequence[Value]:
         if len(inputs) != len(graph.input) or graph.initializer:
             raise ModelError(
                 f"its subgraph takes {len(graph.input)} inputs and {len(graph.initializer)} initializers, "
                 f"but is given {len(inputs)} inputs alone. Export the model again."
             )
-        own: dict[str, Tensor | None] = {value.name: x for value, x in zip(graph.input, inputs, strict=True)}
-        given = ChainMap(own, cast(dict[str, Tensor | None], outer))
-        return self.run(graph.node, given, [output.name for output in graph.output])
+        own: dict[str, Value | None] = {value.name: x for value, x in zip(graph.input, inputs, strict=True)}
+        given = ChainMap(own, cast(dict[str, Value | None], outer))
+        run = self._run if current().region is here else self.run
+        return run(graph.node, given, [output.name for output in graph.output])
 
     def _call(
-        self, function: onnx.FunctionProto, node: onnx.NodeProto, operands: list[Tensor | None]
-    ) -> dict[str, Tensor]:
+        self, function: onnx.FunctionProto, node: onnx.NodeProto, operands: list[Value | None]
+    ) -> dict[str, Value]:
         if not self.in_composite and (len(operands) > len(function.input) or len(node.output) > len(function.output)):
             raise ModelError("it has more inputs or outputs than its function. Export the model again.")
         attributes = {attribute.name: attribute for attribute in (*function.attribute_proto, *node.attribute)}
         given = dict.fromkeys(function.input) | dict(zip(function.input, operands, strict=False))
         wanted = {outer: inner for outer, inner in zip(node.output, function.output, strict=False) if outer}
-        results = self.run([_with_attributes(each, attributes) for each in function.node], given, list(wanted.values()))
+        nodes = [_with_attributes(each, attributes) for each in function.node]
+        results = self._run(nodes, given, list(wanted.values()))
         return dict(zip(wanted, results, strict=True))
 
 
-def _named(node: onnx.NodeProto, results: Sequence[Tensor], operands: list[Tensor | None]) -> dict[str, Tensor]:
-    return {name: finished(x, operands) for name, x in zip(node.output, results, strict=False) if name}
+def _named(node: onnx.NodeProto, results: Sequence[Value], operands: list[Tensor | None]) -> dict[str, Value]:
+    named = zip(node.output, results, strict=False)
+    return {name: finished(x, operands) if isinstance(x, Tensor) else x for name, x in named if name}
 
 
-def _present(name: str, values: Values) -> Tensor:
+def _only_tensors(names: Sequence[str], values: list[Value]) -> list[Tensor]:
+    for name, value in zip(names, values, strict=True):
+        if isinstance(value, TensorSequence):
+            raise ModelError(
+                f"{name!r} is a sequence, which cannot be an output, nor leave a branch or a loop that the call "
+                "decides. Join it with ConcatFromSequence, or take its tensors out with SequenceAt."
+            )
+    return cast(list[Tensor], values)
+
+
+def _present(name: str, values: Values) -> Value:
     tensor = values.get(name)
     if tensor is None:
         raise ModelError(f"{name!r} is missing, or exists only in training. Export the model for inference.")

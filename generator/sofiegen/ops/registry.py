@@ -5,8 +5,8 @@ code consumes cannot go unnoticed. A tensor attribute arrives as an array, and a
 One with several outputs gives a sequence, and learns how many the node has through a keyword `outputs`.
 """
 
-from collections.abc import Callable, Sequence
-from typing import TypeAlias, TypeVar
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
 
 from sofiegen.ir.tensor import Tensor
 
@@ -16,7 +16,8 @@ OPSETS = range(6, 30)
 PREVIEW_DOMAIN = "ai.onnx.preview"
 """Its operators are registered under their full names."""
 
-Operator: TypeAlias = Callable[..., Tensor | Sequence[Tensor]]
+Operator: TypeAlias = Callable[..., Any]
+"""It gives a tensor, a sequence as in sequences.py, or a list of those."""
 Subgraph: TypeAlias = Callable[..., list[Tensor]]
 _Function = TypeVar("_Function", bound=Operator)
 

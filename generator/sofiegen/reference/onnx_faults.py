@@ -42,10 +42,28 @@ class BatchNormalization(OpRun):
         return (((x - mean) / np.sqrt(variance + epsilon) * scale + bias).astype(x.dtype),)
 
 
+class SplitToSequence(OpRun):
+    """As in ONNX Runtime, a split of 1 is no split, and so heeds `keepdims`."""
+
+    def _run(self, x: Array, split: Array | None = None, *, axis: int, keepdims: int) -> tuple[list[Array]]:
+        widths = np.array(1) if split is None else split
+        ends = np.cumsum(widths) if widths.ndim else np.arange(0, x.shape[axis], widths) + widths
+        pieces = np.split(x, ends, axis)[:-1]
+        return (pieces if keepdims or widths.ndim or widths != 1 else [piece.squeeze(axis) for piece in pieces],)
+
+
+class SequenceInsert(OpRun):
+    """The evaluator takes a position at the end for the start."""
+
+    def _run(self, sequence: list[Array], x: Array, position: Array | None = None) -> tuple[list[Array]]:
+        at = len(sequence) if position is None else int(position.item())
+        return ([*sequence[:at], x, *sequence[at:]],)
+
+
 def corrections(opset: int) -> list[type[OpRun]]:
     """The evaluator knows an operator by the name of its class."""
     flattening = [type(name, (_Flattening,), {}) for name in ("Softmax", "LogSoftmax", "Hardmax") if opset < 13]
-    return [*flattening, *[BatchNormalization] * (opset < 14)]
+    return [SplitToSequence, SequenceInsert, *flattening, *[BatchNormalization] * (opset < 14)]
 
 
 def mishandled(node: onnx.NodeProto, feeds: Arrays, opset: int) -> str | None:

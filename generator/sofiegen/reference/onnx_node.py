@@ -1,6 +1,6 @@
 """Evaluates one node with ONNX's own reference evaluator."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import onnx
@@ -42,7 +42,10 @@ class OnnxNode:
             if fault := mishandled(node, feeds, self._opset):
                 raise ModelError(f"it does not handle {fault}")
         results = self._evaluator.run(self._outputs, self._widened(feeds))
-        return {name: np.asarray(result, self._rounds_to) for name, result in zip(self._outputs, results, strict=True)}
+        return {name: self._rounded(result) for name, result in zip(self._outputs, results, strict=True)}
+
+    def _rounded(self, result: Any) -> Any:
+        return result if isinstance(result, list) else np.asarray(result, self._rounds_to)
 
     def _widened(self, feeds: Arrays) -> Arrays:
         if self._rounds_to is None:
@@ -52,7 +55,9 @@ class OnnxNode:
 
 def _as_model(node: onnx.NodeProto, feeds: Arrays, opset: int, functions: _Functions) -> onnx.ModelProto:
     inputs = [
-        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), [None] * array.ndim)
+        onnx.ValueInfoProto(name=name)  # A sequence.
+        if isinstance(array, list)
+        else helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), [None] * array.ndim)
         for name, array in feeds.items()
     ]
     graph = helper.make_graph([node], "node", inputs, [onnx.ValueInfoProto(name=name) for name in node.output if name])

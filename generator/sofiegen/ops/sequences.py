@@ -1,0 +1,203 @@
+"""Sequences of tensors. They exist only when generating, so each use must come down to particular tensors."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from sofiegen.errors import ModelError
+from sofiegen.ir.build import full
+from sofiegen.ir.dtypes import BOOL, INT64
+from sofiegen.ir.recording import require_at_most, require_equal
+from sofiegen.ir.size import Size, ceil_quotient, excess, floor_quotient, show, smaller
+from sofiegen.ir.tensor import Tensor, common_type
+from sofiegen.ir.views import checked_axis, concat, element, narrow, stack
+from sofiegen.ops.registry import operator
+from sofiegen.ops.slicing import split_by_attribute
+from sofiegen.ops.values import integers, numbers, signed_sizes, single, sizes
+
+_LONGEST = 4096
+"""Each tensor of a sequence has code of its own."""
+_ON_A_SEQUENCE = ("ConcatFromSequence", "SequenceAt", "SequenceErase", "SequenceInsert", "SequenceLength")
+
+
+class TensorSequence(ABC):
+    @property
+    @abstractmethod
+    def length(self) -> Size: ...
+
+    @abstractmethod
+    def item(self, position: Size) -> Tensor:
+        """The caller makes sure that it exists."""
+
+    def items(self) -> list[Tensor]:
+        if not isinstance(self.length, int):
+            raise ModelError("the length of its sequence must be known when generating. Fix that size with --dim.")
+        return [self.item(position) for position in range(_checked_length(self.length))]
+
+
+Value: TypeAlias = Tensor | TensorSequence
+_Body: TypeAlias = Callable[..., list[Any]]
+
+
+def _checked_length(length: int) -> int:
+    if length > _LONGEST:
+        raise ModelError(f"it needs a sequence of {length}, and {_LONGEST} is the limit. Use one tensor instead.")
+    return length
+
+
+@dataclass(frozen=True)
+class _Listed(TensorSequence):
+    tensors: Sequence[Tensor]
+
+    def __post_init__(self) -> None:
+        if _checked_length(len(self.tensors)):
+            common_type(self.tensors)
+
+    @property
+    def length(self) -> Size:
+        return len(self.tensors)
+
+    def item(self, position: Size) -> Tensor:
+        if isinstance(position, int):
+            return self.tensors[position]
+        if len({x.shape for x in self.tensors}) != 1:
+            raise ModelError(
+                "its position must be known when generating, as the tensors of its sequence differ in shape. "
+                "Make that a constant."
+            )
+        return element(stack(self.tensors), 0, position)
+
+
+@dataclass(frozen=True)
+class _Pieces(TensorSequence):
+    """An axis cut at every `width` elements. How many pieces that gives may be left to the call."""
+
+    whole: Tensor
+    axis: int
+    width: Size
+    keeps_axis: bool
+
+    @property
+    def length(self) -> Size:
+        extent = self.whole.shape[self.axis]
+        if isinstance(self.width, int):
+            return ceil_quotient(extent, self.width)
+        return floor_quotient(extent + self.width - 1, self.width)
+
+    def item(self, position: Size) -> Tensor:
+        if not self.keeps_axis:
+            return element(self.whole, self.axis, position)
+        start = position * self.width
+        width = 1 if self.width == 1 else smaller(self.width, excess(self.whole.shape[self.axis] - start))
+        return narrow(self.whole, self.axis, start, width)
+
+
+def _position(position: Size, length: Size, last: Size) -> Size:
+    """Counted from the front."""
+    problem = f"position {position} is outside its sequence of {length}"
+    require_at_most(-length, position, problem)
+    require_at_most(position, last, problem)
+    return position + length * smaller(excess(-position), 1)
+
+
+def _known_position(position: Tensor | None, length: int, last: int) -> int:
+    (given,) = integers(single(position, "position"), "position") if position else [last]
+    counted = _position(given, length, last)
+    assert isinstance(counted, int)
+    return counted
+
+
+@operator("SequenceEmpty", since=11)
+def empty(*, dtype: int = 1) -> TensorSequence:
+    """Nothing can be taken from it, so its type comes with the first tensor."""
+    return _Listed([])
+
+
+@operator("SequenceConstruct", since=11)
+def construct(*tensors: Tensor) -> TensorSequence:
+    return _Listed(tensors)
+
+
+@operator("SplitToSequence", since=11)
+def split_to_sequence(x: Tensor, split: Tensor | None = None, *, axis: int = 0, keepdims: int = 1) -> TensorSequence:
+    axis = checked_axis(axis, x.rank)
+    if split is not None and split.rank > 0:
+        if split.rank > 1 or not isinstance(split.count, int):
+            raise ModelError(f"its split has shape {show(split.shape)}, and needs a fixed length. Fix it with --dim.")
+        lengths = [sizes(element(split, 0, number), "split")[0] for number in range(_checked_length(split.count))]
+        require_at_most(1, len(lengths), "its split is empty")
+        return _Listed(split_by_attribute(x, outputs=len(lengths), axis=axis, split=lengths))
+    (width,) = sizes(split, "split") if split else [1]
+    require_at_most(1, width, f"its split is {width}")
+    # ONNX ignores keepdims beside a split, but PyTorch writes unbind with a split of 1, and ONNX Runtime obliges.
+    return _Pieces(x, axis, width, keeps_axis=bool(keepdims) or width != 1)
+
+
+@operator("SequenceLength", since=11)
+def sequence_length(sequence: TensorSequence) -> Tensor:
+    return full((), sequence.length, INT64)
+
+
+@operator("SequenceAt", since=11)
+def at(sequence: TensorSequence, position: Tensor) -> Tensor:
+    (given,) = signed_sizes(single(position, "position"), "position")
+    return sequence.item(_position(given, sequence.length, sequence.length - 1))
+
+
+@operator("SequenceInsert", since=11)
+def insert(sequence: TensorSequence, x: Tensor, position: Tensor | None = None) -> TensorSequence:
+    tensors = sequence.items()
+    tensors.insert(_known_position(position, len(tensors), len(tensors)), x)
+    return _Listed(tensors)
+
+
+@operator("SequenceErase", since=11)
+def erase(sequence: TensorSequence, position: Tensor | None = None) -> TensorSequence:
+    tensors = sequence.items()
+    del tensors[_known_position(position, len(tensors), len(tensors) - 1)]
+    return _Listed(tensors)
+
+
+@operator("ConcatFromSequence", since=11)
+def concat_from_sequence(sequence: TensorSequence, *, axis: int, new_axis: int = 0) -> Tensor:
+    if not (tensors := sequence.items()):
+        raise ModelError("its sequence is empty. Export the model again.")
+    return stack(tensors, axis) if new_axis else concat(tensors, axis)
+
+
+@operator("SequenceMap", since=17)
+def sequence_map(first: TensorSequence, *others: Value, outputs: int, body: _Body) -> list[TensorSequence]:
+    leading = first.items()
+    columns = [x.items() if isinstance(x, TensorSequence) else [x] * len(leading) for x in others]
+    for column in columns:
+        require_equal(len(leading), len(column), f"its sequences have the lengths {len(leading)} and {len(column)}")
+    rows = [body(*row) for row in zip(leading, *columns, strict=True)]
+    if any(len(row) != outputs for row in rows):
+        raise ModelError(f"its body does not give its {outputs} outputs. Export the model again.")
+    return [_Listed([row[number] for row in rows]) for number in range(outputs)]
+
+
+def unrolled_loop(limit: Tensor | None, condition: Tensor | None, *carried: Value, body: _Body) -> list[Value]:
+    """A Loop that carries a sequence, with code for each of its steps."""
+    role = "number of steps, as it carries a sequence,"
+    (trips,) = integers(single(limit, role), role) if limit else [_LONGEST + 1]
+    going, states = condition, list(carried)
+    rows: list[list[Any]] = []
+    while len(rows) < trips and (going is None or numbers(single(going, role), role)[0]):
+        step = _checked_length(len(rows) + 1) - 1
+        goes_on, *results = body(full((), step, INT64), full((), True, BOOL), *states)
+        going, states, row = goes_on if condition else None, results[: len(carried)], results[len(carried) :]
+        if len(states) < len(carried) or not all(isinstance(x, Tensor) for x in (goes_on, *row)):
+            raise ModelError("its body gives other values than it takes. Export the model again.")
+        rows.append(row)
+    return [*states, *(stack(column) for column in zip(*rows, strict=True))]
+
+
+def takes_sequence(op_type: str, slot: int) -> bool:
+    """Whether this input of one of ONNX's operators may be a sequence."""
+    if op_type in ("Identity", "SequenceMap"):
+        return True
+    if op_type == "Loop":
+        return slot >= 2
+    return slot == 0 and op_type in _ON_A_SEQUENCE
