@@ -2,6 +2,7 @@
 #pragma once
 
 #include "device_kernels.hxx"
+#include "forest_rounding.hxx"
 #include "forest_special.hxx"
 
 namespace sofie_runtime {
@@ -39,20 +40,26 @@ struct Trees {
   View<std::int32_t> roots, tree_outputs, interval_starts, term_starts, term_features;
   View<float> intervals;
   View<std::uint8_t> missing_left;
-  View<double> term_weights;
+  View<double> term_weights, double_thresholds, double_intervals;
 
   SOFIE_ANYWHERE size_t split_count() const { return splits.size(); }
   SOFIE_ANYWHERE const Total* leaf(NodeRef node) const { return leaves + static_cast<size_t>(~node) * leaf_width; }
 
   // What a tree adds to an output.
-  template <bool Special>
-  SOFIE_ANYWHERE Total walk(size_t tree, size_t output, const float* row) const {
+  template <bool Special, class Value>
+  SOFIE_ANYWHERE Total walk(size_t tree, size_t output, const Value* row) const {
     NodeRef node = roots[tree];
     while (!is_leaf(node)) {
       const Split split = splits[node];
-      const Key key = key_of(row[split.feature < 0 ? ~split.feature : split.feature]);
-      bool right = key == missing_low ? split.feature < 0 : key > split.cut;
-      if constexpr (Special) right = goes_right(*this, node, key, row, right);
+      const Value value = row[split.feature < 0 ? ~split.feature : split.feature];
+      bool right;
+      if constexpr (std::is_same_v<Value, double>) {
+        right = double_goes_right(*this, node, value);
+      } else {
+        const Key key = key_of(value);
+        right = key == missing_low ? split.feature < 0 : key > split.cut;
+        if constexpr (Special) right = goes_right(*this, node, key, row, right);
+      }
       node = right ? split.right : split.left;
     }
     Total linear = 0;
@@ -66,6 +73,8 @@ template <class Total>
 class Forest {
  public:
   Trees<Total> trees;
+  OnDoubles on_doubles = OnDoubles::rounds;
+  GapsWithCuts gaps;  // Only where that is unknown.
 
   void load(const WeightsFile& file, Workspace& work, std::string_view key, size_t features, size_t outputs) {
     ForestNodes<Total> nodes;
@@ -85,7 +94,11 @@ class Forest {
              keep(nodes.term_features),
              keep(nodes.intervals),
              keep(nodes.missing_left),
-             keep(nodes.term_weights)};
+             keep(nodes.term_weights),
+             keep(nodes.double_thresholds),
+             keep(nodes.double_intervals)};
+    on_doubles = nodes.on_doubles;
+    if (on_doubles == OnDoubles::unknown) gaps.build(nodes);
   }
 
  private:
@@ -123,8 +136,8 @@ class Forest {
 };
 
 // A group takes one output of a few events, which lie along x. In each round, its threads along y walk a tree each.
-template <bool Special, class Total>
-void walk_trees(Workspace& work, size_t rows, const float* x, const Trees<Total>& trees, float* y) {
+template <bool Special, class Value, class Total>
+void walk_trees(Workspace& work, size_t rows, const Value* x, const Trees<Total>& trees, float* y) {
   const unsigned width = threads_for(rows, 32), height = group_size / width;
   const size_t outputs = trees.output_count;
   launch<ForEachThread<Total>>(work, divide_up(rows, width) * outputs, width,
@@ -155,6 +168,39 @@ void forest(Workspace& work, size_t rows, const float* x, const Forest<Total>& l
   const bool is_special = trees.interval_starts.size() || trees.term_starts.size();
   is_special ? walk_trees<true>(work, rows, x, trees, y) : walk_trees<false>(work, rows, x, trees, y);
 }
+
+// Unless `doubles` is null, x was rounded from them.
+template <class Total>
+void forest(Workspace& work, size_t rows, const float* x, const Forest<Total>& loaded, const double* doubles,
+            float* y) {
+  if (doubles && loaded.on_doubles == OnDoubles::compares)
+    return walk_trees<true>(work, rows, doubles, loaded.trees, y);
+  if (doubles && loaded.on_doubles == OnDoubles::unknown) {
+    const size_t features = loaded.trees.feature_count;
+    const auto on_host = download(work, doubles, rows * features);
+    for (size_t row = 0; row < rows; ++row) {
+      if (loaded.gaps.rounding_matters(on_host + row * features, features)) needs_double_thresholds();
+    }
+  }
+  forest(work, rows, x, loaded, y);
+}
+
+template <class Value>
+void round_all(Workspace& work, size_t count, const Value* x, float* y) {
+  each(work, 1, count, [=] SOFIE_KERNEL(size_t, size_t i) { y[i] = nearest_float(x[i]); });
+}
+
+// A call's doubles as floats, in scratch memory.
+class Rounded {
+ public:
+  Rounded(Workspace& work, size_t count, const double* x) : scratch_(work, {count}) {
+    round_all(work, count, x, scratch_[0]);
+  }
+  const float* data() const { return scratch_[0]; }
+
+ private:
+  Scratch<1, Rounded> scratch_;
+};
 
 }  // namespace device
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "forest_complete.hxx"
 #include "forest_linked.hxx"
+#include "forest_rounding.hxx"
 #include "forest_sweep.hxx"
 #include "rows.hxx"
 #include "tmva.hxx"
@@ -56,14 +57,43 @@ class Forest {
       build_binned(shape, dispatch(level, [](auto isa) { return bytes_in<decltype(isa)>; }));
     }
     if (!has_complete_) linked_.build(nodes_);
+    gaps_.build(nodes_);
   }
 
   void predict(size_t rows, const float* x, float* y) const {
     dispatch(level_, [&](auto isa) { predict_with<decltype(isa)>(rows, x, y); });
   }
 
+  // `rounded` holds x as floats. The engines take all the rows for which that makes no difference.
+  [[gnu::noinline]] void predict(size_t rows, const float* rounded, const double* x, float* y) const {
+    const size_t outputs = nodes_.output_count, features = nodes_.feature_count;
+    size_t done = 0;
+    for (size_t row = 0; row < rows && nodes_.on_doubles != OnDoubles::rounds; ++row) {
+      if (!gaps_.rounding_matters(x + row * features, features)) continue;
+      if (nodes_.on_doubles == OnDoubles::unknown) needs_double_thresholds();
+      if (done < row) predict(row - done, rounded + done * features, y + done * outputs);
+      walk_doubles(x + row * features, y + row * outputs);
+      done = row + 1;
+    }
+    if (done < rows) predict(rows - done, rounded + done * features, y + done * outputs);
+  }
+
  private:
   static constexpr size_t never = SIZE_MAX;
+
+  void walk_doubles(const double* row, float* y) const {
+    const Scratch<1, Forest> scratch({room_for<Sum>(nodes_.output_count)});
+    Sum* const sums = scratch.template as<Sum>(0);
+    for (size_t k = 0; k < nodes_.output_count; ++k) sums[k] = nodes_.base[k];
+    for (size_t tree = 0; tree < nodes_.tree_count(); ++tree) {
+      NodeRef node = nodes_.roots[tree];
+      while (!is_leaf(node)) node = nodes_.child(node, double_goes_right(nodes_, node, row[nodes_.features[node]]));
+      Sum linear = 0;
+      const Sum* const values = leaf_values(nodes_, node, row, linear);
+      for (size_t k = 0; k < nodes_.leaf_width; ++k) sums[nodes_.tree_outputs[tree] + k] += values[k];
+    }
+    for (size_t k = 0; k < nodes_.output_count; ++k) y[k] = static_cast<float>(sums[k]);
+  }
 
   // The costs are cycles, fitted to benchmarks/forests on one AVX2 core. They only have to be right to a factor.
   [[gnu::cold]] void build_binned(const ForestShape& shape, size_t lanes) {
@@ -135,6 +165,7 @@ class Forest {
   LinkedForest<Sum> linked_;
   CompleteForest<Sum> complete_;
   SweptForest<Sum> swept_;
+  GapsWithCuts gaps_;
   bool has_complete_ = false;
   size_t fewest_for_sweep_ = never;
 };
@@ -142,6 +173,12 @@ class Forest {
 template <class Sum>
 void forest(size_t rows, const float* x, const Forest<Sum>& trees, float* y) {
   trees.predict(rows, x, y);
+}
+
+// Unless `doubles` is null, x was rounded from them.
+template <class Sum>
+void forest(size_t rows, const float* x, const Forest<Sum>& trees, const double* doubles, float* y) {
+  doubles ? trees.predict(rows, x, doubles, y) : trees.predict(rows, x, y);
 }
 
 }  // namespace

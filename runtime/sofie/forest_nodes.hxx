@@ -21,6 +21,24 @@ SOFIE_ANYWHERE SOFIE_INLINE inline Key key_of(float x) {
   return magnitude > key_of_infinity ? missing_low : (magnitude ^ sign) - sign;
 }
 
+using DoubleKey = std::int64_t;
+
+constexpr DoubleKey double_key_of_infinity = 0x7ff0000000000000, double_missing = INT64_MIN;
+
+// NaN gives double_missing.
+SOFIE_ANYWHERE SOFIE_INLINE inline DoubleKey key_of(double x) {
+  std::int64_t bits;
+  std::memcpy(&bits, &x, sizeof bits);
+  const DoubleKey magnitude = bits & INT64_MAX, sign = bits >> 63;
+  return magnitude > double_key_of_infinity ? double_missing : (magnitude ^ sign) - sign;
+}
+
+SOFIE_ANYWHERE SOFIE_INLINE inline bool is_missing(float x) { return key_of(x) == missing_low; }
+SOFIE_ANYWHERE SOFIE_INLINE inline bool is_missing(double x) { return key_of(x) == double_missing; }
+
+// What a forest's trainer does with a double. A weights file of format 1 does not say.
+enum class OnDoubles { rounds, compares, unknown };
+
 // A split's index, or the complement of a leaf's.
 using NodeRef = std::int32_t;
 
@@ -35,7 +53,8 @@ struct ForestNodes {
   Array<std::int32_t> tree_outputs, features, interval_starts, term_starts, term_features;
   Array<float> thresholds, intervals;
   Array<std::uint8_t> missing_left;
-  Array<double> term_weights;
+  Array<double> term_weights, double_thresholds, double_intervals;
+  OnDoubles on_doubles = OnDoubles::rounds;
 
   size_t tree_count() const { return roots.size(); }
   size_t split_count() const { return features.size(); }
@@ -78,6 +97,12 @@ struct ForestNodes {
     read(tree_outputs, "/tree_outputs"), read(features, "/features"), read(thresholds, "/thresholds");
     read(missing_left, "/missing_left"), read(interval_starts, "/interval_starts"), read(intervals, "/intervals");
     read(term_starts, "/term_starts"), read(term_features, "/term_features"), read(term_weights, "/term_weights");
+    if (file.has(name.assign(key).append("/double_thresholds"))) {
+      read(double_thresholds, "/double_thresholds"), read(double_intervals, "/double_intervals");
+      if (double_thresholds.size()) on_doubles = OnDoubles::compares;
+    } else if (std::is_same_v<Sum, double>) {  // No trainer that compares doubles adds floats.
+      on_doubles = OnDoubles::unknown;
+    }
     feature_count = inputs;
     output_count = outputs;
     if (leaf_count() > 0) leaf_width = leaves.size() / leaf_count();
@@ -117,6 +142,10 @@ struct ForestNodes {
 
   bool sizes_agree() const {
     const size_t splits = split_count();
+    if (on_doubles == OnDoubles::compares &&
+        (double_thresholds.size() != splits || double_intervals.size() != intervals.size())) {
+      return false;
+    }
     return base.size() == output_count && tree_outputs.size() == tree_count() && children.size() == 2 * splits &&
            thresholds.size() == splits && missing_left.size() == splits && leaves.size() == leaf_count() * leaf_width &&
            leaf_width >= 1 && leaf_width <= output_count && term_weights.size() == term_features.size() &&

@@ -74,6 +74,8 @@ class WeightsFile {
 
   WeightsFile(const WeightsFile&) = delete;
 
+  bool has(const std::string& name) const { return tensors_.count(name) != 0; }
+
   // A tensor of exactly this shape.
   template <class T>
   void read(T* to, std::string_view name, std::initializer_list<size_t> shape) const {

@@ -28,6 +28,8 @@ class Backend(ABC):
     shared_definition: ClassVar[tuple[str, ...]]
     """With `name` and `parameters` to fill in, the head of the function for a step that a model repeats."""
     shared_call: ClassVar[str]
+    rounding_header: ClassVar[str]
+    """Defines the runtime's Rounded."""
 
     @abstractmethod
     def step(self, tensor: Tensor, scope: Scope) -> list[str]:
@@ -43,7 +45,10 @@ class Backend(ABC):
 
     @abstractmethod
     def run(self, interface: Interface, body: list[str]) -> list[str]:
-        """The function `run`. It gives the body the model's parameters, `weights`, `shapes` and `seed_address`."""
+        """The function `run`. It gives the body the model's parameters, `weights`, `shapes` and `seed_address`.
+
+        An overload follows if the interface has one for doubles.
+        """
 
     @abstractmethod
     def open(self, arguments: str) -> list[str]:

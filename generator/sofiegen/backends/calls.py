@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from sofiegen.backends.cpp import type_name
+from sofiegen.backends.doubles import DOUBLES
 from sofiegen.backends.scope import Scope
 from sofiegen.ir.index import DEPTH
 from sofiegen.ir.primitives import (
@@ -54,7 +55,10 @@ def member_type(tensor: Tensor) -> str:
 def write_call(call: Call, result: str, scope: Scope, *, layout: str = "", context: str = "") -> str:
     """`layout` leads any template arguments, and `context` the arguments."""
     template = f"<{layout}{type_name(call.operands[0].dtype)}>" if call.kernel in _TEMPLATES else ""
-    arguments = ", ".join([*map(scope.size, call.sizes), *map(scope.pointer, call.operands), result])
+    operands = list(map(scope.pointer, call.operands))
+    if call.kernel == Kernel.FOREST and operands[0] == scope.rounded_input:
+        operands.append(DOUBLES.name)
+    arguments = ", ".join([*map(scope.size, call.sizes), *operands, result])
     return f"rt::{call.kernel}{template}({context}{arguments});"
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sofiegen.backends.backend import Backend, Fill
 from sofiegen.backends.cpp import block, indent
+from sofiegen.backends.doubles import last_parameters, rounding_call
 from sofiegen.backends.interface import Interface, declare, forward
 from sofiegen.backends.kernels import write_step
 from sofiegen.backends.scope import Scope
@@ -21,6 +22,7 @@ class Cpu(Backend):
     weights_members = ("rt::Level level;",)
     shared_definition = ("template <class Layout>", "void {name}({parameters})")
     shared_call = "{name}<Layout>({arguments});"
+    rounding_header = "forest_rounding.hxx"
 
     def step(self, tensor: Tensor, scope: Scope) -> list[str]:
         return write_step(tensor, scope, self.matmul_kernel)
@@ -32,11 +34,11 @@ class Cpu(Backend):
         return fill(pointer)
 
     def run(self, interface: Interface, body: list[str]) -> list[str]:
-        parameters = ["const Weights& weights", declare(interface.into_parameters)]
-        parameters += ["Session::Shapes& shapes"] * any(interface.grows)
         seed = ["const std::uint64_t* const seed_address = &seed;"] * len(interface.seed)
-        lines = ["using Layout = rt::Plain<Isa>;", *seed, *body]
-        return ["template <class Isa>", *block(f"void run({', '.join(parameters)})", lines)]
+        lines = _run(interface, ["using Layout = rt::Plain<Isa>;", *seed, *body])
+        if doubles := interface.for_doubles:
+            lines += ["", *_run(doubles, rounding_call(doubles, self.context, "run<Isa>(weights, "))]
+        return lines
 
     def open(self, arguments: str) -> list[str]:
         call = ["return rt::load_weights<Weights>(", *indent([f"{arguments});"])]
@@ -49,6 +51,12 @@ class Cpu(Backend):
         shapes = ", shapes" * any(interface.grows)
         run = f"{scope}run<decltype(isa)>(weights, {forward(interface.into_parameters)}{shapes});"
         return [_weights(scope), f"{scope}rt::dispatch(weights.level, [&](auto isa) {{ {run} }});"]
+
+
+def _run(interface: Interface, body: list[str]) -> list[str]:
+    parameters = ["const Weights& weights", declare(interface.into_parameters)]
+    parameters += ["Session::Shapes& shapes"] * any(interface.grows) + last_parameters(interface)
+    return ["template <class Isa>", *block(f"void run({', '.join(parameters)})", body)]
 
 
 def _weights(scope: str) -> str:

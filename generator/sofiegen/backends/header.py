@@ -3,6 +3,7 @@
 import hashlib
 
 from sofiegen.backends.cpp import block, comment, indent, string
+from sofiegen.backends.doubles import session_members, session_overloads
 from sofiegen.backends.interface import Interface, declare
 from sofiegen.ir.size import Size, show
 from sofiegen.ir.tensor import Tensor
@@ -40,7 +41,7 @@ class Session {{
 {descriptions}
 
  private:
-  std::shared_ptr<const void> weights_;
+{members}
 }};
 """
 
@@ -95,7 +96,9 @@ def in_header(interface: Interface, content: str, prelude: str = "") -> str:
 
 def session_class(interface: Interface) -> str:
     return _SESSION.format(
-        calls="\n".join(indent(_calls(interface))), descriptions="\n".join(indent(_descriptions(interface)))
+        calls="\n".join(indent([*_calls(interface), *session_overloads(interface)])),
+        descriptions="\n".join(indent(_descriptions(interface))),
+        members="\n".join(indent([*session_members(interface), "std::shared_ptr<const void> weights_;"])),
     )
 
 

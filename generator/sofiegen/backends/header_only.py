@@ -3,6 +3,7 @@
 import re
 
 from sofiegen.backends.header import clash_check, in_header, session_class
+from sofiegen.backends.interface import Interface, declare
 from sofiegen.backends.source import Implementation
 from sofiegen.runtime import include_dir
 
@@ -13,7 +14,7 @@ _FOR_CLING = """\
 #ifdef __CLING__
 #pragma cling optimize(2)
 [[gnu::used]] static const auto open_compiled_here = &detail::open;
-[[gnu::used]] static const auto infer_compiled_here = &Session::infer_into;
+{calls}
 #endif
 """
 
@@ -28,7 +29,16 @@ def write_header_only(implementation: Implementation) -> str:
     body = "\n".join([*implementation.settings(), runtime, "#undef SOFIE_REPRODUCIBLE", "", *definitions, ""])
     check = clash_check(interface.namespace, body, inline=True)
     prelude = "\n".join(["", _expand(_PLATFORM, set()), *implementation.user_includes(), ""])
-    return in_header(interface, f"{session_class(interface)}\n{check}\n{body}\n{_FOR_CLING}", prelude)
+    return in_header(interface, f"{session_class(interface)}\n{check}\n{body}\n{_for_cling(interface)}", prelude)
+
+
+def _for_cling(interface: Interface) -> str:
+    calls = (
+        f"[[gnu::used]] static {each.into_result} (Session::*const infer{each.suffix}_compiled_here)"
+        f"({declare(each.into_parameters)}) const = &Session::infer_into;"
+        for each in interface.variants
+    )
+    return _FOR_CLING.format(calls="\n".join(calls))
 
 
 def _expand(name: str, included: set[str]) -> str:

@@ -1,17 +1,24 @@
 """The C++ signatures of a model's Session, which every back end shares."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from sofiegen.backends.cpp import Names, type_name
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.size import Size, render, symbols_in
 from sofiegen.ir.tensor import Tensor
+from sofiegen.training import Training
 
 
 @dataclass(frozen=True)
 class Parameter:
     type: str
     name: str
+
+    @property
+    def element(self) -> str:
+        """What a pointer points to."""
+        return self.type.removeprefix("const ").removesuffix("*")
 
 
 def declare(parameters: list[Parameter]) -> str:
@@ -23,7 +30,17 @@ def forward(parameters: list[Parameter]) -> str:
 
 
 class Interface:
-    def __init__(self, graph: Graph, namespace: str, feature_names: tuple[str, ...]) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        namespace: str,
+        feature_names: tuple[str, ...],
+        training: Training | None = None,
+        *,
+        of_doubles: bool = False,
+    ) -> None:
+        self.training = training
+        self.of_doubles = of_doubles
         self.feature_names = feature_names
         self.graph = graph
         self.namespace = namespace
@@ -31,7 +48,8 @@ class Interface:
         self._size_names = {str(size): names.new("n", name) for size, name in graph.sizes.items()}
         self.sizes = [Parameter("std::size_t", name) for name in self._size_names.values()]
         self.inputs = [
-            Parameter(f"const {type_name(x.dtype)}*", names.new("in", name)) for name, x in graph.inputs.items()
+            Parameter(f"const {'double' if of_doubles else type_name(x.dtype)}*", names.new("in", name))
+            for name, x in graph.inputs.items()
         ]
         self.grows = [any(map(self.depends_on_data, y.shape)) for y in graph.outputs.values()]
         """For each output, whether the call sets its size."""
@@ -49,6 +67,27 @@ class Interface:
             self.arguments.append(parameter)
         self.infer_parameters = self.arguments + self.seed
         self.into_parameters = self.arguments + self.outputs + self.seed
+
+    @cached_property
+    def for_doubles(self) -> "Interface | None":
+        """The same calls with doubles for the one input, if the model comes straight from a forest's trainer."""
+        if self.training is None or self.of_doubles:
+            return None
+        return Interface(self.graph, self.namespace, self.feature_names, self.training, of_doubles=True)
+
+    @property
+    def variants(self) -> list["Interface"]:
+        return [self, self.for_doubles] if self.for_doubles else [self]
+
+    @property
+    def suffix(self) -> str:
+        """Follows the verb in the name of a function that is not an overload, as in infer_doubles_into."""
+        return "_doubles" if self.of_doubles else ""
+
+    @property
+    def rounded_input(self) -> str:
+        """The parameter that may have been rounded from doubles, if any."""
+        return self.inputs[0].name if self.for_doubles else ""
 
     @property
     def result_type(self) -> str:

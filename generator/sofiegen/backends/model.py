@@ -72,6 +72,8 @@ class _Writer:
         self.scope = Scope(
             interface.size, Activations(self.names), SharedSteps(self.names), UserCode(self.names), self.pointers
         )
+        if interface.for_doubles:
+            self.scope = replace(self.scope, rounded_input=interface.rounded_input, headers={backend.rounding_header})
         self.vectors = interface.growing_outputs()
 
     def run(self, program: Program, checks: Checks) -> list[str]:

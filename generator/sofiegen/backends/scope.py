@@ -41,6 +41,8 @@ class Scope:
     pointers: Mapping[Tensor, str]
     headers: set[str] = field(default_factory=set)
     """Gathers the runtime's headers that the calls need, beyond the back end's own."""
+    rounded_input: str = ""
+    """The pointer to an input that the call may have rounded from doubles."""
     step: str = ""
     """In a loop, its counter."""
     events: Shape | None = None

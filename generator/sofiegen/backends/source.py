@@ -94,8 +94,16 @@ class Implementation:
         return lines + self.backend.open(f"load, {arguments}, {signature}")
 
     def _members(self, detail: str) -> list[str]:
-        interface = self.interface
         inline, scope = ("inline ", f"{detail}::") if detail else ("", "")
+        return [
+            f"{inline}Session::Session(const std::string& weights_path) : weights_({scope}open(weights_path)) {{}}",
+            "",
+            *block(f"{inline}const char* Session::isa() const", self.backend.isa(scope)),
+            *(line for interface in self.interface.variants for line in self._calls(interface, inline, scope)),
+        ]
+
+    def _calls(self, interface: Interface, inline: str, scope: str) -> list[str]:
+        infer = f"infer{interface.suffix}"
         check = f"{scope}check_sizes({forward(interface.sizes)});"
         sizes = f"const auto sizes = output_sizes({forward(interface.sizes)});"
         results = [f"result{number}" for number in range(len(interface.outputs))]
@@ -112,18 +120,15 @@ class Implementation:
             give = [f"{interface.result_type} results;", *moves, "return results;"]
         arguments = ", ".join([*(each.name for each in interface.arguments), *outputs, *["seed"] * len(interface.seed)])
         return [
-            f"{inline}Session::Session(const std::string& weights_path) : weights_({scope}open(weights_path)) {{}}",
-            "",
-            *block(f"{inline}const char* Session::isa() const", self.backend.isa(scope)),
             "",
             *block(
-                f"{inline}{interface.into_result} Session::infer_into({declare(interface.into_parameters)}) const",
+                f"{inline}{interface.into_result} Session::{infer}_into({declare(interface.into_parameters)}) const",
                 [check, *interface.giving_shapes(self.backend.infer_into(interface, scope))],
             ),
             "",
             *block(
-                f"{inline}{interface.result_type} Session::infer({declare(interface.infer_parameters)}) const",
-                [check, sizes, *allocate, f"infer_into({arguments});", *give],
+                f"{inline}{interface.result_type} Session::{infer}({declare(interface.infer_parameters)}) const",
+                [check, sizes, *allocate, f"{infer}_into({arguments});", *give],
             ),
         ]
 

@@ -47,7 +47,10 @@ EXPORTED const char* sofie_shapes([[maybe_unused]] const std::size_t* sizes, std
 }}
 
 // An output whose size depends on data is left in this thread's memory: its pointer and the extents are updated.
-EXPORTED const char* sofie_run(const Model* model, [[maybe_unused]] const std::size_t* sizes, void** tensors,
+{runs}"""
+
+_RUN = """\
+EXPORTED const char* {name}(const Model* model, [[maybe_unused]] const std::size_t* sizes, void** tensors,
                                [[maybe_unused]] std::size_t* extents, [[maybe_unused]] std::uint64_t seed) {{
   return guarded([&] {{
 {run}
@@ -57,9 +60,18 @@ EXPORTED const char* sofie_run(const Model* model, [[maybe_unused]] const std::s
 
 
 def write_binding(interface: Interface, included: str, *, header_only: bool = False) -> str:
+    return _TEMPLATE.format(
+        included=included,
+        namespace=interface.namespace,
+        check=f"::{interface.namespace}::{'detail::' * header_only}check_sizes",
+        sizes=", ".join(f"sizes[{number}]" for number in range(len(interface.sizes))),
+        runs="\n".join(map(_run, interface.variants)),
+    )
+
+
+def _run(interface: Interface) -> str:
     """`tensors` holds the inputs, then the outputs."""
     values = {size: f"sizes[{number}]" for number, size in enumerate(interface.sizes)}
-    sizes = ", ".join(values.values())
     before, after = [], []
     for number, tensor in enumerate(interface.inputs + interface.outputs):
         values[tensor] = f"static_cast<{tensor.type}>(tensors[{number}])"
@@ -69,10 +81,6 @@ def write_binding(interface: Interface, included: str, *, header_only: bool = Fa
             after.append(f"tensors[{number}] = grown{number}.data();")
     call = f"model->infer_into({', '.join(values.get(each, each.name) for each in interface.into_parameters)})"
     run = [*before, f"write_extents({call}, extents);" if after else f"{call};", *after]
-    return _TEMPLATE.format(
-        included=included,
-        namespace=interface.namespace,
-        check=f"::{interface.namespace}::{'detail::' * header_only}check_sizes",
-        sizes=sizes,
-        run="\n".join(indent(indent(run))),
+    return _RUN.format(
+        name="sofie_doubles" if interface.of_doubles else "sofie_run", run="\n".join(indent(indent(run)))
     )

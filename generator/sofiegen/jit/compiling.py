@@ -42,7 +42,7 @@ def compile(source: Any, **flags: Unpack[Flags]) -> CompiledModel:
     for remark in [] if was_translated else built["remarks"]:
         logging.getLogger("sofiegen").warning("%s", remark)
     library, *weights = (cache.cache_dir() / name for name in built["files"])
-    return CompiledModel(library, Signature(**built["signature"]), str(*weights), options.backend)
+    return CompiledModel(library, Signature.from_dict(built["signature"]), str(*weights), options.backend)
 
 
 def _file_identity(path: str | os.PathLike[str]) -> object:

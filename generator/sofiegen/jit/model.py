@@ -77,7 +77,8 @@ class CompiledModel:
             self._library = ctypes.CDLL(str(library))
         except OSError as error:
             raise BuildError(f"{error}. {remedy(backend)}") from None
-        for name in ("sofie_open", "sofie_isa", "sofie_shapes", "sofie_run"):
+        self._takes_doubles = self._signature.training is not None
+        for name in ("sofie_open", "sofie_isa", "sofie_shapes", "sofie_run", *["sofie_doubles"] * self._takes_doubles):
             getattr(self._library, name).restype = ctypes.c_char_p
         self._session = ctypes.c_void_p()
         _check(self._library.sofie_open(os.fsencode(weights_path), ctypes.byref(self._session)))
@@ -113,7 +114,9 @@ class CompiledModel:
         extents = type(plan.extents)() if self._growing else plan.extents
         if seed is None:
             seed = secrets.randbits(64) if self._signature.is_random else 0
-        _check(self._library.sofie_run(self._session, plan.sizes, pointers, extents, ctypes.c_uint64(seed)))
+        is_double = self._takes_doubles and arrays[0].itemsize == 8
+        run = self._library.sofie_doubles if is_double else self._library.sofie_run
+        _check(run(self._session, plan.sizes, pointers, extents, ctypes.c_uint64(seed)))
         for number in self._growing:
             results[number] = grown = np.empty(*self._forms(extents)[number])
             ctypes.memmove(grown.ctypes.data, pointers[len(arrays) + number] or 0, grown.nbytes)
@@ -139,6 +142,6 @@ def _unpickled(
     weights_path = str(cache.stored(weights, ".safetensors")) if weights else ""
     library_path = cache.stored(library, ".so")
     try:
-        return CompiledModel(library_path, Signature(**signature), weights_path, backend)
+        return CompiledModel(library_path, Signature.from_dict(signature), weights_path, backend)
     except BuildError as error:
         raise BuildError(f"{str(error).removesuffix(remedy(backend))}It was compiled elsewhere. {advice}") from None

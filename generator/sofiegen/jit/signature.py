@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from sofiegen.training import Training
 
 if TYPE_CHECKING:
     from sofiegen.backends.interface import Interface
@@ -18,6 +20,12 @@ class Signature:
     sizes: list[str]
     feature_names: list[str]
     is_random: bool
+    training: Training | None
+
+    @staticmethod
+    def from_dict(fields: dict[str, Any]) -> Signature:
+        """The inverse of `asdict`."""
+        return Signature(**fields | {"training": fields["training"] and Training(**fields["training"])})
 
     @staticmethod
     def of(interface: Interface) -> Signature:
@@ -32,4 +40,5 @@ class Signature:
             list(graph.sizes.values()),
             list(interface.feature_names),
             bool(interface.seed),
+            interface.training,
         )

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sofiegen.errors import ModelError
 from sofiegen.options import Rounds
-from sofiegen.readers.forest import below
+from sofiegen.readers.forest import double_below
 
 
 def quoted(value: Any) -> str:
@@ -107,11 +107,11 @@ def choose_rounds(asked: Rounds, available: int, best: int | None) -> tuple[int,
     return best, [f"stopping at its best_iteration, after {best} of {available} rounds; --rounds all uses every one."]
 
 
-def category_intervals(categories: NDArray[np.int64]) -> NDArray[np.float32]:
+def category_intervals(categories: NDArray[np.int64]) -> NDArray[np.float64]:
     """Rows of [low, high] that hold each x whose floor is one of these sorted, distinct categories."""
     firsts = categories[np.diff(categories, prepend=-2) > 1]
     lasts = categories[np.diff(categories, append=2**62) > 1]
-    return np.stack([firsts.astype(np.float32), below(lasts + 1)], axis=1)
+    return np.stack([firsts.astype(np.float64), double_below(lasts + 1)], axis=1)
 
 
 def recoding_notes(category_lists: Sequence[Any]) -> list[str]:

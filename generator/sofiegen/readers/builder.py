@@ -1,6 +1,7 @@
 """Lets a reader describe its model as nodes, so that transforms and link functions are ordinary operators."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from sofiegen.limits import MOST_NODES
 from sofiegen.naming import DistinctNames
 from sofiegen.readers.forest import Forest
 from sofiegen.readers.network import OWN_DOMAIN, OWN_OPSET, Network
+from sofiegen.training import Trainer, Training
 
 
 class Builder:
@@ -52,7 +54,14 @@ class Builder:
         self.nodes.append(helper.make_node("Identity", [tensor], [name], domain=OWN_DOMAIN))
 
     def network(
-        self, features: int, y: str, margin: str, feature_names: Sequence[str] = (), notes: Sequence[str] = ()
+        self,
+        features: int,
+        y: str,
+        margin: str,
+        feature_names: Sequence[str] = (),
+        notes: Sequence[str] = (),
+        trainer: Trainer = "TMVA",
+        categories: Sequence[list[Any]] = (),
     ) -> Network:
         """A model from `x` of [N, features] to `y`, whose raw sum can be asked for as `margin`."""
         if features < 1 or len(feature_names) not in (0, features):
@@ -60,9 +69,9 @@ class Builder:
         self.give_name(margin, "margin")
         self.give_name(y, "y")
         x = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, ["N", features])
-        return Network(
-            OWN_OPSET, [x], ["y"], self.nodes, self.stored, [], self.forests, tuple(feature_names), tuple(notes)
-        )
+        training = Training(trainer, list(categories), any(each.compares_doubles for each in self.forests.values()))
+        network = Network(OWN_OPSET, [x], ["y"], self.nodes, self.stored, [], self.forests, training=training)
+        return replace(network, feature_names=tuple(feature_names), notes=tuple(notes))
 
     def _fresh(self, stem: str) -> str:
         if len(self._names) > MOST_NODES:

@@ -18,7 +18,8 @@ CONSTANT = -1
 class Tree:
     """Arrays with an entry for each node. Node 0 is the root; nodes that it does not lead to are ignored.
 
-    An event goes left if `x[feature] <= threshold`, in float32. A NaN goes as `missing_left` says.
+    An event goes left if `x[feature] <= threshold`. A NaN goes as `missing_left` says.
+    Thresholds and intervals may be doubles.
     """
 
     left: ArrayLike
@@ -26,7 +27,7 @@ class Tree:
     right: ArrayLike
     feature: ArrayLike
     threshold: ArrayLike
-    """See `at_most` and `below`. NaN sends every number right."""
+    """See `double_below` for a strict comparison. NaN sends every number right."""
     missing_left: ArrayLike
     value: ArrayLike
     """What a leaf adds: a number, or a row of numbers for adjacent outputs."""
@@ -54,11 +55,16 @@ def at_most(limit: ArrayLike) -> NDArray[np.float32]:
         return np.where(nearest > exact, np.nextafter(nearest, np.float32(-np.inf)), nearest)
 
 
-def below(limit: ArrayLike) -> NDArray[np.float32]:
+def double_below(limit: ArrayLike) -> NDArray[np.float64]:
     """The threshold for `x < limit`."""
     exact = np.asarray(limit, np.float64)
     with np.errstate(over="ignore"):
-        return np.where(exact == -np.inf, np.float32(np.nan), at_most(np.nextafter(exact, -np.inf)))
+        return np.where(exact == -np.inf, np.nan, np.nextafter(exact, -np.inf))
+
+
+def below(limit: ArrayLike) -> NDArray[np.float32]:
+    """The same for an x in float32."""
+    return at_most(double_below(limit))
 
 
 @dataclass(frozen=True)
@@ -73,9 +79,18 @@ class Forest:
     def base(self) -> NDArray[Any]:
         return self.arrays["base"]
 
+    @property
+    def compares_doubles(self) -> bool:
+        return self.arrays["double_thresholds"].size > 0
 
-def make_forest(trees: Sequence[Tree], base: ArrayLike, precision: type[np.float32 | np.float64]) -> Forest:
-    """Each output starts at its `base`, and the trees add to it in order, in this precision."""
+
+def make_forest(
+    trees: Sequence[Tree], base: ArrayLike, precision: type[np.float32 | np.float64], *, compares_doubles: bool = False
+) -> Forest:
+    """Each output starts at its `base`, and the trees add to it in order, in this precision.
+
+    Unless the trainer `compares_doubles`, it rounds its input to float32 first.
+    """
     start = np.asarray(base, precision).ravel()
     nodes = _Nodes(trees, start.size)
     reached = nodes.walk()
@@ -83,7 +98,7 @@ def make_forest(trees: Sequence[Tree], base: ArrayLike, precision: type[np.float
     reference = np.zeros(nodes.is_leaf.size, np.int32)
     reference[splits], reference[leaves] = np.arange(splits.size), ~np.arange(leaves.size)
 
-    intervals = {node: np.asarray(rows, np.float32).reshape(-1, 2) for node, rows in nodes.special("intervals").items()}
+    intervals = {node: np.asarray(rows, np.float64).reshape(-1, 2) for node, rows in nodes.special("intervals").items()}
     # No interval at all would read as a split on a threshold, so one that holds nothing stands for the empty set.
     sets = [np.sort(intervals[node], axis=0) if len(intervals[node]) else [(1, 0)] for node in sorted(intervals)]
     set_of = dict(zip(sorted(intervals), sets, strict=True))
@@ -101,18 +116,22 @@ def make_forest(trees: Sequence[Tree], base: ArrayLike, precision: type[np.float
     for node in splits[features[splits] < 0][:1]:
         raise nodes.error(node, f"it uses feature {features[node]}")
     widest = reached[np.argmax(highest[reached])] if reached.size else None
+    thresholds = nodes.column("threshold", np.float64)[splits]
+    ends = np.array(interval_rows, np.float64).reshape(-1, 2)
 
     arrays = {
         "base": start,
         "roots": reference[nodes.starts[:-1]],
         "tree_outputs": np.array([tree.output for tree in trees], np.int32),
         "features": features[splits].astype(np.int32),
-        "thresholds": nodes.column("threshold", np.float32)[splits],
+        "thresholds": at_most(thresholds),
         "missing_left": nodes.column("missing_left", np.bool_)[splits].astype(np.uint8),
         "children": reference[nodes.children[splits]],
         "leaves": nodes.values[leaves].astype(precision),
         "interval_starts": interval_starts,
-        "intervals": np.array(interval_rows, np.float32).reshape(-1, 2),
+        "intervals": np.stack([-at_most(-ends[:, 0]), at_most(ends[:, 1])], axis=1),
+        "double_thresholds": thresholds if compares_doubles else thresholds[:0],
+        "double_intervals": ends if compares_doubles else ends[:0],
         "term_starts": term_starts,
         "term_features": np.array([feature for feature, _ in term_rows], np.int64).astype(np.int32),
         "term_weights": np.array([weight for _, weight in term_rows], np.float64),

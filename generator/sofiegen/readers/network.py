@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sofiegen.readers.forest import Forest
 from sofiegen.readers.operators_file import CustomOperator
+from sofiegen.training import Training
 
 OWN_DOMAIN = "rules_sofie"
 """Of the nodes that our readers make. They mean the same whatever the opset of the nodes around them."""
@@ -43,6 +44,8 @@ class Network:
     """Those of --operators, by `operator_name`."""
     initializers: frozenset[str] = frozenset()
     """The names of an ONNX graph's initializers, unused ones too."""
+    training: Training | None = None
+    """For a model that comes straight from a forest's trainer. It takes doubles too."""
 
     @property
     def given(self) -> set[str]:

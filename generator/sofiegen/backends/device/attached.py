@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from sofiegen.backends.cpp import around, block
+from sofiegen.backends.cpp import around, block, indent
 from sofiegen.backends.device.calling import WITH_WORKSPACE, grown_elements, grown_holders, retyped, run_call
+from sofiegen.backends.doubles import overload
 from sofiegen.backends.header import BANNER
 from sofiegen.backends.interface import Interface, Parameter, declare, forward
 
@@ -32,10 +33,10 @@ class DeviceSession {{
 
   // Adds the model's kernels to the queue. It waits only if it needs more scratch memory than ever before, or if a
   // size, a branch or a range check depends on the data.
-{grows}  {result} enqueue({parameters}) const;
+{grows}{calls}
 
  private:
-  std::shared_ptr<void> state_;
+{members}
 }};"""
 
 _GROWS = "  // An output whose size depends on the data is left in the session's memory, until the next call.\n"
@@ -46,8 +47,18 @@ def _parameters(interface: Interface) -> list[Parameter]:
 
 
 def _class(interface: Interface, queue: NativeQueue) -> str:
-    grows, parameters = any(interface.grows), declare(_parameters(interface))
-    return _CLASS.format(queue=queue.type, grows=_GROWS * grows, result=interface.into_result, parameters=parameters)
+    result = interface.into_result
+    calls, members = [f"{result} enqueue({declare(_parameters(interface))}) const;"], ["std::shared_ptr<void> state_;"]
+    if doubles := interface.for_doubles:
+        parameters = _parameters(doubles)
+        calls += overload(result, "enqueue", parameters, f"enqueue_doubles({forward(parameters)})")
+        members.insert(0, f"{result} enqueue_doubles({declare(parameters)}) const;")
+    return _CLASS.format(
+        queue=queue.type,
+        grows=_GROWS * any(interface.grows),
+        calls="\n".join(indent(calls)),
+        members="\n".join(indent(members)),
+    )
 
 
 def write_device_header(interface: Interface, queue: NativeQueue, include: str) -> str:
@@ -60,14 +71,6 @@ def write_device_header(interface: Interface, queue: NativeQueue, include: str) 
 
 def device_session(interface: Interface, queue: NativeQueue) -> list[str]:
     """With its declaration, so that the source is the same whether or not the header is asked for."""
-    holders = grown_holders(interface)
-    grown = {output: f"device_{output.name}" for output in holders}
-    call = [
-        *(f"{holders[output]} {name}(work);" for output, name in grown.items()),
-        *run_call(interface, grown),
-        *(f"{output.name} = {name}.data();" for output, name in grown.items()),
-    ]
-    enqueue = around("attached(state_).enqueue(", block(f"[&]({WITH_WORKSPACE})", call), ");")
     make = "    : state_(std::make_shared<rt::Attached<Weights>>(queue, {})) {{}}"
     return [
         "",
@@ -83,9 +86,20 @@ def device_session(interface: Interface, queue: NativeQueue) -> list[str]:
         "",
         f"DeviceSession::DeviceSession({queue.type} queue, const DeviceSession& other)",
         make.format("attached(other.state_).weights"),
-        "",
-        *block(
-            f"{interface.into_result} DeviceSession::enqueue({declare(_parameters(interface))}) const",
-            [f"check_sizes({forward(interface.sizes)});", *interface.giving_shapes(enqueue)],
-        ),
+        *(line for variant in interface.variants for line in ("", *_enqueue(variant))),
     ]
+
+
+def _enqueue(interface: Interface) -> list[str]:
+    holders = grown_holders(interface)
+    grown = {output: f"device_{output.name}" for output in holders}
+    call = [
+        *(f"{holders[output]} {name}(work);" for output, name in grown.items()),
+        *run_call(interface, grown),
+        *(f"{output.name} = {name}.data();" for output, name in grown.items()),
+    ]
+    enqueue = around("attached(state_).enqueue(", block(f"[&]({WITH_WORKSPACE})", call), ");")
+    return block(
+        f"{interface.into_result} DeviceSession::enqueue{interface.suffix}({declare(_parameters(interface))}) const",
+        [f"check_sizes({forward(interface.sizes)});", *interface.giving_shapes(enqueue)],
+    )

@@ -8,6 +8,7 @@ from sofiegen.backends.cpp import around, block, indent, type_name
 from sofiegen.backends.device.attached import NativeQueue, device_session
 from sofiegen.backends.device.calling import WITH_WORKSPACE, grown_holders, retyped, run_call
 from sofiegen.backends.device.steps import write_step
+from sofiegen.backends.doubles import last_parameters, rounding_call
 from sofiegen.backends.interface import Interface, declare
 from sofiegen.backends.scope import Scope
 from sofiegen.ir.tensor import Tensor
@@ -22,6 +23,7 @@ class Device(Backend):
     load_parameter = ("rt::Workspace&", "work")
     shared_definition = ("inline void {name}(rt::Workspace& work, {parameters})",)
     shared_call = "{name}(work, {arguments});"
+    rounding_header = "device_forest.hxx"
 
     def step(self, tensor: Tensor, scope: Scope) -> list[str]:
         return write_step(tensor, scope)
@@ -34,11 +36,11 @@ class Device(Backend):
         return around(f"rt::upload(work, {pointer}, {tensor.count}, ", on_host, ");")
 
     def run(self, interface: Interface, body: list[str]) -> list[str]:
-        holders = {output: f"{holder}&" for output, holder in grown_holders(interface).items()}
-        parameters = [WITH_WORKSPACE, declare(retyped(interface, holders))]
-        parameters += ["Session::Shapes& shapes"] * any(interface.grows)
         seed = ["const std::uint64_t* const seed_address = rt::store_seed(work, seed);"] * len(interface.seed)
-        return block(f"inline void run({', '.join(parameters)})", [*seed, *body])
+        lines = _run(interface, [*seed, *body])
+        if doubles := interface.for_doubles:
+            lines += ["", *_run(doubles, rounding_call(doubles, self.context, "run(weights, work, "))]
+        return lines
 
     def open(self, arguments: str) -> list[str]:
         parameters = "const std::string& path, const rt::Device& device = rt::Device::chosen()"
@@ -61,7 +63,7 @@ class Device(Backend):
                 before.append(f"{holders[parameter]} {name}(work);")
                 after.append(f"{name}.copy_to({parameter.name});")
                 continue
-            element, count = type_name(tensor.dtype), interface.size(tensor.count)
+            element, count = parameter.element, interface.size(tensor.count)
             before.append(f"{element}* const {name} = staged.as<{element}>({len(rooms)});")
             rooms.append(f"rt::room_for<{element}>({count})")
             if parameter in interface.inputs:
@@ -79,3 +81,10 @@ class Device(Backend):
 
     def other_classes(self, interface: Interface) -> list[str]:
         return device_session(interface, self.queue)
+
+
+def _run(interface: Interface, body: list[str]) -> list[str]:
+    holders = {output: f"{holder}&" for output, holder in grown_holders(interface).items()}
+    parameters = [WITH_WORKSPACE, declare(retyped(interface, holders))]
+    parameters += ["Session::Shapes& shapes"] * any(interface.grows) + last_parameters(interface)
+    return block(f"inline void run({', '.join(parameters)})", body)

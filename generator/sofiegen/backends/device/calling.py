@@ -31,5 +31,6 @@ def run_call(interface: Interface, on_device: Mapping[Parameter, str]) -> list[s
     call = f"run(weights, work, {', '.join(arguments.values())}{', shapes' * any(interface.grows)});"
     if interface.graph.measures:
         return [call]
-    key = (f"rt::address({name})" if each.type.endswith("*") else name for each, name in arguments.items())
+    key = [f"rt::address({name})" if each.type.endswith("*") else name for each, name in arguments.items()]
+    key += ["sizeof(double)"] * interface.of_doubles  # Floats may have stood at the same addresses.
     return [f"work.queue.repeatable({{{', '.join(key)}}}, [&] {{ {call} }});"]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sofiegen.readers.boosting import Fields, category_intervals
-from sofiegen.readers.forest import CONSTANT, LEAF, Tree, at_most, below
+from sofiegen.readers.forest import CONSTANT, LEAF, Tree, double_below
 
 _SPLITS = {"split_feature", "threshold", "decision_type", "left_child", "right_child"}
 _CATEGORIES = {"num_cat", "cat_boundaries", "cat_threshold"}
@@ -20,8 +20,8 @@ _IS_CATEGORICAL, _DEFAULT_LEFT = 1, 2
 _MISSING_NONE, _MISSING_ZERO, _MISSING_NAN = range(3)
 
 # LightGBM takes every x with |x| <= _TINY for zero.
-_TINY = np.float32(1e-35)
-_LAST_NEGATIVE = below(-_TINY)[()]
+_TINY = float(np.float32(1e-35))
+_LAST_NEGATIVE = float(double_below(-_TINY))
 _FIRST_POSITIVE = -_LAST_NEGATIVE
 
 
@@ -66,7 +66,7 @@ def _children(tree: Fields, side: str, splits: int) -> NDArray[np.int64]:
 
 def _numerical_splits(
     kinds: NDArray[np.int64], limits: NDArray[np.float64]
-) -> tuple[NDArray[np.float32], NDArray[np.bool_], dict[int, Any]]:
+) -> tuple[NDArray[np.float64], NDArray[np.bool_], dict[int, Any]]:
     """Thresholds, the side that NaN takes, and intervals for the splits that no threshold describes."""
     missing, default_left = kinds >> 2, kinds & _DEFAULT_LEFT != 0
     zero_is_below = limits >= 0
@@ -74,9 +74,8 @@ def _numerical_splits(
     nan_left = np.where(missing == _MISSING_NONE, zero_is_below, default_left)
 
     # A cut that touches the values taken for zero moves to one end of them.
-    threshold = at_most(limits)
-    touches_zero = (threshold >= _LAST_NEGATIVE) & (threshold <= _TINY)
-    threshold = np.where(touches_zero, np.where(zero_left, _TINY, _LAST_NEGATIVE), threshold)
+    touches_zero = (limits >= _LAST_NEGATIVE) & (limits <= _TINY)
+    threshold = np.where(touches_zero, np.where(zero_left, _TINY, _LAST_NEGATIVE), limits)
 
     intervals: dict[int, Any] = {}
     is_numerical = kinds & _IS_CATEGORICAL == 0
@@ -102,7 +101,7 @@ def _category_splits(tree: Fields, kinds: NDArray[np.int64], limits: NDArray[np.
         number = int(limits[node])
         rows = category_intervals(np.flatnonzero(bits[32 * starts[number] : 32 * starts[number + 1]]))
         # A value is truncated towards zero, so category 0 begins just above -1.
-        rows[rows[:, 0] == 0, 0] = -below(1)
+        rows[rows[:, 0] == 0, 0] = -double_below(1)
         intervals[node] = rows
     return intervals
 
