@@ -10,12 +10,15 @@ visibility("//bazel/...")
 
 _PLAIN_CPU = struct(backend = "cpu", blas = None, copts = [])
 
-def _flags(attr):
+def _flags(attr, data):
     flags = ["--dim={}={}".format(*item) for item in attr.dim.items()]
     flags += ["--shape={}={}".format(*item) for item in attr.shape.items()]
     values = {"outputs": ",".join(attr.outputs), "rounds": attr.rounds, "weights": attr.weights}
     flags += ["--{}={}".format(flag, value) for flag, value in values.items() if value]
     switches = {"--header-only": attr.header_only, "--reproducible": attr.reproducible}
+
+    # Only a rule can have made a generated file a link, as copy_file does.
+    switches["--follow-links"] = data and not [file for file in data if file.is_source]
     return flags + [flag for flag, chosen in switches.items() if chosen]
 
 def _operator_code(ctx):
@@ -30,7 +33,7 @@ def _sofie_model_impl(ctx):
         copts = ctx.attr.copts,
         deps = _operator_code(ctx),
         files = depset([ctx.file.src] + ctx.files.data + ctx.files.initializers + ctx.files.operators),
-        flags = _flags(ctx.attr) + ["{}={}".format(flag, file.path) for flag, file in given.items() if file],
+        flags = _flags(ctx.attr, ctx.files.data) + ["{}={}".format(flag, file.path) for flag, file in given.items() if file],
         header_only = ctx.attr.header_only,
         src = ctx.file.src,
         weights_in_file = ctx.attr.weights == "file",

@@ -31,6 +31,7 @@ class Flags(TypedDict, total=False):
     rounds: Rounds
     initializers: PathLike | None
     operators: PathLike | None
+    follow_links: bool
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Options:
     rounds: Rounds = None
     initializers: PathLike | None = None
     operators: PathLike | None = None
+    follow_links: bool = False
 
     def __post_init__(self) -> None:
         if self.backend not in BACKENDS:

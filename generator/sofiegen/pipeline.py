@@ -53,7 +53,9 @@ def model_namespace(source: readers.Source, options: Options) -> str:
 
 def read_network(source: readers.Source, options: Options) -> Network:
     _logger.info("reading %s", readers.describe(source))
-    network = readers.read(source, options.rounds, options.shape, options.initializers)
+    network = readers.read(
+        source, options.rounds, options.shape, options.initializers, follow_links=options.follow_links
+    )
     return network if options.operators is None else readers.with_operators(network, options.operators)
 
 

@@ -1,6 +1,7 @@
 """`sofie_model` and `sofie_model_test`: their attributes, and what a change rebuilds."""
 
 import re
+import shutil
 import sys
 
 import numpy as np
@@ -119,6 +120,34 @@ def test_the_generator_cannot_read_undeclared_data(workspace):
     save_scaling_model(workspace.add_program("undeclared"), 2, external=True)
     output = workspace.bazel("build", "//undeclared:scale", succeeds=False)
     assert "cannot read its data file undeclared/scale.data" in output
+
+
+_LINK_RULE = """
+def _link(ctx):
+    ctx.actions.symlink(output = ctx.outputs.out, target_file = ctx.file.src)
+
+link = rule(_link, attrs = {"src": attr.label(allow_single_file = True), "out": attr.output()})
+"""
+
+
+def test_only_a_rule_may_link_to_data_elsewhere(workspace):
+    elsewhere = workspace.add_package("linked/elsewhere", 'exports_files(["scale.data"])')
+    save_scaling_model(elsewhere, 2, external=True)
+    folder = workspace.add_package(
+        "linked",
+        """
+        load(":link.bzl", "link")
+        genrule(name = "copy", srcs = ["scale.onnx"], outs = ["made/scale.onnx"], cmd = "cp $< $@")
+        link(name = "data", src = "//linked/elsewhere:scale.data", out = "made/scale.data")
+        sofie_model(name = "by_a_rule", src = "made/scale.onnx", data = ["made/scale.data"], header_only = True)
+        sofie_model(name = "by_a_source", src = "scale.onnx", data = ["scale.data"], header_only = True)
+        """,
+    )
+    (folder / "link.bzl").write_text(_LINK_RULE)
+    (elsewhere / "scale.onnx").rename(folder / "scale.onnx")
+    (folder / "scale.data").symlink_to(shutil.copy(elsewhere / "scale.data", workspace.root / "private"))
+    workspace.bazel("build", "//linked:by_a_rule")
+    assert "outside the model's folder" in workspace.bazel("build", "//linked:by_a_source", succeeds=False)
 
 
 def test_a_broken_model_fails_until_it_is_fixed(workspace):

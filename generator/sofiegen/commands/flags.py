@@ -80,6 +80,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     )
     what("--initializers", metavar="FILE", type=Path, help="take the weights from a .dat, .root or Keras weights file")
     what("--operators", metavar="FILE", type=Path, help="a TOML file that maps custom operators to your C++")
+    what("--follow-links", action="store_true", help="read external data through links that leave the model's folder")
     what("--weights", choices=WEIGHT_MODES, default="embed", help="default: embed, so there is no file to find")
     what("--header-only", action="store_true", help="write only a self-contained NAME.hxx")
     what("--reproducible", action="store_true", help="the same bits on every CPU and at every batch size")
@@ -139,4 +140,5 @@ def options_of(arguments: argparse.Namespace) -> Options:
         rounds=arguments.rounds,
         initializers=arguments.initializers,
         operators=arguments.operators,
+        follow_links=arguments.follow_links,
     )

@@ -74,7 +74,7 @@ class OnnxRuntime(Peer):
         return model
 
     def _replace_weights(self, graph: onnx.GraphProto) -> None:
-        own = read_onnx(self.content, self.path).weights
+        own = read_onnx(self.content, self.path, follow_links=self.options.follow_links).weights
         places = {tensor.name: tensor for tensor in graph.initializer}
         places |= {node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"}
         for name, values in self.network.weights.items():

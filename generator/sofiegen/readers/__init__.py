@@ -15,6 +15,7 @@ from sofiegen.readers.content import content_of
 from sofiegen.readers.network import Network
 from sofiegen.readers.onnx_file import from_proto, read_onnx
 from sofiegen.readers.operators_file import read_operators
+from sofiegen.readers.other_formats import refuse_other_format
 
 Source: TypeAlias = Any
 """A path, an onnx.ModelProto, or a fitted XGBoost, LightGBM or scikit-learn model."""
@@ -38,7 +39,12 @@ def describe(source: Source) -> str:
 
 
 def read(
-    source: Source, rounds: Rounds = None, shapes: Shapes | None = None, weights_path: PathLike | None = None
+    source: Source,
+    rounds: Rounds = None,
+    shapes: Shapes | None = None,
+    weights_path: PathLike | None = None,
+    *,
+    follow_links: bool = False,
 ) -> Network:
     """`weights_path` is that of --initializers."""
     weights = None
@@ -47,11 +53,17 @@ def read(
             weights = content_of(Path(weights_path))
     if not _is_path(source):
         network = _read_object(source, rounds)
-    elif keras.recognises(content := content_of(Path(source))):
-        _refuse_rounds(rounds)
-        network, weights = replace(keras.read(content, weights), files=[Path(source)]), None
     else:
-        network = _read_file(content, Path(source), rounds, shapes or {})
+        content = content_of(Path(source))
+        try:
+            if keras.recognises(content):
+                _refuse_rounds(rounds)
+                network, weights = replace(keras.read(content, weights), files=[Path(source)]), None
+            else:
+                network = _read_file(content, Path(source), rounds, shapes or {}, follow_links)
+        except ModelError:
+            refuse_other_format(content)
+            raise
     if weights_path is None:
         return network
     if weights is not None:
@@ -68,7 +80,7 @@ def with_operators(network: Network, path: PathLike) -> Network:
     return replace(network, operators=operators, files=[*network.files, Path(path)])
 
 
-def _read_file(content: bytes, path: Path, rounds: Rounds, shapes: Shapes) -> Network:
+def _read_file(content: bytes, path: Path, rounds: Rounds, shapes: Shapes, follow_links: bool) -> Network:
     if xgboost.recognises(content):
         return replace(xgboost.read(content, rounds), files=[path])
     if lightgbm.recognises(content):
@@ -78,7 +90,7 @@ def _read_file(content: bytes, path: Path, rounds: Rounds, shapes: Shapes) -> Ne
         return replace(tmva.read(content), files=[path])
     if pytorch.recognises(content):
         return replace(pytorch.read(content, shapes), files=[path])
-    return read_onnx(content, path)
+    return read_onnx(content, path, follow_links=follow_links)
 
 
 def _read_object(model: object, rounds: Rounds) -> Network:

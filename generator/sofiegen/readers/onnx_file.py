@@ -1,8 +1,10 @@
 """Reads ONNX's binary format, with its external data."""
 
 import copy
+import re
 from collections import deque
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,34 +15,54 @@ from numpy.typing import NDArray
 from sofiegen.errors import ModelError, located
 from sofiegen.readers import onnx_ml
 from sofiegen.readers.content import LFS_POINTER
+from sofiegen.readers.data_files import check_data_file
 from sofiegen.readers.network import OWN_DOMAIN, Network, all_nodes, describe_node, is_standard, names_read, subgraphs
 from sofiegen.readers.onnx_limits import check_external_data, check_nodes, external_size
+from sofiegen.readers.other_formats import refuse_other_container
 
-_NOT_A_MODEL = (
-    "this is not an ONNX, Keras, PyTorch, XGBoost, LightGBM or TMVA model, or it is cut short or damaged. "
-    "Export or copy it again."
-)
+_DAMAGED = "this ONNX model is cut short or damaged. Export or copy it again."
+# The version of the format, and then another field of a model.
+_START = re.compile(rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a\x42]")
 
 CONSTANT_TYPES = {"value_float": "f4", "value_floats": "f4", "value_int": "i8", "value_ints": "i8"}
 """The forms of a Constant node, besides a tensor."""
 
 
-def read_onnx(content: bytes, path: Path) -> Network:
+def read_onnx(content: bytes, path: Path, *, follow_links: bool = False) -> Network:
     try:
         model = onnx.ModelProto.FromString(content)
-    except (DecodeError, UnicodeDecodeError):
-        raise ModelError(_NOT_A_MODEL) from None
-    return from_proto(model, path)
+    except (DecodeError, UnicodeDecodeError) as error:
+        raise _unreadable(content, str(error)) from None
+    if not model.graph.output:
+        raise _unreadable(content, "")
+    return from_proto(model, path, follow_links=follow_links)
 
 
-def from_proto(model: onnx.ModelProto, path: Path | None) -> Network:
+def _unreadable(content: bytes, cause: str) -> Exception:
+    """Protobuf tells its causes apart only in words."""
+    if "alloc failed" in cause:
+        return MemoryError()
+    if not _START.match(content):
+        refuse_other_container(content)
+        return ModelError(
+            "this is not an ONNX, Keras, PyTorch, XGBoost, LightGBM or TMVA model. Export the model to one of those."
+        )
+    if "MaxDepth" in cause:
+        return ModelError(
+            "its subgraphs are nested deeper than Protobuf reads, whose limit is about 31. "
+            "Export the model with fewer Ifs and Loops within each other."
+        )
+    return ModelError(_DAMAGED)
+
+
+def from_proto(model: onnx.ModelProto, path: Path | None, *, follow_links: bool = False) -> Network:
     graph = model.graph
     functions = {(function.domain, function.name, function.overload): function for function in model.functions}
     check_nodes(graph, functions)
     every_node = list(all_nodes([*graph.node, *(node for function in model.functions for node in function.node)]))
     graphs = [graph, *(inner for node in every_node for inner in subgraphs(node))]
     if not (graph.output and model.opset_import and _names_are_text(model, graphs, every_node)):
-        raise ModelError(_NOT_A_MODEL)
+        raise ModelError(_DAMAGED)
     if any(node.domain == OWN_DOMAIN for node in every_node):
         raise ModelError(f"the operator domain {OWN_DOMAIN!r} is reserved. Give custom operators another.")
     if any(each.sparse_initializer for each in graphs):
@@ -48,7 +70,9 @@ def from_proto(model: onnx.ModelProto, path: Path | None) -> Network:
     constants = (attribute.t for node in every_node for attribute in node.attribute)
     check_external_data([*constants, *(tensor for each in graphs for tensor in each.initializer)])
 
-    tensors = TensorReader(path)
+    tensors = TensorReader(path, follow_links=follow_links)
+    for tensor in _tensors_kept_in_nodes(model):
+        tensors.bring_in(tensor)
     used = {name for node in graph.node for name in names_read(node)} | {output.name for output in graph.output}
     stored: dict[str, NDArray[Any]] = {}
     nodes = []
@@ -74,6 +98,16 @@ def from_proto(model: onnx.ModelProto, path: Path | None) -> Network:
     network = Network(opset, inputs, outputs, nodes, stored, files, functions=functions, initializers=not_inputs)
     ml_opsets = [opset.version for opset in model.opset_import if opset.domain == "ai.onnx.ml"]
     return onnx_ml.expand(network, max(ml_opsets, default=0))
+
+
+def _tensors_kept_in_nodes(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:
+    """Those that do not move to `stored`."""
+    for node in all_nodes(model.graph.node):
+        if node.op_type != "Constant" or not is_standard(node.domain):
+            yield from (attribute.t for attribute in node.attribute)
+    for node in all_nodes([node for function in model.functions for node in function.node]):
+        yield from (attribute.t for attribute in node.attribute)
+        yield from (tensor for graph in subgraphs(node) for tensor in graph.initializer)
 
 
 def _without_stored_tensors(
@@ -127,8 +161,8 @@ def _check_defined_once(names: list[str]) -> None:
 
 
 class TensorReader:
-    def __init__(self, path: Path | None) -> None:
-        self._path = path
+    def __init__(self, path: Path | None, *, follow_links: bool = False) -> None:
+        self._path, self._follow_links = path, follow_links
         self.files = dict.fromkeys([path] if path else [])
 
     def read(self, tensor: onnx.TensorProto) -> NDArray[Any]:
@@ -144,23 +178,25 @@ class TensorReader:
             )
         return values
 
+    def bring_in(self, tensor: onnx.TensorProto) -> None:
+        """Puts its external data into it, so that no later stage opens a file."""
+        if tensor.data_location == onnx.TensorProto.EXTERNAL:
+            with located(f"tensor {tensor.name!r}"):
+                tensor.CopyFrom(onnx.numpy_helper.from_array(self.read(tensor), tensor.name))
+
     def _external(self, tensor: onnx.TensorProto) -> bytes:
         """onnx's own loader refuses symbolic links, which is all that a build's sandbox has."""
         fields = {entry.key: entry.value for entry in tensor.external_data}
-        location = PurePosixPath(fields["location"])
         if self._path is None:
             raise ModelError("its data is in another file. Give the model's path, or load it with its external data.")
-        if location.is_absolute() or ".." in location.parts:
-            raise ModelError(
-                f"its data file {str(location)!r} is outside the model's folder. Save it beside the model."
-            )
-        path = self._path.parent / location
+        path = self._path.parent / fields["location"]
         self.files[path] = None
         size = external_size(tensor)
         offset, length = int(fields.get("offset", 0)), int(fields.get("length", size))
         if length > size:
             raise ValueError("more data than the shape holds")
         try:
+            check_data_file(self._path, fields["location"], follow_links=self._follow_links)
             with path.open("rb") as file:
                 if file.read(len(LFS_POINTER)) == LFS_POINTER:
                     raise ModelError(f"its data file {path} is a Git LFS pointer. Run `git lfs pull`.")
