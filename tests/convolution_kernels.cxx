@@ -2,6 +2,8 @@
 //
 // Usage: convolution_kernels CASES MOST_PRODUCTS. It prints the level, then for each kernel its worst error and a
 // hash of its results. Each array has its exact size, so that a sanitizer sees any access beyond it.
+// An output's error is measured against the terms of its own sum, whatever lies beside them.
+#include <cfenv>
 #include <cmath>
 #include <sofie/convolution.hxx>
 #include <sofie/packed_matmul.hxx>
@@ -199,7 +201,10 @@ void check_convolution(Level level, size_t most_products, Report& report) {
   const Values bias = random_values(one_in(4) ? 0 : shape.outputs);
   const bool with_nan = !x.empty() && one_in(4);
   if (with_nan) x[between(0, x.size() - 1)] = NAN;
-  std::vector<Sum> exact = exact_convolution(c, x, weights, bias);
+  for (size_t hot = x.empty() || one_in(2) ? 0 : between(1, 6); hot > 0; --hot) {
+    x[between(0, x.size() - 1)] = std::ldexp(1.2345f, static_cast<int>(between(1, one_in(4) ? 120 : 30)));
+  }
+  const std::vector<Sum> exact = exact_convolution(c, x, weights, bias);
 
   Convolution<M> layer;
   layer.pack(level, shape, weights.data(), bias.data());
@@ -207,19 +212,9 @@ void check_convolution(Level level, size_t most_products, Report& report) {
     dispatch(level,
              [&](auto isa) { layer.template run<decltype(isa)>(batch, c.in, c.before, c.out, from, to.data(), relu); });
   };
+  std::feclearexcept(FE_ALL_EXCEPT);
   run(c.batch, x.data(), y);
-
-  // Winograd shares errors among the pixels of a tile, and may spread a NaN over the four tiles that read it.
-  if (M == Method::winograd) {
-    size_t spread = 0;
-    for (size_t i = 0; i < y.size(); ++i) {
-      exact[i].squares = 1 + static_cast<double>(shape.inputs * shape.kernel.volume()) / 9;
-      if (!with_nan || !std::isnan(y[i])) continue;
-      exact[i].value = NAN;
-      ++spread;
-    }
-    report.require(spread <= 8 * 8 * shape.kernel.d * shape.outputs, "a NaN spreads too far");
-  }
+  report.require(with_nan || !std::fetestexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW), "an exception was raised");
   report.compare(y, exact, relu);
   if (reproducible && c.batch > 1) {
     Values alone(y_size);
@@ -263,5 +258,5 @@ int main(int, char** argv) {
   repeat({"depthwise", 2e-5}, check_convolution<Method::depthwise>);
   repeat({"planar", 2e-5}, check_convolution<Method::planar>);
   repeat({"scatter", 2e-5}, check_convolution<Method::scatter>);
-  repeat({"winograd", 5e-5}, check_convolution<Method::winograd>);
+  repeat({"winograd", 2e-5}, check_convolution<Method::winograd>);
 }

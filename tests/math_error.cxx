@@ -1,6 +1,8 @@
-// Compares the vector functions with the C library's doubles on every argv[1]-th float, and fails past a bound.
+// Compares the vector functions with the C library's doubles on every argv[1]-th float, and fails past a bound
+// or on an exception that the exact result does not call for.
 #include <algorithm>
 #include <cfenv>
+#include <cfloat>
 #include <cmath>
 #include <sofie/trigonometry.hxx>
 
@@ -11,6 +13,23 @@ static double ulps(float actual, double exact) {
   if (std::isnan(exact) || std::isnan(actual)) return std::isnan(exact) && std::isnan(actual) ? 0 : HUGE_VAL;
   if (std::isinf(nearest) || std::isinf(actual)) return actual == nearest ? 0 : HUGE_VAL;
   return std::ldexp(std::abs(actual - exact), 23 - std::max(std::ilogb(nearest), -126));
+}
+
+template <class Isa, class Function>
+static bool is_quiet(const char* name, Function function, double (*exact)(double)) {
+  for (std::uint32_t high_bits = 0; high_bits < 0x10000; ++high_bits) {
+    float x, y[Isa::width];
+    const std::uint32_t bits = high_bits << 16;
+    std::memcpy(&x, &bits, sizeof x);
+    if (std::isnan(x) || !(std::abs(exact(x)) <= FLT_MAX)) continue;
+    std::feclearexcept(FE_ALL_EXCEPT);
+    Isa::run([&]() SOFIE_INLINE { function(Floats<Isa::width>(x)).store(y); });
+    if (std::fetestexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW) || std::isnan(y[0])) {
+      std::printf("%s raises an exception for %g\n", name, x);
+      return false;
+    }
+  }
+  return true;
 }
 
 template <class Isa, class Function>
@@ -26,6 +45,7 @@ static bool within(const char* name, double bound, std::uint64_t step, Function 
     Isa::run([&]() SOFIE_INLINE { function(Floats<Isa::width>::load(x)).store(y); });
     for (size_t i = 0; i < Isa::width; ++i) worst = std::max(worst, ulps(y[i], exact(x[i])));
   }
+  if (!is_quiet<Isa>(name, function, exact)) return false;
   std::printf("%s %.2f\n", name, worst);
   return worst <= bound;
 }

@@ -44,7 +44,7 @@ def test_batch_normalization_is_prepared_on_load_and_joins_its_layer():
     assert kinds(program.on_load).count("Map") == 1
 
 
-def test_convolutions_absorb_batch_normalization_and_keep_their_channels_last():
+def test_convolutions_keep_their_channels_last():
     b = Builder()
     x = b.Transpose(b.input("x", ["N", 9, 9, 4]), perm=[0, 3, 1, 2])
     y = b.Relu(b.BatchNormalization(b.Conv(x, b.weight(4, 4, 3, 3), pads=[1] * 4), *[b.weight(4)] * 4))
@@ -53,15 +53,14 @@ def test_convolutions_absorb_batch_normalization_and_keep_their_channels_last():
     assert kinds(program_of(model).steps) == ["PackedConvolution", "Map", "PackedProduct"]
 
 
-@pytest.mark.parametrize("after_a_layer", [True, False])
-def test_a_layer_on_edges_is_taken_on_the_nodes_unless_that_would_lose_digits(after_a_layer):
+@pytest.mark.parametrize(("combine", "rows"), [("Concat", {"V"}), ("Sub", {"E"})])
+def test_a_layer_on_edges_is_taken_on_the_nodes_unless_that_would_lose_digits(combine, rows):
     b = Builder()
     x, ends = b.input("x", ["V", 16]), b.input("ends", [2, "E"], TensorProto.INT64)
-    nodes = b.dense(x, 16, 16) if after_a_layer else x
-    first, second = (b.Gather(nodes, b.Gather(ends, end)) for end in (0, 1))
-    tensors = program_of(b.model(b.dense(b.Sub(first, second), 16, 7)), packed=False).steps
-    rows = {str(x.shape[0]) for x in tensors if type(x.primitive).__name__ == "MatMul"}
-    assert rows == ({"V"} if after_a_layer else {"E"})
+    pair = [b.Gather(x, b.Gather(ends, end)) for end in (0, 1)]
+    edges, width = (b.Concat(*pair, axis=1), 32) if combine == "Concat" else (b.Sub(*pair), 16)
+    tensors = program_of(b.model(b.dense(edges, width, 7)), packed=False).steps
+    assert {str(x.shape[0]) for x in tensors if type(x.primitive).__name__ == "MatMul"} == rows
 
 
 def test_shape_arithmetic_costs_nothing():

@@ -7,7 +7,7 @@
 namespace sofie_runtime {
 namespace {
 
-// Outputs from `first` to `end`, Pixels at a time. It reads whole vectors, even past the last channel.
+// Outputs from `first` to `end`, Pixels at a time.
 template <class Isa, size_t Pixels>
 void depthwise_tiles(const GatheredRows& x, size_t first, size_t end, const PackedWeights& weights, float* y,
                      bool relu) {
@@ -22,14 +22,16 @@ void depthwise_tiles(const GatheredRows& x, size_t first, size_t end, const Pack
       for (size_t r = 0; r < Pixels; ++r) windows[r] = opaque(x.data + x.starts[pixel + r]);
       for_each_vector<Isa>(channels, [&](auto at) SOFIE_INLINE {
         RegisterTile<Isa, Pixels, 1> tile;
-        tile.for_each([&](size_t r, size_t) SOFIE_INLINE { tile.sums[r][0] = V::load(panel); });
+        tile.clear();
+        const float* const bias = panel;
         panel += V::width;
         for (size_t tap = 0; tap < taps; ++tap, panel += V::width) {
-          const size_t offset = x.pieces.offsets[tap] + at.column;
+          const size_t offset = x.pieces.offsets[tap];
           tile.for_each([&](size_t r, size_t) SOFIE_INLINE {
-            tile.sums[r][0] = multiply_add(V::load(windows[r] + offset), V::load(panel), tile.sums[r][0]);
+            tile.sums[r][0] = multiply_add(at.load(windows[r], offset), V::load(panel), tile.sums[r][0]);
           });
         }
+        tile.add_bias([&](size_t, size_t) SOFIE_INLINE { return V::load(bias); });
         tile.for_each([&](size_t r, size_t)
                           SOFIE_INLINE { at.store(at_least(tile.sums[r][0], floor), y, (pixel + r) * channels); });
       });
@@ -46,6 +48,7 @@ struct Convolution<Method::depthwise> {
       if (bias) weights_.bias(0, channel) = bias[channel];
       for (size_t tap = 0; tap < shape.kernel.volume(); ++tap) weights_.weight(0, tap, channel) = *weights++;
     }
+    weights_.fill_spare_lanes();
   }
 
   template <class Isa>
@@ -53,12 +56,12 @@ struct Convolution<Method::depthwise> {
                              bool relu) const {
     if (batch * out.volume() == 0) return;
     const Strips strips(shape_, batch, in, before, out);
-    const Scratch<3, Strips> scratch({strips.buffer_size() + Isa::width, room_for<size_t>(strips.most_pixels()),
-                                      room_for<size_t>(weights_.inputs())});
+    const Scratch<3, Strips> scratch(
+        {strips.buffer_size(), room_for<size_t>(strips.most_pixels()), room_for<size_t>(weights_.inputs())});
     size_t *const starts = scratch.as<size_t>(1), *const offsets = scratch.as<size_t>(2);
     strips.list_starts(starts);
     strips.list_taps(offsets, 1, shape_.inputs);
-    strips.for_each(x, scratch[0], Isa::width, [&](Strip strip) {
+    strips.for_each(x, scratch[0], 0, [&](Strip strip) {
       const GatheredRows windows{
           scratch[0], strip.planes * strip.lines * out.w, starts, {weights_.inputs(), 1, offsets}};
       const size_t whole = windows.count - windows.count % 6;

@@ -21,6 +21,7 @@ struct Convolution<Method::direct> {
         }
       }
     }
+    weights_.fill_spare_lanes();
   }
 
   template <class Isa>

@@ -45,10 +45,11 @@ void planar_product(const float* layers, size_t positions, const size_t* offsets
     for (size_t first = 0; first < positions; first += planar_vectors * V::width) {
       const float* const x = opaque(layers + first);
       RegisterTile<Isa, Outputs, planar_vectors> tile;
-      tile.for_each([&](size_t r, size_t v) SOFIE_INLINE { tile.sums[r][v] = V(weights[r]); });
+      tile.clear();
       tile.accumulate(
           depth, [&](size_t k, size_t r) SOFIE_INLINE { return weights[(k + 1) * Outputs + r]; },
           [&](size_t k, size_t v) SOFIE_INLINE { return V::load(opaque(x + offsets[k]) + v * V::width); });
+      tile.add_bias([&](size_t r, size_t) SOFIE_INLINE { return V(weights[r]); });
       SOFIE_UNROLL
       for (size_t v = 0; v < planar_vectors; ++v) {
         V block[4];

@@ -26,6 +26,7 @@ struct Convolution<Method::scatter> {
         }
       }
     }
+    weights_.fill_spare_lanes();
     bias_ = Buffer(shape.outputs);
     for (size_t output = 0; output < shape.outputs; ++output) bias_[output] = bias ? bias[output] : 0.0f;
   }
@@ -35,7 +36,7 @@ struct Convolution<Method::scatter> {
                              bool relu) const {
     const size_t channels = shape_.outputs, size = batch * out.volume() * channels, pixels = batch * in.volume();
     if (size == 0) return;
-    for (size_t first = 0; first < size; first += channels) std::memcpy(y + first, bias_, channels * sizeof(float));
+    std::memset(y, 0, size * sizeof(float));
 
     constexpr size_t block = 48;
     const Scratch<1, Convolution> products({block * weights_.outputs()});
@@ -55,9 +56,12 @@ struct Convolution<Method::scatter> {
       }
     }
 
-    if (!relu) return;
-    run_copy_of<Isa>([=]() SOFIE_INLINE {
-      for_each_vector<Isa>(size, [&](auto at) SOFIE_INLINE { at.store(at_least(at.load(y), at.splat(0.0f)), y); });
+    run_copy_of<Isa>([=, bias = static_cast<const float*>(bias_)]() SOFIE_INLINE {
+      const Floats<Isa::width> floor(relu_floor(relu));
+      for (float* to = y; to != y + size; to += channels) {
+        for_each_vector<Isa>(channels,
+                             [&](auto at) SOFIE_INLINE { at.store(at_least(at.load(to) + at.load(bias), floor), to); });
+      }
     });
   }
 

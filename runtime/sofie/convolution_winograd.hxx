@@ -2,12 +2,11 @@
 //
 // Each patch of 6 x 6 input pixels is transformed to 36 points. At each point the channels are multiplied by a matrix
 // of transformed weights, and the 36 products are transformed to a tile of 2 x 2 to 4 x 4 output pixels.
+// The tiles that winograd_guard.hxx objects to are summed directly.
 #pragma once
 
-#include "convolution_shape.hxx"
-#include "dense_layer.hxx"
-#include "packed_product.hxx"
-#include "winograd.hxx"
+#include "convolution_direct.hxx"
+#include "winograd_guard.hxx"
 
 namespace sofie_runtime {
 namespace {
@@ -61,7 +60,7 @@ void transform_tile(Matrix<const float> points, size_t channels, const float* bi
       for (size_t w = 0; w < patch_side; ++w) {
         SOFIE_UNROLL
         for (size_t h = 0; h < patch_side; ++h) {
-          line[h] = V::load(points.data + (w * patch_side + h) * points.row_stride + at.column);
+          line[h] = at.load(points.data, (w * patch_side + h) * points.row_stride);
         }
         winograd::transform_output(line, tile.h, [&](size_t h, const V& value) SOFIE_INLINE { half[h][w] = value; });
       }
@@ -77,27 +76,18 @@ void transform_tile(Matrix<const float> points, size_t channels, const float* bi
 
 template <>
 struct Convolution<Method::winograd> {
-  // One matrix for each point, whose inputs are [kernel depth, inputs].
   // With a stride of 1, a transposed convolution is an ordinary one with the kernel reversed.
   [[gnu::noinline]] void pack(Level level, const ConvolutionShape& shape, const float* weights, const float* bias) {
     shape_ = shape;
-    const size_t taps = shape.kernel.volume(), area = shape.kernel.h * shape.kernel.w;
-    weights_ = PackedWeights(level, patch_size, shape.kernel.d * shape.inputs, shape.outputs);
-    bias_ = Buffer(shape.outputs);
-    for (size_t output = 0; output < shape.outputs; ++output) {
-      bias_[output] = bias ? bias[output] : 0.0f;
-      for (size_t input = 0; input < shape.inputs; ++input) {
-        const float* kernel =
-            weights + (shape.transposed ? input * shape.outputs + output : output * shape.inputs + input) * taps;
-        for (size_t d = 0; d < shape.kernel.d; ++d) {
-          double slice[patch_size];
-          for (size_t i = 0; i < area; ++i) {
-            slice[i] = kernel[shape.transposed ? taps - 1 - d * area - i : d * area + i];
-          }
-          pack_slice(slice, d * shape.inputs + input, output);
-        }
+    if (!shape.transposed) return pack_ordinary(level, weights, bias);
+    const size_t taps = shape.kernel.volume();
+    Buffer ordinary(shape.outputs * shape.inputs * taps);
+    for (size_t input = 0; input < shape.inputs; ++input) {
+      for (size_t output = 0; output < shape.outputs; ++output) {
+        for (size_t tap = taps; tap-- > 0;) ordinary[(output * shape.inputs + input) * taps + tap] = *weights++;
       }
     }
+    pack_ordinary(level, ordinary, bias);
   }
 
   template <class Isa>
@@ -105,13 +95,85 @@ struct Convolution<Method::winograd> {
                              bool relu) const {
     if (batch * out.volume() * shape_.outputs == 0) return;
     if (shape_.transposed) before = reversed(before);
+    if (!guard_.accepts_weights()) return direct_.run<Isa>(batch, in, before, out, x, y, relu);
+
+    const winograd::Tiling tiling(shape_.kernel, out);
+    const size_t in_image = tiling.down * tiling.across, band_size = out.d * tiling.tile.h * out.w * shape_.outputs;
+    const Scratch<4, winograd::Guard> scratch(
+        {room_for<size_t>(batch * in_image), room_for<bool>(in_image), 2 * tiling.padded_size(), band_size});
+    size_t *const stacks = scratch.as<size_t>(0), count = 0;
+    bool* const unsafe = scratch.as<bool>(1);
+    for (size_t image = 0; image < batch; ++image) {
+      const float* const from = x + image * in.volume() * shape_.inputs;
+      float* const to = y + image * out.volume() * shape_.outputs;
+      const size_t objections = guard_.mark<Isa>(tiling, in, before, from, scratch[2], unsafe);
+      if (2 * objections > in_image) {
+        direct_.run<Isa>(1, in, before, out, from, to, relu);
+        continue;
+      }
+      if (objections > 0) sum_directly<Isa>(tiling, unsafe, in, before, from, scratch[3], to, relu);
+      for (size_t stack = 0; stack < in_image; ++stack) {
+        if (!unsafe[stack]) stacks[count++] = image * in_image + stack;
+      }
+    }
+    if (count > 0) transform_stacks<Isa>(tiling, stacks, count, in, before, x, y, relu);
+  }
+
+ private:
+  struct Corner {
+    size_t image, d, h, w;
+  };
+
+  // One matrix for each point, whose inputs are [kernel depth, inputs].
+  void pack_ordinary(Level level, const float* weights, const float* bias) {
+    direct_.pack(level, shape_, weights, bias);
+    guard_.inspect(shape_, weights);
+    if (!guard_.accepts_weights()) return;
+    weights_ = PackedWeights(level, patch_size, shape_.kernel.d * shape_.inputs, shape_.outputs);
+    bias_ = Buffer(shape_.outputs);
+    for (size_t output = 0; output < shape_.outputs; ++output) {
+      bias_[output] = bias ? bias[output] : 0.0f;
+      for (size_t input = 0; input < shape_.inputs; ++input) {
+        for (size_t d = 0; d < shape_.kernel.d; ++d) {
+          double slice[patch_size];
+          for (size_t i = 0; i < shape_.kernel.h * shape_.kernel.w; ++i) slice[i] = *weights++;
+          pack_slice(slice, d * shape_.inputs + input, output);
+        }
+      }
+    }
+  }
+
+  // The unsafe stacks of one image. Neighbours in a row are summed together, into `band`.
+  template <class Isa>
+  void sum_directly(const winograd::Tiling& tiling, const bool* unsafe, Extents in, Offsets before, const float* x,
+                    float* band, float* y, bool relu) const {
+    const Extents tile = tiling.tile, out = tiling.out;
+    for (size_t top = 0; top < out.h; top += tile.h, unsafe += tiling.across) {
+      for (size_t first = 0, end; first < tiling.across; first = end + 1) {
+        for (end = first; end < tiling.across && unsafe[end];) ++end;
+        if (end == first) continue;
+        const size_t left = first * tile.w;
+        const Extents part{out.d, smaller(tile.h, out.h - top), smaller(end * tile.w, out.w) - left};
+        const Offsets moved{before.d, before.h - static_cast<std::ptrdiff_t>(top),
+                            before.w - static_cast<std::ptrdiff_t>(left)};
+        direct_.run<Isa>(1, in, moved, part, x, band, relu);
+        for (size_t line = 0; line < part.d * part.h; ++line) {
+          const size_t pixel = (line / part.h * out.h + top + line % part.h) * out.w + left;
+          std::memcpy(y + pixel * shape_.outputs, band + line * part.w * shape_.outputs,
+                      part.w * shape_.outputs * sizeof(float));
+        }
+      }
+    }
+  }
+
+  // A stack's patches are transformed once, and shared along the depth.
+  template <class Isa>
+  void transform_stacks(const winograd::Tiling& tiling, const size_t* listed, size_t stacks, Extents in, Offsets before,
+                        const float* x, float* y, bool relu) const {
     const size_t inputs = shape_.inputs, outputs = shape_.outputs;
     const size_t input_room = round_up(inputs, Isa::width), output_room = round_up(outputs, Isa::width);
-
-    // A stack is the tiles at one place in all depths. Its patches are transformed once, and shared along the depth.
-    const Extents tile{1, winograd::outputs_for(shape_.kernel.h), winograd::outputs_for(shape_.kernel.w)};
-    const size_t down = divide_up(out.h, tile.h), across = divide_up(out.w, tile.w), stacks = batch * down * across;
-    const size_t depth = out.d - 1 + shape_.span().d;
+    const Extents tile = tiling.tile, out = tiling.out;
+    const size_t down = tiling.down, across = tiling.across, depth = out.d - 1 + shape_.span().d;
     constexpr size_t enough_rows = 24;  // to repay reading the weights; more would only crowd the cache
     const size_t block = smaller(stacks, divide_up(enough_rows, out.d));
 
@@ -129,7 +191,8 @@ struct Convolution<Method::winograd> {
     const bool adjacent = shape_.dilation.d == 1 && input_room == inputs;
     const Pieces pieces = adjacent ? one_piece(weights_.inputs()) : Pieces{shape_.kernel.d, inputs, offsets};
 
-    const auto corner_of = [&](size_t stack) {
+    const auto corner_of = [&](size_t place) {
+      const size_t stack = listed[place];
       return Corner{stack / across / down, 0, stack / across % down * tile.h, stack % across * tile.w};
     };
     for (size_t first = 0; first < stacks; first += block) {
@@ -155,11 +218,6 @@ struct Convolution<Method::winograd> {
       }
     }
   }
-
- private:
-  struct Corner {
-    size_t image, d, h, w;
-  };
 
   // The addresses of a block of pixels, with `outside` in place of those beyond the edges.
   template <class T>
@@ -205,6 +263,8 @@ struct Convolution<Method::winograd> {
   ConvolutionShape shape_{};
   PackedWeights weights_;
   Buffer bias_;
+  winograd::Guard guard_;
+  Convolution<Method::direct> direct_;
 };
 
 }  // namespace

@@ -25,16 +25,17 @@ SOFIE_INLINE inline Floats<Isa::width> dot_products(const float* x, const float*
   SOFIE_UNROLL
   for (size_t i = 0; i < Count; ++i) sums[i] = V(0.0f);
   const auto add_terms = [&](size_t input, size_t count) SOFIE_INLINE {
-    const V values = typename Plain<Isa>::Cursor{0, input, count}.load(x);
+    const typename Plain<Isa>::Cursor at{0, input, count};
+    const V values = at.in_use_or(at.load(x), 0.0f);
     const float* weights = packed + V::width + input * Count;
     SOFIE_UNROLL
     for (size_t i = 0; i < Count; ++i) sums[i] = multiply_add(values, V::load(weights + i * V::width), sums[i]);
   };
   for_each_panel<Inputs, V::width>(add_terms);
-  typename V::Lanes totals{};
+  V totals(sum_of_lanes(sums[Count - 1]));
   SOFIE_UNROLL
-  for (size_t i = 0; i < Count; ++i) totals[i] = sum_of_lanes(sums[i]);
-  return V(totals) + V::load(packed);
+  for (size_t i = 0; i + 1 < Count; ++i) totals.lanes[i] = sum_of_lanes(sums[i]);
+  return totals + V::load(packed);
 }
 
 template <class Layout, size_t Inputs, size_t Outputs, class Epilogue>
@@ -55,10 +56,11 @@ SOFIE_INLINE inline void dense_single(const float* x, const DenseLayer& layer, f
     const float* bias = packed + first * (Inputs + 1);
     const float* weights = bias + width;
     RegisterTile<Isa, 1, decltype(width)::value / V::width> tile;
-    tile.for_each([&](size_t, size_t v) SOFIE_INLINE { tile.sums[0][v] = V::load(bias + v * V::width); });
+    tile.clear();
     tile.template accumulate_fixed<Inputs>([&](size_t k, size_t) SOFIE_INLINE { return x[k]; },
                                            [&](size_t k, size_t v)
                                                SOFIE_INLINE { return V::load(weights + k * width + v * V::width); });
+    tile.add_bias([&](size_t, size_t v) SOFIE_INLINE { return V::load(bias + v * V::width); });
     tile.for_each([&](size_t, size_t v) SOFIE_INLINE { finish(first + v * V::width, tile.sums[0][v]); });
   });
 }
@@ -73,10 +75,11 @@ SOFIE_INLINE inline void dense_tiled(const float* x, const DenseLayer& layer, fl
     const float* bias = packed + first * (Inputs + 1);
     const float* weights = bias + width;
     RegisterTile<Isa, decltype(width)::value, Layout::vectors> tile;
-    tile.for_each([&](size_t r, size_t v) SOFIE_INLINE { tile.sums[r][v] = V(bias[r]); });
+    tile.clear();
     tile.template accumulate_fixed<Inputs>([&](size_t k, size_t r) SOFIE_INLINE { return weights[k * width + r]; },
                                            [&](size_t k, size_t v)
                                                SOFIE_INLINE { return V::load(x + k * Layout::events + v * V::width); });
+    tile.add_bias([&](size_t r, size_t) SOFIE_INLINE { return V(bias[r]); });
     tile.for_each([&](size_t r, size_t v) SOFIE_INLINE {
       const typename Layout::Cursor at{0, first + r, v * V::width};
       at.store(epilogue(at, tile.sums[r][v]), y);

@@ -41,11 +41,11 @@ struct LayerSource {
   const float* bias = nullptr;
   size_t bias_stride = 0;
 
-  // Zero outside the layer, which is the padding.
+  // As padding, inputs beyond the layer weigh nothing, and outputs beyond it repeat the last.
   float weight(size_t input, size_t output) const {
-    return input < inputs && output < outputs ? weights[input * input_stride + output * output_stride] : 0.0f;
+    return input < inputs ? weights[input * input_stride + smaller(output, outputs - 1) * output_stride] : 0.0f;
   }
-  float bias_of(size_t output) const { return bias && output < outputs ? bias[output * bias_stride] : 0.0f; }
+  float bias_of(size_t output) const { return bias ? bias[smaller(output, outputs - 1) * bias_stride] : 0.0f; }
 };
 
 // Each panel is its biases, then its weights for input 0, for input 1, and so on.

@@ -39,7 +39,7 @@ struct EventTile {
   const float* fetch(const float* tensor, float* tile) const {
     Isa::run([tensor, tile, *this]() SOFIE_INLINE {
       for (size_t event = 0; event < Layout::events; event += Isa::width) {
-        // Spare lanes repeat the last event, so they compute nothing that a real one does not.
+        // Spare lanes repeat the last event.
         const float* rows[Isa::width];
         SOFIE_UNROLL
         for (size_t i = 0; i < Isa::width; ++i) rows[i] = tensor + (first + smaller(event + i, count - 1)) * Width;

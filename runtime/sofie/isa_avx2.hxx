@@ -42,7 +42,7 @@ struct Avx2 {
 }
 
 [[SOFIE_AVX2]] inline Floats<8> where(const Bits<8>& mask, const Floats<8>& yes, const Floats<8>& no) {
-  return _mm256_blendv_ps(no.lanes, yes.lanes, from_bits(mask).lanes);
+  return rounded(Floats<8>(_mm256_blendv_ps(no.lanes, yes.lanes, from_bits(mask).lanes)));
 }
 
 [[SOFIE_AVX2]] inline Floats<8> at_least(const Floats<8>& x, const Floats<8>& low) {
@@ -61,7 +61,11 @@ struct Avx2 {
 
 [[SOFIE_AVX2]] inline void load_first(Floats<8>& to, const float* from, size_t count) {
   const __m256i lane = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
-  to.lanes = _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(count)), lane));
+  const __m256i in_use = _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(count)), lane);
+  const __m256 last = _mm256_set1_ps(from[count - 1]);
+  to.lanes = __builtin_constant_p(count) && count == 1
+                 ? last
+                 : _mm256_or_ps(_mm256_maskload_ps(from, in_use), _mm256_andnot_ps(_mm256_castsi256_ps(in_use), last));
 }
 
 [[SOFIE_AVX2]] inline void load_bytes_as_floats(Floats<8>& to, const std::uint8_t* from) {

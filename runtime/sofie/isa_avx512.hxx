@@ -47,7 +47,7 @@ constexpr __mmask16 first_lanes(size_t count) { return static_cast<__mmask16>((1
 }
 
 [[SOFIE_AVX512]] inline Floats<16> where(const Bits<16>& mask, const Floats<16>& yes, const Floats<16>& no) {
-  return mask.lanes ? yes.lanes : no.lanes;
+  return rounded(Floats<16>(mask.lanes ? yes.lanes : no.lanes));
 }
 
 [[SOFIE_AVX512]] inline Floats<16> at_least(const Floats<16>& x, const Floats<16>& low) {
@@ -61,7 +61,7 @@ constexpr __mmask16 first_lanes(size_t count) { return static_cast<__mmask16>((1
 [[SOFIE_AVX512]] inline Floats<16> sqrt(const Floats<16>& x) { return _mm512_maskz_sqrt_ps(all_lanes, x.lanes); }
 
 [[SOFIE_AVX512]] inline void load_first(Floats<16>& to, const float* from, size_t count) {
-  to.lanes = _mm512_maskz_loadu_ps(first_lanes(count), from);
+  to.lanes = _mm512_mask_loadu_ps(_mm512_set1_ps(from[count - 1]), first_lanes(count), from);
 }
 
 [[SOFIE_AVX512]] inline void load_bytes_as_floats(Floats<16>& to, const std::uint8_t* from) {

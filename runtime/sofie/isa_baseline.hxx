@@ -61,8 +61,9 @@ inline Bits<4> equal(const Floats<4>& a, const Floats<4>& b) {
   return reinterpret_cast<Bits<4>::Lanes>(a.lanes == b.lanes);
 }
 
+// Hidden from the optimiser too. Clang would turn 1 / where(zero, 1, x) into where(zero, 1, 1 / x), which traps.
 inline Floats<4> where(const Bits<4>& mask, const Floats<4>& yes, const Floats<4>& no) {
-  return from_bits(Bits<4>((mask.lanes & to_bits(yes).lanes) | (~mask.lanes & to_bits(no).lanes)));
+  return rounded(from_bits(Bits<4>((mask.lanes & to_bits(yes).lanes) | (~mask.lanes & to_bits(no).lanes))));
 }
 
 // x < low ? low : x, so a NaN in x stays.
@@ -93,9 +94,9 @@ inline Floats<4> sqrt(const Floats<4>& x) {
 #endif
 }
 
-// Reads 0 < count < width floats, and clears the other lanes.
+// Reads 0 < count < width floats, and repeats the last in the other lanes.
 inline void load_first(Floats<4>& to, const float* from, size_t count) {
-  to.lanes = Floats<4>::Lanes{from[0], count > 1 ? from[1] : 0.0f, count > 2 ? from[2] : 0.0f, 0.0f};
+  to.lanes = Floats<4>::Lanes{from[0], from[count / 2], from[count - 1], from[count - 1]};
 }
 
 inline void load_bytes_as_floats(Floats<4>& to, const std::uint8_t* from) {

@@ -3,6 +3,9 @@
 //
 // A kernel walks a grid of rows and columns. At each stop, cursor.load(tensor, offset, stride) reads the
 // elements offset + stride * column, and store writes them. shared is load for a tensor that all events share.
+//
+// A spare lane always repeats the last lane in use, in every operand. It then computes just what that one does, and
+// raises no floating-point exception of its own, as a 0 / 0 would.
 #pragma once
 
 #include "dispatch.hxx"
@@ -87,6 +90,7 @@ struct Plain {
     SOFIE_INLINE auto each(const Value& value) const {
       V result(0.0f);
       for (size_t i = 0; i < count; ++i) result.lanes[i] = value(column + i);
+      result = in_use_or(result, result.lanes[count - 1]);
       if constexpr (std::is_same_v<decltype(value(column)), bool>) {
         return less(V(0.0f), result);
       } else {

@@ -56,7 +56,7 @@ SOFIE_INLINE inline float combine_lanes(const Floats<Width>& x) {
   SOFIE_UNROLL
   for (size_t i = 1; i < Width / 4; ++i) total = Reduction::combine(total, quads[i]);
   total = Reduction::combine(zip_low(total, total), zip_high(total, total));
-  return Reduction::combine(total, zip_high(total, total)).lanes[0];
+  return Reduction::combine(zip_low(total, total), zip_high(total, total)).lanes[0];
 }
 
 // The reduction of body(cursor) over `columns` columns of the row at which `at` stands.

@@ -1,5 +1,7 @@
 // Element-wise functions, each written once for every vector width.
 // All keep NaN, handle infinities and reach subnormal results. docs/operators.md gives the error bounds.
+// Of a number, none raises an invalid, divide-by-zero or overflow exception that the C library's would not. Both sides
+// of a `where` are computed, so it is the operands that are chosen or clamped, and not only the result.
 // The polynomials are minimax fits on the stated intervals, with coefficients rounded to float.
 #pragma once
 
@@ -131,10 +133,10 @@ SOFIE_INLINE inline V exp(const V& x) {
   return e.times(power_of_two(normal)) * unless_underflow(x, power_of_two(e.n - normal));
 }
 
-// e^x - 1 for x <= 88.
+// e^x - 1 for -20 <= x <= 88.
 template <class V>
 SOFIE_INLINE inline V bounded_expm1(const V& x) {
-  const Exponential<V> e(at_least(x, V(-20.0f)));
+  const Exponential<V> e(x);
   const V scale = power_of_two(e.n);
   return multiply_add(e.fraction, scale, scale - 1.0f);
 }
@@ -143,14 +145,13 @@ template <class V>
 SOFIE_INLINE inline V expm1(const V& x) {
   // From 64 up the 1 is lost in rounding, so a factor e^64 can be taken out to stay in range.
   const auto large = less(V(64.0f), x);
-  const V reduced = at_most(where(large, x - 64.0f, x), V(64.0f));
-  const V result = bounded_expm1(reduced);
-  return copy_sign(where(large, (result + 1.0f) * 6.23514908e27f, result), x);
+  const V result = bounded_expm1(at_most(where(large, x - 64.0f, at_least(x, V(-20.0f))), V(64.0f)));
+  return copy_sign(where(large, result + 1.0f, result) * where(large, V(6.23514908e27f), V(1.0f)), x);
 }
 
 template <class V>
 SOFIE_INLINE inline V tanh(const V& x) {
-  const V e = bounded_expm1(abs(x) * -2.0f);
+  const V e = bounded_expm1(at_most(abs(x), V(10.0f)) * -2.0f);
   return copy_sign(e / (e + 2.0f), x);
 }
 
@@ -165,10 +166,10 @@ SOFIE_INLINE inline V sigmoid(const V& x) {
 template <class V>
 SOFIE_INLINE inline V log(const V& x) {
   using B = Bits<V::width>;
-  const auto subnormal = less(x, V(0x1p-126f));
+  const auto subnormal = less(abs(x), V(0x1p-126f));
   // x = 2^n * (1 + f). Offsetting the bits by those of sqrt(1/2) puts 1 + f in [sqrt(1/2), sqrt(2)).
   constexpr std::uint32_t root_half = 0x3f3504f3, one = 0x3f800000, mantissa = 0x007fffff;
-  const B bits = to_bits(where(subnormal, x * 0x1p23f, x)) + (one - root_half);
+  const B bits = to_bits(abs(x) * where(subnormal, V(0x1p23f), V(1.0f))) + (one - root_half);
   const V f = from_bits((bits & B(mantissa)) + root_half) - 1.0f;
   const V biased = from_bits((bits >> 23) | to_bits(V(integer_shift))) - integer_shift;
   const V n = biased - where(subnormal, V(127.0f + 23.0f), V(127.0f));
@@ -182,10 +183,9 @@ SOFIE_INLINE inline V log(const V& x) {
 
 template <class V>
 SOFIE_INLINE inline V log1p(const V& x) {
-  const V sum = x + 1.0f;
-  // What rounding took from the sum, times the slope of the logarithm.
-  const V correction = (x - (sum - 1.0f)) / sum;
-  return copy_sign(log(sum) + where(equal(correction, correction), correction, V(0.0f)), x);
+  // What rounding took from the sum, times the slope of the logarithm. Outside these bounds that is nothing.
+  const V near = at_most(at_least(x, V(-0.5f)), V(0x1p40f)), sum = near + 1.0f;
+  return copy_sign(log(x + 1.0f) + (near - (sum - 1.0f)) / sum, x);
 }
 
 template <class V>

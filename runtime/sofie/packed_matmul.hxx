@@ -18,6 +18,7 @@ struct PackedMatrix {
         weights.weight(0, input, output) = source.weight(input, output);
       }
     }
+    weights.fill_spare_lanes();
   }
 };
 
@@ -33,10 +34,11 @@ SOFIE_INLINE inline void row_tiles(const float* x, size_t inputs, const float* p
     const size_t column = (backwards ? tiles - 1 - turn : turn) * width;
     const float* const first = panels + column * (inputs + 1);
     RegisterTile<Isa, 1, Vectors> tile;
-    tile.for_each([&](size_t, size_t v) SOFIE_INLINE { tile.sums[0][v] = V::load(first + v * panel_size); });
+    tile.clear();
     tile.accumulate(
         inputs, [&](size_t k, size_t) SOFIE_INLINE { return x[k]; },
         [&](size_t k, size_t v) SOFIE_INLINE { return V::load(first + v * panel_size + (k + 1) * V::width); });
+    tile.add_bias([&](size_t, size_t v) SOFIE_INLINE { return V::load(first + v * panel_size); });
     store_tile(tile, {y + column, 0}, outputs - column - (Vectors - 1) * V::width, floor);
   }
   if constexpr (Vectors > 1) {

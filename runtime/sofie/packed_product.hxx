@@ -73,7 +73,7 @@ SOFIE_INLINE inline void product_tiles(const ProductOperands& product, size_t co
     for (size_t next = first; next < end; next += Rows) {
       const size_t row = smaller(next, end - Rows);
       RegisterTile<Isa, Rows, Vectors> tile;
-      tile.for_each([&](size_t r, size_t v) SOFIE_INLINE { tile.sums[r][v] = V::load(panels + v * panel_size); });
+      tile.clear();
 
       const float* weights = panels + V::width;
       for (size_t piece = 0; piece < pieces.count; ++piece, weights += pieces.length * V::width) {
@@ -99,6 +99,7 @@ SOFIE_INLINE inline void product_tiles(const ProductOperands& product, size_t co
         }
       }
 
+      tile.add_bias([&](size_t, size_t v) SOFIE_INLINE { return V::load(panels + v * panel_size); });
       store_tile(tile, {product.y.data + row * stride + column, stride}, last_count, product.floor);
     }
   });

@@ -33,6 +33,16 @@ class PackedWeights {
   }
   float& weight(size_t matrix, size_t input, size_t output) { return (&bias(matrix, output))[(input + 1) * width_]; }
 
+  // Repeats the last output in the lanes after it, as layout.hxx asks.
+  [[gnu::noinline]] void fill_spare_lanes() {
+    const size_t used = outputs_ % width_;
+    for (size_t end = matrix_size_; used != 0 && end <= values_.size(); end += matrix_size_) {
+      for (size_t vector = end - (inputs_ + 1) * width_; vector < end; vector += width_) {
+        for (size_t lane = used; lane < width_; ++lane) values_[vector + lane] = values_[vector + used - 1];
+      }
+    }
+  }
+
   size_t inputs() const { return inputs_; }
   size_t outputs() const { return outputs_; }
   const float* panels(size_t matrix) const { return values_ + matrix * matrix_size_; }

@@ -89,6 +89,12 @@ struct RegisterTile {
     for_each([&](size_t r, size_t v) SOFIE_INLINE { sums[r][v] = sums[r][v] + other.sums[r][v]; });
   }
 
+  // After the terms. A sum that started from its bias would round it away between large terms that cancel.
+  template <class Bias>
+  SOFIE_INLINE void add_bias(const Bias& bias) {
+    for_each([&](size_t r, size_t v) SOFIE_INLINE { sums[r][v] = sums[r][v] + bias(r, v); });
+  }
+
   SOFIE_INLINE void clear() {
     for_each([&](size_t r, size_t v) SOFIE_INLINE { sums[r][v] = V(0.0f); });
   }

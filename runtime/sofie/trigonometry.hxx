@@ -10,10 +10,11 @@ namespace {
 // Up to here, a whole number of quarter turns has at most 12 bits.
 constexpr float largest_reduced_angle = 4096.0f;
 
-// sin(angle + turns * pi / 2), for an angle in [0, largest_reduced_angle].
+// sin(|x| + turns * pi / 2), where |x| is at most largest_reduced_angle.
 template <class V>
-SOFIE_INLINE inline V shifted_sine(const V& angle, std::uint32_t turns) {
+SOFIE_INLINE inline V shifted_sine(const V& x, std::uint32_t turns) {
   using B = Bits<V::width>;
+  const V angle = at_most(abs(x), V(largest_reduced_angle));
   const V shifted = multiply_add(angle, V(0.63661977f), V(integer_shift));
   const V n = shifted - integer_shift;
   // r = angle - n * pi / 2. The first three parts of pi / 2 have 12 bits, so their products are exact.
@@ -47,13 +48,13 @@ SOFIE_INLINE inline V exact_where_large(const V& x, V result, const Exact& exact
 template <class V>
 SOFIE_INLINE inline V sin(const V& x) {
   const auto sign = to_bits(x) & Bits<V::width>(sign_bit);
-  const V result = from_bits(bit_xor(to_bits(shifted_sine(abs(x), 0)), sign));
+  const V result = from_bits(bit_xor(to_bits(shifted_sine(x, 0)), sign));
   return exact_where_large(x, result, [](double angle) { return __builtin_sin(angle); });
 }
 
 template <class V>
 SOFIE_INLINE inline V cos(const V& x) {
-  return exact_where_large(x, shifted_sine(abs(x), 1), [](double angle) { return __builtin_cos(angle); });
+  return exact_where_large(x, shifted_sine(x, 1), [](double angle) { return __builtin_cos(angle); });
 }
 
 template <class V>

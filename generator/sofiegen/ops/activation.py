@@ -57,9 +57,14 @@ def shrink(x: Tensor, *, bias: float = 0.0, lambd: float = 0.5) -> Tensor:
     return cast(where(real < -lambd, real + bias, where(real > lambd, real - bias, 0.0)), x.dtype)
 
 
+def _negative_part(x: Tensor) -> Tensor:
+    """Both branches are computed, and the exponential of a large x would raise an overflow."""
+    return _by_sign(x, x, 0.0)
+
+
 @operator("Elu")
 def elu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
-    return _by_sign(x, alpha * apply(Function.EXPM1, x), x)
+    return _by_sign(x, alpha * apply(Function.EXPM1, _negative_part(x)), x)
 
 
 @operator("Selu")
@@ -69,7 +74,7 @@ def selu(x: Tensor, *, alpha: float = 1.6732631921768188, gamma: float = 1.05070
 
 @operator("Celu")
 def celu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
-    return _by_sign(x, alpha * apply(Function.EXPM1, x / alpha), x)
+    return _by_sign(x, alpha * apply(Function.EXPM1, _negative_part(x) / alpha), x)
 
 
 @operator("HardSigmoid")

@@ -58,7 +58,7 @@ def _refuse_training(training: bool) -> None:
 
 
 def _with_statistics(x: Tensor, parameters: Sequence[Tensor], epsilon: float, *, spatial: bool = True) -> Tensor:
-    """Parameters are per channel or, without `spatial`, per element of an event. A layer before can absorb this."""
+    """Parameters are per channel or, without `spatial`, per element of an event."""
     aligned, wide = _by_channel if spatial else _stretched, _widened(x)
     scale, bias, mean, variance = (cast(parameter, wide.dtype) for parameter in parameters)
     factor = scale / apply(Function.SQRT, variance + epsilon)
@@ -170,7 +170,7 @@ def mean_variance_normalization(x: Tensor, *, axes: Sequence[int] = (0, 2, 3), e
 @operator("LpNormalization")
 def lp_normalization(x: Tensor, *, axis: int = -1, p: int = 2) -> Tensor:
     norm = root(reduce(Reduction.SUM, powers(x, p), axis), p)
-    return where(equal(norm, 0), 0, x / norm)
+    return where(equal(norm, 0), 0, x / where(equal(norm, 0), 1, norm))
 
 
 @operator("LRN")

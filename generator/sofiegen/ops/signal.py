@@ -143,5 +143,6 @@ def mel_weight_matrix(
     corners = apply(Function.FLOOR, hertz * (length + 1) / rate)
     left, peak, right = (narrow(corners, 0, start, bands) for start in range(3))
     bins = cast(positions(floor_quotient(length, 2) + 1, 1), FLOAT64)
-    slopes = where(bins < peak, (bins - left) / (peak - left), (right - bins) / (right - peak))
+    rise, run = where(bins < peak, bins - left, right - bins), where(bins < peak, peak - left, right - peak)
+    slopes = rise / apply(Function.MAXIMUM, run, 1.0)  # A side of no width has no bin on it.
     return cast(where(equal(bins, peak), 1.0, apply(Function.RELU, slopes)), element_type(output_datatype))

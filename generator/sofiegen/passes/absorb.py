@@ -1,4 +1,8 @@
-"""Finds the start of an epilogue that a layer can take into its weights: a bias, a batch normalisation, a ReLU."""
+"""Finds the start of an epilogue that a layer's kernel does itself: one bias, then a ReLU.
+
+Nothing is folded into the weights, and no two constants are joined. The graph may take an exact difference of large
+values first, which either would round away.
+"""
 
 from dataclasses import dataclass
 
@@ -13,36 +17,21 @@ from sofiegen.passes.order_operands import runs_forwards
 
 @dataclass(frozen=True)
 class Absorbed:
-    """The epilogue is `rest` of the optional ReLU of sum * scale + bias. Outputs lie along axis 0 of both."""
+    """The epilogue is `rest` of the optional ReLU of sum + bias. Outputs lie along the bias's axis 0."""
 
-    scale: Load | None
     bias: Load | None
     relu: bool
     rest: Expression
 
 
 def absorb(epilogue: Expression, column: int | None, outputs: int, *, bias_only: bool = False) -> Absorbed:
-    scale: Expression | None = None
-    bias: Expression | None = None
-    relu = False
-    while not relu and not (bias_only and bias) and (user := _only_user(epilogue)):
-        other = next((operand for operand in user.operands if operand != Product()), None)
-        term = substitute(other, {column: along(0, outputs)}) if other and column is not None else other
-        if user.function == Function.RELU and not bias_only:
-            relu = True
-        elif not (term and _is_constant_by_column(other, column)):
-            break
-        elif user.function == Function.ADD:
-            bias = Apply(Function.ADD, (bias, term)) if bias else term
-        elif user.function == Function.SUBTRACT and user.operands[0] == Product() and not bias_only:
-            bias = Apply(Function.SUBTRACT, (bias or Literal(0.0), term))
-        elif user.function == Function.MULTIPLY and not bias_only:
-            scale = Apply(Function.MULTIPLY, (scale, term)) if scale else term
-            bias = bias and Apply(Function.MULTIPLY, (bias, term))
-        else:
-            break
+    bias = None
+    if (user := _only_user(epilogue)) and (term := _added_constant(user, column)):
+        bias = _stored(term if column is None else substitute(term, {column: along(0, outputs)}), outputs)
         epilogue = _without(epilogue, user)
-    return Absorbed(_stored(scale, outputs, "scale"), _stored(bias, outputs, "bias"), relu, epilogue)
+    if not bias_only and (user := _only_user(epilogue)) and user.function == Function.RELU:
+        return Absorbed(bias, True, _without(epilogue, user))
+    return Absorbed(bias, False, epilogue)
 
 
 def _only_user(epilogue: Expression) -> Apply | None:
@@ -50,17 +39,26 @@ def _only_user(epilogue: Expression) -> Apply | None:
     return users[0] if len(users) == 1 else None
 
 
+def _added_constant(user: Apply, column: int | None) -> Expression | None:
+    match user:
+        case Apply(Function.ADD, (Product(), term) | (term, Product())) if _is_constant_by_column(term, column):
+            return term
+        case Apply(Function.SUBTRACT, (Product(), term)) if _is_constant_by_column(term, column):
+            return Apply(Function.NEGATE, (term,))
+    return None
+
+
 def _without(epilogue: Expression, user: Apply) -> Expression:
     return rewrite(epilogue, lambda part: Product() if part is user else None)
 
 
-def _is_constant_by_column(value: Expression | None, column: int | None) -> bool:
+def _is_constant_by_column(value: Expression, column: int | None) -> bool:
     if isinstance(value, Load):
         return value.tensor.is_constant and value.offset.axes <= {column} and is_static([value.offset.start])
     return isinstance(value, Literal)
 
 
-def _stored(value: Expression | None, outputs: int, name: str) -> Load | None:
-    if value is None or (isinstance(value, Load) and runs_forwards(value)):
-        return value
-    return Tensor((outputs,), FLOAT32, Map(value), name=name).at()
+def _stored(bias: Expression, outputs: int) -> Load:
+    if isinstance(bias, Load) and runs_forwards(bias):
+        return bias
+    return Tensor((outputs,), FLOAT32, Map(bias), name="bias").at()

@@ -2,7 +2,7 @@
 
 1. In a network of dense layers over one batch, a product becomes a layer of a chain. A constant that its epilogue first
    adds to every event is packed as the bias. An epilogue that mixes events is split off as a map of its own.
-2. Any other product, and a convolution, absorbs what it can of its epilogue. The rest becomes a map.
+2. Any other product, and a convolution, absorbs a bias and a ReLU. The rest becomes a map.
 3. A left operand whose rows do not lie as the kernel needs is copied.
 """
 
@@ -10,11 +10,10 @@ from dataclasses import replace
 from functools import partial
 
 from sofiegen.ir.events import Access, access, event_rank, strategy_for
-from sofiegen.ir.expression import Apply, Expression, Function, Load, Product, loads, rewrite
+from sofiegen.ir.expression import Expression, Load, Product, loads, rewrite
 from sofiegen.ir.graph import Graph
-from sofiegen.ir.index import DEPTH, Index, along, contiguous, identity, long_axes
+from sofiegen.ir.index import DEPTH, Index, along, contiguous, long_axes
 from sofiegen.ir.primitives import (
-    Alias,
     Convolution,
     Dense,
     Loop,
@@ -28,7 +27,7 @@ from sofiegen.ir.primitives import (
 from sofiegen.ir.size import Shape, Size, is_static, product, symbols_in
 from sofiegen.ir.tensor import Tensor
 from sofiegen.passes.absorb import absorb
-from sofiegen.passes.order_operands import computed, copy_in_order, runs_forwards
+from sofiegen.passes.order_operands import copy_in_order, runs_forwards
 
 
 def pack_weights(graph: Graph, *, chains: bool) -> Graph:
@@ -96,11 +95,7 @@ class _Layer:
         if left.offset.terms != self._rows(stride).terms or not runs_forwards(left):
             left, stride = self._contiguous_left(), self.inputs
         absorbed = absorb(self.product.epilogue, self.column, self.outputs)
-        weights = self.weights
-        if absorbed.scale:
-            scaled = Apply(Function.MULTIPLY, (weights, absorbed.scale))
-            weights = computed(scaled, {0: self.outputs, DEPTH: self.inputs}, f"{weights.tensor.name}_scaled")
-        layer = self._pack(Pack(None, self.inputs, self.outputs, weights, absorbed.bias))
+        layer = self._pack(Pack(None, self.inputs, self.outputs, self.weights, absorbed.bias))
         sums = PackedProduct(product(self.leading), stride, left, layer, absorbed.relu)
         return _then(replace(self.tensor, primitive=sums), absorbed.rest)
 
@@ -118,15 +113,6 @@ def _packed_convolution(tensor: Tensor, convolution: Convolution) -> Tensor:
     channels, weights = tensor.shape[-1], convolution.weights.tensor
     assert isinstance(channels, int)
     absorbed = absorb(convolution.epilogue, tensor.rank - 1, channels)
-    if absorbed.scale:
-        groups, (first, second, *_) = convolution.groups, weights.shape
-        assert isinstance(first, int)
-        shape = (groups, first // groups, second, product(weights.shape[2:]))
-        at = identity(shape)
-        output = at[0] * (channels // groups) + at[2 if convolution.transposed else 1]
-        factors = (Tensor(shape, weights.dtype, Alias(weights.at())).at(), absorbed.scale.substitute({0: output}))
-        scaled = computed(Apply(Function.MULTIPLY, factors), dict(enumerate(shape)), f"{weights.name}_scaled")
-        weights = replace(weights, primitive=Alias(scaled))
     bias = absorbed.bias
     if bias and bias.offset != along(0, channels):
         bias = copy_in_order(bias, {0: channels})
