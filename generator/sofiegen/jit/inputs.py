@@ -8,13 +8,19 @@ from numpy.typing import NDArray
 
 from sofiegen.ir.dtypes import DType, carrier, is_float
 from sofiegen.ir.size import show
+from sofiegen.jit.like_trainer import CATEGORY_ADVICE, category_numbers, dense_rows, is_categorical, is_sparse, row_type
 from sofiegen.jit.signature import Signature
+from sofiegen.training import Training
 
 
 def input_arrays(signature: Signature, given: Any) -> list[NDArray[Any]]:
+    """Each has its input's type, except that a forest's may be float64."""
     named = _by_input(signature, given)
     features = signature.feature_names if len(named) == 1 else []
-    return [_array(name, named[name], np.dtype(dtype), features) for name, (_, dtype) in signature.inputs.items()]
+    return [
+        _array(name, named[name], np.dtype(dtype), features, signature.training)
+        for name, (_, dtype) in signature.inputs.items()
+    ]
 
 
 def dynamic_sizes(signature: Signature, shapes: list[tuple[int, ...]]) -> list[int]:
@@ -37,7 +43,8 @@ def _by_input(signature: Signature, given: Any) -> Mapping[str, Any]:
     if isinstance(given, Mapping):
         if given.keys() == names:
             return given
-        if len(names) != 1 or not signature.feature_names or names <= given.keys():
+        # A feature may be called x, as the input is.
+        if len(names) != 1 or not signature.feature_names or names <= given.keys() - signature.feature_names:
             raise ValueError(f"the model's inputs are {list(names)}, but {list(given)} were given")
     if len(names) == 1:
         return dict.fromkeys(names, given)
@@ -46,19 +53,28 @@ def _by_input(signature: Signature, given: Any) -> Mapping[str, Any]:
     # A table with a column for each input, as converted scikit-learn pipelines take.
     _require_columns(list(names), columns)
     shapes = {name: shape for name, (shape, _) in signature.inputs.items()}
-    return {name: _column(given, name)[:, None] if shapes[name][1:] == [1] else _column(given, name) for name in names}
+    arrays = {name: _column(name, given[name]) for name in names}
+    return {name: array[:, None] if shapes[name][1:] == [1] else array for name, array in arrays.items()}
 
 
-def _array(name: str, given: Any, dtype: DType, features: Sequence[str]) -> NDArray[Any]:
+def _array(name: str, given: Any, dtype: DType, features: Sequence[str], training: Training | None) -> NDArray[Any]:
     if type(given) is np.ndarray and given.dtype == dtype == carrier(dtype) and given.flags.carray:
         return given
     what = f"input {name!r}"
     if (columns := _column_names(given)) is None:
-        return np.require(_converted(what, _plain(what, given), dtype), None, ["C", "A"])
+        array = dense_rows(training, given) if training and is_sparse(given) else _plain(what, given)
+        wanted = row_type(training, array.dtype, in_table=False) if training else dtype
+        return np.require(_converted(what, array, wanted), None, ["C", "A"])
     chosen = _chosen_columns(columns, features)
     if isinstance(given, Mapping) and not features:
         raise ValueError(f"{what} is a dict of columns, but the model has no feature names. Give one array.")
-    arrays = [_converted(f"column {column!r} of {what}", _column(given, column), dtype) for column in chosen]
+    as_given = [given[column] for column in chosen]
+    numbers = category_numbers(training, chosen, as_given) if training else {}
+    arrays = []
+    for position, column in enumerate(chosen):
+        array = _column(column, numbers.get(position, as_given[position]))
+        wanted = row_type(training, array.dtype, in_table=True) if training else dtype
+        arrays.append(_converted(f"column {column!r} of {what}", array, wanted))
     if len(lengths := {len(array) for array in arrays}) != 1:
         raise ValueError(f"{what} needs columns of one length, but their lengths are {sorted(lengths)}")
     return np.stack(arrays, axis=1)
@@ -92,8 +108,8 @@ def _require_columns(needed: Sequence[str], columns: list[Any]) -> None:
         raise ValueError(f"the columns {missing} are missing. The model takes {list(needed)}.")
 
 
-def _column(table: Any, name: Any) -> NDArray[Any]:
-    values = _plain(f"column {name!r}", table[name])
+def _column(name: Any, given: Any) -> NDArray[Any]:
+    values = _plain(f"column {name!r}", given)
     if values.ndim != 1:
         raise ValueError(f"column {name!r} has shape {show(values.shape)}. Give it once, with one number a row.")
     return values
@@ -103,9 +119,17 @@ def _plain(what: str, given: Any) -> NDArray[Any]:
     """Refuses what NumPy would convert to other numbers than a trainer sees."""
     if type(given) is np.ndarray:
         return given
-    if str(getattr(given, "dtype", getattr(given, "type", ""))).lower().startswith(("categor", "enum", "dictionary")):
-        raise ValueError(f"{what} holds categories. Give their codes from training, such as `.cat.codes`.")
-    if isinstance(given, np.ma.MaskedArray) and given.mask.any():
+    if is_categorical(given):
+        raise ValueError(
+            f"{what} holds categories, and the model does not record how to number them. {CATEGORY_ADVICE}"
+        )
+    if is_sparse(given):
+        raise ValueError(
+            f"{what} is sparse, and the model does not say what an absent entry means. Give a dense array: "
+            "`.toarray()` fills in zeros, while a model from XGBoost needs NaN."
+        )
+    parts = given if isinstance(given, list | tuple) else [given]
+    if any(isinstance(part, np.ma.MaskedArray) and part.mask.any() for part in parts):
         raise ValueError(f"{what} has masked values. Fill them, as with `.filled(numpy.nan)`.")
     try:
         return np.asarray(given)
@@ -116,6 +140,8 @@ def _plain(what: str, given: Any) -> NDArray[Any]:
 def _converted(what: str, array: NDArray[Any], dtype: DType) -> NDArray[Any]:
     if array.dtype == carrier(dtype):
         return array
+    if array.dtype == np.float64 and dtype == np.float16:
+        array = array.astype(dtype)  # Rounding to the carrier first would round twice.
     try:
         with np.errstate(invalid="ignore"):
             converted = array.astype(carrier(dtype), casting="same_kind" if is_float(dtype) else "unsafe")
