@@ -190,10 +190,10 @@ def test_lightgbm(command, rounds):
 
 @pytest.mark.ci
 def test_cuts_that_are_read_one_float_off_are_found(command, monkeypatch):
-    from sofiegen.readers.lightgbm import trees
+    from sofiegen.readers import forest
 
-    exact = trees.at_most
-    monkeypatch.setattr(trees, "at_most", lambda cuts: np.nextafter(exact(cuts), np.float32(INF)))
+    exact = forest.at_most
+    monkeypatch.setattr(forest, "at_most", lambda cuts: np.nextafter(exact(cuts), np.float32(INF)))
     monkeypatch.setenv("SOFIE_CACHE_DIR", str(Path("cache").absolute()))
     status, out, _ = command("verify", save_lightgbm(), "--weights", "file")
     assert status == 1 and "first tensor that differs: 'margin'" in out

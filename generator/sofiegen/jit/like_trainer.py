@@ -40,7 +40,7 @@ def category_numbers(training: Training, names: list[Any], columns: list[Any]) -
     positions = [position for position, column in enumerate(columns) if is_categorical(column)]
     if training.trainer == "scikit-learn":
         return {position: np.asarray(columns[position]) for position in positions}
-    known: Mapping[int, list[Any]] = dict(enumerate(training.categories))
+    known: Mapping[int, list[Any] | None] = dict(enumerate(training.categories))
     if training.trainer == "LightGBM":
         if positions and len(positions) != len(training.categories):
             raise ValueError(
@@ -49,9 +49,9 @@ def category_numbers(training: Training, names: list[Any], columns: list[Any]) -
             )
         known = dict(zip(positions, training.categories, strict=False))
     return {
-        position: _codes(names[position], columns[position], known[position], training)
+        position: _codes(names[position], columns[position], categories, training)
         for position in positions
-        if known.get(position)
+        if (categories := known.get(position))
     }
 
 

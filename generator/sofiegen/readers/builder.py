@@ -61,7 +61,7 @@ class Builder:
         feature_names: Sequence[str] = (),
         notes: Sequence[str] = (),
         trainer: Trainer = "TMVA",
-        categories: Sequence[list[Any]] = (),
+        categories: Sequence[list[Any] | None] = (),
     ) -> Network:
         """A model from `x` of [N, features] to `y`, whose raw sum can be asked for as `margin`."""
         if features < 1 or len(feature_names) not in (0, features):

@@ -80,10 +80,12 @@ def _to_network(text: str, rounds: Rounds, best: int | None) -> Network:
             for number, section in enumerate(sections[: used * outputs])
         ]
     builder = Builder()
-    score = builder.forest("x", make_forest(trees, np.zeros(outputs), np.float64))
+    score = builder.forest("x", make_forest(trees, np.zeros(outputs), np.float64, compares_doubles=True))
     margin = builder.node("Mul", score, builder.weight("rounds", used), name="raw_score") if is_averaged else score
     y = prediction(builder, header, outputs, score)
     names = [name for name in header.text("feature_names").split(" ") if name]
     if len(names) != features:
         raise header.error(f"it has {features} features and {len(names)} names")
-    return builder.network(features, y, margin, names, notes + recoding_notes(category_lists))
+    return builder.network(
+        features, y, margin, names, notes + recoding_notes(category_lists), "LightGBM", category_lists
+    )

@@ -49,4 +49,8 @@ def _category_lists(text: str) -> list[Any]:
         lists = json.loads(rest.partition("\n")[0]) if found else None
     except (ValueError, RecursionError):
         raise ModelError("its pandas_categorical line is cut short or damaged. Copy or save the model again.") from None
-    return lists if isinstance(lists, list) else []
+    return [each if _is_plain(each) else None for each in lists] if isinstance(lists, list) else []
+
+
+def _is_plain(categories: Any) -> bool:
+    return isinstance(categories, list) and all(isinstance(each, str | int | float) for each in categories)

@@ -35,7 +35,7 @@ def from_fitted(model: Any) -> Network:
     builder = Builder()
     y, margin = _READERS[kind](model, builder)
     names = [str(name) for name in getattr(model, "feature_names_in_", ())]
-    return builder.network(int(model.n_features_in_), y, margin, names)
+    return builder.network(int(model.n_features_in_), y, margin, names, trainer="scikit-learn")
 
 
 def _kind_of(model: Any) -> str | None:
@@ -107,7 +107,7 @@ def _histogram_boosting(model: Any, builder: Builder) -> tuple[str, str]:
         for iteration in model._predictors
         for output, predictor in enumerate(iteration)
     ]
-    margin = _sums(builder, trees, model._baseline_prediction)
+    margin = builder.forest("x", make_forest(trees, model._baseline_prediction, np.float64, compares_doubles=True))
     return _inverse_link(model._loss, margin, builder), margin
 
 

@@ -104,9 +104,9 @@ def histogram_tree(predictor: Any, columns: NDArray[Any], categories: list[NDArr
         words, codes = predictor.raw_left_cat_bitsets[nodes["bitset_idx"][node]], np.arange(values.size)
         goes_left = _in_bitset(words, codes)
         # An unseen category goes where NaN does, so the set lists those that go the other way, and that becomes left.
-        listed = values[(goes_left != missing_left[node]) & (at_most(values) == values)]
+        listed = values[(goes_left != missing_left[node]) & ~np.isnan(values)]
         if missing_left[node]:
             left[node], right[node], missing_left[node] = right[node], left[node], False
         intervals[node] = np.stack([listed, listed], axis=1)
-    features, thresholds = columns[nodes["feature_idx"]], at_most(nodes["num_threshold"])
+    features, thresholds = columns[nodes["feature_idx"]], nodes["num_threshold"]
     return Tree(left, right, features, thresholds, missing_left, nodes["value"], intervals=intervals)
