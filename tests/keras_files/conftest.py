@@ -1,6 +1,17 @@
+import functools
+
 import pytest
 
+from sofiegen import isolated
 from support.tools import ROOT
+
+_PARSED_ONCE = functools.lru_cache(64)(isolated.parsed)
+
+
+@pytest.fixture(autouse=True)
+def each_file_parsed_once(monkeypatch):
+    """Most tests read the same few files, and each reading starts a process."""
+    monkeypatch.setattr(isolated, "parsed", _PARSED_ONCE)
 
 
 @pytest.fixture(scope="session")

@@ -119,4 +119,4 @@ def test_the_test_program_of_a_recurrent_model_passes(tmp_path):
 def test_neither_keras_nor_tensorflow_is_imported(tmp_path):
     script = "import sys, sofiegen; sofiegen.generate(*sys.argv[1:]); print(*sys.modules)"
     modules = run(sys.executable, "-c", script, SAVED / "2.22/sequential.keras.gz", tmp_path).split()
-    assert {"h5py", "keras", "tensorflow", "torch"}.intersection(modules) == {"h5py"}
+    assert {"onnx", "h5py", "keras", "tensorflow", "torch"}.intersection(modules) == {"onnx"}

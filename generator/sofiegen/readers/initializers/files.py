@@ -1,12 +1,13 @@
 """Reads the two forms of SOFIE's weight file: flat tensors, by the names that SOFIE gives them."""
 
-import io
+import importlib.util
 import re
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sofiegen import isolated
 from sofiegen.errors import ModelError, located
 
 Tensors: TypeAlias = dict[str, NDArray[Any]]
@@ -52,19 +53,13 @@ def _values(words: list[str]) -> NDArray[Any]:
 
 
 def _read_root(content: bytes) -> dict[str, Tensors]:
-    try:
-        import uproot
-    except ImportError:
-        raise ModelError('reading a ROOT file needs uproot. In a checkout, run `pip install ".[root]"`.') from None
+    if not importlib.util.find_spec("uproot"):
+        raise ModelError('reading a ROOT file needs uproot. In a checkout, run `pip install ".[root]"`.')
     models: dict[str, Tensors] = {}
-    try:
-        with uproot.open(io.BytesIO(content)) as file:
-            for path in file.keys(cycle=False, filter_classname="vector<*>"):
-                directory, _, name = path.rpartition("/")
-                if name.startswith(PREFIX):
-                    models.setdefault(directory, {})[name.removeprefix(PREFIX)] = _numbers(file[path])
-    except Exception:  # Damage surfaces as whatever uproot or a decompressor happens to raise.
-        raise ModelError(f"this ROOT file is cut short or damaged. {_AGAIN}") from None
+    for path, values in isolated.parsed("root_file", content, "this ROOT file").items():
+        directory, _, name = path.rpartition("/")
+        if name.startswith(PREFIX):
+            models.setdefault(directory, {})[name.removeprefix(PREFIX)] = _widened(values)
     if not models:
         raise ModelError(
             f"this ROOT file has no vectors called {PREFIX}NAME. Give the one that SOFIE wrote beside its header, "
@@ -73,6 +68,5 @@ def _read_root(content: bytes) -> dict[str, Tensors]:
     return models
 
 
-def _numbers(vector: Any) -> NDArray[Any]:
-    values = np.asarray(vector)
+def _widened(values: NDArray[Any]) -> NDArray[Any]:
     return values.astype(np.float64 if values.dtype.kind == "f" else np.int64).ravel()

@@ -1,15 +1,14 @@
 """Takes the architecture and the weights out of each kind of file."""
 
-import io
 import json
 import re
-import zipfile
-import zlib
 from dataclasses import dataclass
 from typing import Any
 
 from sofiegen.errors import ModelError
-from sofiegen.readers.keras.hdf5 import Hdf5, check_unpacked, is_hdf5
+from sofiegen.limits import LARGEST_UNPACKED
+from sofiegen.readers.archives import unzipped
+from sofiegen.readers.keras.hdf5 import Hdf5, is_hdf5
 from sofiegen.readers.keras.origin import Origin
 
 _ARCHIVED_WEIGHTS = "model.weights.h5"
@@ -71,13 +70,8 @@ def _document(text: str | bytes) -> dict[str, Any]:
 
 
 def _members(content: bytes, *names: str) -> list[bytes]:
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            for name in names:
-                if name not in archive.namelist():
-                    raise ModelError(f"the archive has no {name}. Save the model again with model.save.")
-                check_unpacked(archive.getinfo(name).file_size, f"its {name} unpacks")
-            # Asking for a size stops a member that unpacks to more than it declares.
-            return [archive.open(name).read(archive.getinfo(name).file_size) for name in names]
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
-        raise ModelError("the archive is cut short or damaged. Save or copy the model again.") from None
+    members = unzipped(content, LARGEST_UNPACKED, names.__contains__)
+    for name in names:
+        if name not in members:
+            raise ModelError(f"the archive has no {name}. Save the model again with model.save, without shards.")
+    return [members[name] for name in names]
