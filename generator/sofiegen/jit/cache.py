@@ -2,6 +2,7 @@
 
 Files are named by their content and appear by a rename, so none is ever seen half written. A record holds the result
 of some work, with the digests of the files that the work read and made, and counts only while they all match.
+Whoever adds a file also prunes the folder.
 """
 
 import contextlib
@@ -17,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from sofiegen.errors import BuildError
+from sofiegen.jit.pruning import SCRATCH_PREFIX, mark_used, prune
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ def file_digest(path: Path) -> str | None:
 
 def stored(content: bytes, suffix: str) -> Path:
     path = cache_dir() / f"{digest(content)}{suffix}"
+    mark_used(path)
     if file_digest(path) != path.stem:
         _write(path, content)
     return path
@@ -78,7 +81,7 @@ def remembered(key: object, work: Callable[[], Work]) -> Any:
 def scratch_folder() -> Iterator[Path]:
     with _writing():
         cache_dir().mkdir(parents=True, exist_ok=True)
-        folder = tempfile.TemporaryDirectory(dir=cache_dir())
+        folder = tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, dir=cache_dir())
     with folder as name:
         yield Path(name)
 
@@ -88,7 +91,10 @@ def _valid_record(path: Path) -> dict[str, Any] | None:
         record: dict[str, Any] = json.loads(path.read_bytes())
     except (OSError, ValueError):
         return None
-    files = {cache_dir() / name: Path(name).stem for name in record["made"]} | record["read"]
+    made = {cache_dir() / name: Path(name).stem for name in record["made"]}
+    for used in (path, *made):
+        mark_used(used)
+    files = made | record["read"]
     return record if all(file_digest(Path(file)) == expected for file, expected in files.items()) else None
 
 
@@ -97,6 +103,7 @@ def _write(path: Path, content: bytes) -> None:
         (folder / "new").write_bytes(content)
         path.parent.mkdir(exist_ok=True)
         (folder / "new").replace(path)
+    prune(cache_dir())
 
 
 @contextlib.contextmanager
