@@ -1,5 +1,6 @@
 """Files that Keras 2 and earlier releases of Keras 3 wrote. They need no Keras here."""
 
+import io
 import json
 import re
 import sys
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 
 import sofiegen
-from sofiegen import readers, weights
+from sofiegen import ModelError, readers, weights
 from sofiegen.cli import main
 from support.keras_files import SAVED, assert_as_keras, evaluated, saved_reference, unpacked
 from support.programs import cxx
@@ -120,3 +121,15 @@ def test_neither_keras_nor_tensorflow_is_imported(tmp_path):
     script = "import sys, sofiegen; sofiegen.generate(*sys.argv[1:]); print(*sys.modules)"
     modules = run(sys.executable, "-c", script, SAVED / "2.22/sequential.keras.gz", tmp_path).split()
     assert {"onnx", "h5py", "keras", "tensorflow", "torch"}.intersection(modules) == {"onnx"}
+
+
+def test_the_weights_of_a_whole_model_with_its_inputs_in_another_order_are_refused(tmp_path):
+    trained = SAVED / "2.22/images.h5.gz"
+    with h5py.File(io.BytesIO(unpacked("2.22/images.h5"))) as file:
+        architecture = json.loads(file.attrs["model_config"])
+    (tmp_path / "same.json").write_text(json.dumps(architecture))
+    architecture["config"]["input_layers"].reverse()
+    (tmp_path / "reversed.json").write_text(json.dumps(architecture))
+    assert readers.read(tmp_path / "same.json", weights_path=trained).outputs == readers.read(trained).outputs
+    with pytest.raises(ModelError, match="trained with the inputs 'in_1d', 'in_2d', 'in_3d', and the model has"):
+        readers.read(tmp_path / "reversed.json", weights_path=trained)

@@ -46,6 +46,8 @@ class Network:
     """The names of an ONNX graph's initializers, unused ones too."""
     training: Training | None = None
     """For a model that comes straight from a forest's trainer. It takes doubles too."""
+    labels: tuple[str, ...] = ()
+    """The classes or targets that its results stand for, in order. A weights file with others is refused."""
 
     @property
     def given(self) -> set[str]:

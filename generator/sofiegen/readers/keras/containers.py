@@ -58,6 +58,16 @@ def weights_of(content: bytes) -> Hdf5:
     return Hdf5(content if is_hdf5(content) else _members(content, _ARCHIVED_WEIGHTS)[0])
 
 
+def architecture_beside(weights: bytes) -> Any:
+    """That of a whole model whose file is given for its weights, or None."""
+    text: str | bytes | None
+    if is_hdf5(weights):
+        text = Hdf5(weights).text("model_config")
+    else:
+        text = unzipped(weights, LARGEST_UNPACKED, "config.json".__eq__).get("config.json")
+    return text and _document(text)
+
+
 def _document(text: str | bytes) -> dict[str, Any]:
     try:
         document = json.loads(text)

@@ -59,7 +59,14 @@ def expand(network: Network, version: int) -> Network:
         stored=network.stored | builder.stored,
         forests=network.forests | builder.forests,
         notes=tuple(notes),
+        # A ZipMap repeats its classifier's, and an export may leave it out.
+        labels=tuple(dict.fromkeys(label for node in network.nodes for label in _labels(node))),
     )
+
+
+def _labels(node: onnx.NodeProto) -> list[str]:
+    lists = [attribute for attribute in node.attribute if attribute.name.startswith("classlabels_")]
+    return [repr(label) for each in lists for label in (*each.ints, *each.strings)]
 
 
 def _is_supported(node: onnx.NodeProto, network: Network) -> bool:

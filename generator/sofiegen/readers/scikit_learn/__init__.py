@@ -35,7 +35,10 @@ def from_fitted(model: Any) -> Network:
     builder = Builder()
     y, margin = _READERS[kind](model, builder)
     names = [str(name) for name in getattr(model, "feature_names_in_", ())]
-    return builder.network(int(model.n_features_in_), y, margin, names, trainer="scikit-learn")
+    network = builder.network(int(model.n_features_in_), y, margin, names, trainer="scikit-learn")
+    # The classes 0 and 1 are the same as integers, floats and flags.
+    classes = np.asarray(getattr(model, "classes_", ())).tolist()
+    return replace(network, labels=tuple(x if isinstance(x, str) else str(float(x)) for x in classes))
 
 
 def _kind_of(model: Any) -> str | None:

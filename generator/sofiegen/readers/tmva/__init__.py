@@ -1,6 +1,7 @@
 """TMVA's XML weight files. The authority is TMVA::Reader; docs/tmva.md has the rules."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from sofiegen.readers.builder import Builder
 from sofiegen.readers.network import Network
 from sofiegen.readers.tmva.category import add_categories
 from sofiegen.readers.tmva.document import parse, text_of
-from sofiegen.readers.tmva.method import Task, read_method
+from sofiegen.readers.tmva.method import Task, labels_of, read_method
 from sofiegen.readers.tmva.response import add_response
 
 _TEXT_FORMAT = "#GEN -*-"
@@ -46,4 +47,4 @@ def read(content: bytes) -> Network:
         highest = builder.node("RowMax", response.variables, name="nan_if_any")
         y = builder.node("IfEqual", highest, highest, y, _ANSWER_TO_NAN, name="checked")
     names = [column.expression for column in columns]
-    return builder.network(len(names), y, response.margin, names)
+    return replace(builder.network(len(names), y, response.margin, names), labels=labels_of(method))

@@ -75,6 +75,13 @@ def read_method(element: Element) -> Method:
     return Method(element, kind, task, _version(element), options, variables, _variables(spectators), targets, classes)
 
 
+def labels_of(method: Method) -> tuple[str, ...]:
+    """What each output stands for. The one output of a classification is always for the signal."""
+    if method.task is Task.MULTICLASS:
+        return tuple(entry.attributes.get("Name", "") for entry in method.element.all("Classes", "Class"))
+    return tuple(target.expression for target in method.targets if method.task is Task.REGRESSION)
+
+
 def read_sub_method(element: Element, parent: Method, variables: tuple[Variable, ...]) -> Method:
     kind, version, options = _kind(element), _version(element), _options(element)
     return Method(element, kind, parent.task, version, options, variables, (), parent.targets, parent.classes)
