@@ -126,7 +126,7 @@ def test_neither_keras_nor_tensorflow_is_imported(tmp_path):
 def test_the_weights_of_a_whole_model_with_its_inputs_in_another_order_are_refused(tmp_path):
     trained = SAVED / "2.22/images.h5.gz"
     with h5py.File(io.BytesIO(unpacked("2.22/images.h5"))) as file:
-        architecture = json.loads(file.attrs["model_config"])
+        architecture = json.loads(file.attrs["model_config"]) | {"keras_version": file.attrs["keras_version"]}
     (tmp_path / "same.json").write_text(json.dumps(architecture))
     architecture["config"]["input_layers"].reverse()
     (tmp_path / "reversed.json").write_text(json.dumps(architecture))
