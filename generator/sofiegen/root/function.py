@@ -59,12 +59,12 @@ class _Function:
                 values[size(unknown[0])] = f"quotient(length({_each('c', self.numbers[each.name])}), {others})"
         return [f"const std::size_t {name} = {value};" for name, value in values.items()]
 
-    def _buffer(self, tensor: Tensor, name: str) -> str:
-        return f"Buffer<{type_name(tensor.dtype)}> {name}(calls * ({self.interface.size(tensor.count)}));"
+    def _buffer(self, element: str, tensor: Tensor, name: str) -> str:
+        return f"Buffer<{element}> {name}(calls * ({self.interface.size(tensor.count)}));"
 
     def _gathering(self) -> list[str]:
         lines = []
-        tensors = self.interface.graph.inputs.values()
+        tensors, training = self.interface.graph.inputs.values(), self.interface.training
         for each, tensor, parameter in zip(self.inputs, tensors, self.interface.inputs, strict=True):
             columns = _each("c", self.numbers[each.name])
             what = string(f"input {each.name!r} of shape {show(each.shape)}")
@@ -76,8 +76,10 @@ class _Function:
                 rows = f"fixed_length({what}, length({columns}), {each.objects})"
             else:
                 rows = self.interface.size(each.objects)
+            keeps_digits = training and training.compares_doubles
+            element = f"FloatOrDouble<{_each('C', self.all)}>" if keeps_digits else parameter.element
             lines += [
-                self._buffer(tensor, parameter.name),
+                self._buffer(element, tensor, parameter.name),
                 f"gather<{str(each.features_last).lower()}>({what}, {parameter.name}, {rows}, {columns});",
             ]
         return lines
@@ -93,8 +95,8 @@ class _Function:
                 continue
             arguments[name] = f"{name}.data() + call * ({interface.size(tensor.count)})"
             if parameter in interface.outputs:
-                lines.append(self._buffer(tensor, name))
-        call = f"entry_point()({', '.join(arguments.values())});"
+                lines.append(self._buffer(parameter.element, tensor, name))
+        call = f"infer({', '.join(arguments.values())});"
         return [*lines, f"for (std::size_t call = 0; call < calls; ++call) {call}"]
 
     def _result(self) -> list[str]:

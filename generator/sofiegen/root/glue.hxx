@@ -21,16 +21,14 @@ inline void* open_copy_of_library() {
   return library;
 }
 
-inline Infer* entry_point() {
-  static Infer* const infer = [] {
+inline void* load() {
+  static void* const loaded = [] {
     void* library = open_copy_of_library();
     reinterpret_cast<void (*)()>(dlsym(library, "sofie_open"))();
-    return reinterpret_cast<Infer*>(dlsym(library, "sofie_infer"));
+    return library;
   }();
-  return infer;
+  return loaded;
 }
-
-inline void load() { entry_point(); }
 
 // On the stack, unless it is large.
 template <class T>
@@ -58,6 +56,27 @@ constexpr bool are_numbers() {
   }
   return true;
 }
+
+template <class Column>
+constexpr bool fits_float() {
+  if constexpr (std::is_arithmetic_v<Column>) {
+    return std::is_same_v<Column, float> || sizeof(Column) < sizeof(float);
+  } else {
+    return fits_float<std::decay_t<decltype(std::declval<const Column&>()[0])>>();
+  }
+}
+
+template <class... Columns>
+constexpr bool fit_floats() {
+  for (bool fits : {fits_float<Columns>()...}) {
+    if (!fits) return false;
+  }
+  return true;
+}
+
+// The type in which a forest that compares doubles is given these columns.
+template <class... Columns>
+using FloatOrDouble = std::conditional_t<fit_floats<Columns...>(), float, double>;
 
 constexpr std::size_t any_length = -1;
 

@@ -14,9 +14,17 @@ static const auto& sofie_session() {{
 
 #pragma GCC visibility push(default)
 extern "C" void sofie_open() {{ sofie_session(); }}
-extern "C" void sofie_infer({parameters}) {{ sofie_session().infer_into({arguments}); }}
+{calls}
 #pragma GCC visibility pop
 """
+
+_EXPORTED_CALL = 'extern "C" void sofie_infer{suffix}({parameters}) {{ sofie_session().infer_into({arguments}); }}'
+
+_IMPORTED_CALL = """\
+inline void infer({parameters}) {{
+  static const auto found = reinterpret_cast<void (*)({parameters})>(dlsym(load(), "sofie_infer{suffix}"));
+  found({arguments});
+}}"""
 
 _HEADER = """\
 #ifndef {name}_included
@@ -37,9 +45,15 @@ _INCLUDES = ("ROOT/RVec.hxx", "cstdint", "fstream", "iterator", "stdexcept", "st
 
 
 def write_entry_point(interface: Interface) -> str:
-    parameters = interface.into_parameters
-    return _ENTRY_POINT.format(
-        namespace=interface.namespace, parameters=declare(parameters), arguments=forward(parameters)
+    return _ENTRY_POINT.format(namespace=interface.namespace, calls=_calls(_EXPORTED_CALL, interface))
+
+
+def _calls(template: str, interface: Interface) -> str:
+    return "\n".join(
+        template.format(
+            suffix=each.suffix, parameters=declare(each.into_parameters), arguments=forward(each.into_parameters)
+        )
+        for each in interface.variants
     )
 
 
@@ -49,8 +63,8 @@ def write_header(interface: Interface, function: list[str], library: Path, model
         f"constexpr const char* model = {string(model)};",
         f"constexpr const char* library_name = {string(library.name)};",
         f"constexpr std::size_t library_size = {library.stat().st_size};",
-        f"using Infer = void({declare(interface.into_parameters)});",
         Path(__file__).with_name("glue.hxx").read_text(encoding="utf-8"),
+        _calls(_IMPORTED_CALL, interface),
         *function,
     ]
     body = "\n".join(lines)
