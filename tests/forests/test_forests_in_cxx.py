@@ -5,7 +5,8 @@ import pytest
 from onnx import helper
 
 import sofiegen
-from support.programs import CXX, STRICT, cxx
+from support.doubles import close_cuts
+from support.programs import CXX, ONE_ISA, SANITIZE, STRICT, cxx
 from support.tools import ROOT, run
 
 TMVA = ROOT / "tests/data/tmva"
@@ -82,3 +83,20 @@ def test_feature_names_threads_and_a_weights_file_of_format_1(tmp_path):
     cxx("-fsanitize=thread", "-pthread", "main.cxx", source, "-o", "user", compiler="clang++", cwd=tmp_path)
     output = run("setarch", "-R", "./user", ROOT / "tests/data/format_1_forest.safetensors", cwd=tmp_path)
     assert output == "x0 x1 x2 x3 ========"
+
+
+@pytest.mark.parametrize(
+    ("compiler", "flags"),
+    [
+        (CXX, ["-O0"]),
+        pytest.param("clang++", ["-O3", "-march=native"], marks=pytest.mark.ci),
+        pytest.param("g++", ["-O3", "-march=native"], marks=pytest.mark.all),
+        pytest.param("clang++", SANITIZE, marks=pytest.mark.all),
+    ],
+)
+def test_doubles(compiler, flags, tmp_path):
+    """The file of format 1 is the first release's. Never write it again."""
+    source, weights = close_cuts(tmp_path)
+    user = ROOT / "tests/forests/doubles_user.cxx"
+    cxx(*STRICT, ONE_ISA, *flags, "-I.", user, source, "-o", "user", compiler=compiler, cwd=tmp_path)
+    run("./user", *weights, cwd=tmp_path)
