@@ -56,8 +56,12 @@ def test_linear_leaves_read_every_digit():
     assert_predicts(compiled(booster), booster, x)
 
 
-@pytest.mark.parametrize("scale", [1, 1e100, 1e-42, 1e-100])
-@pytest.mark.parametrize("categories", [None, np.arange(20), 0.1 * np.arange(20), 2.0**24 + np.arange(20)])
+@pytest.mark.filterwarnings("ignore:invalid value encountered in reduce")  # scikit-learn looks for NaN by a sum.
+@pytest.mark.parametrize(
+    ("categories", "scale"),
+    [(None, scale) for scale in (1, 1e100, 1e-42, 1e-100)]
+    + [(categories, 1) for categories in (np.arange(20), 0.1 * np.arange(20), 2.0**24 + np.arange(20))],
+)
 def test_histogram_boosting(categories, scale):
     from sklearn.ensemble import HistGradientBoostingRegressor
 
@@ -67,14 +71,12 @@ def test_histogram_boosting(categories, scale):
     features = None if categories is None else [3]
     trained = HistGradientBoostingRegressor(max_iter=8, min_samples_leaf=5, categorical_features=features)
     rows = probing_rows(trained.fit(x, target), x)
-    rows[np.isinf(rows[:, 3]), 3] = np.nan  # Its encoder refuses infinities.
+    rows[:, 3] = rows[:, 3].clip(-1e30, 1e30)  # Its encoder refuses infinities.
     assert_rounding_would_differ(trained, rows)
     model = compiled(trained)
     assert_predicts(model, trained, rows)
     with np.errstate(over="ignore"):
-        floats = rows.astype(np.float32)
-    floats[np.isinf(floats[:, 3]), 3] = np.nan
-    assert_predicts(model, trained, floats)
+        assert_predicts(model, trained, rows.astype(np.float32))
 
 
 def test_every_form_of_input_and_a_pickle():

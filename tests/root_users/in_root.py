@@ -59,6 +59,21 @@ def numbers_and_objects_in_threads():
     assert_close(np.concatenate([np.asarray(each, "f") for each in objects]), np.repeat(y, np.arange(len(x)) % 3))
 
 
+def doubles_keep_their_digits():
+    """The model gives 1 up to 1700000010.5, then 2 up to 1700000020.5. As floats, all these times are 1.7e9."""
+    model = TESTS / "data/lightgbm/close_cuts.txt"
+    frame = entries(3).Define("time", "1.7e9 + 10 + 6 * entry").Define("energy", "1.f")
+    double, integer, single, objects = values(
+        frame,
+        as_double=declare(model),
+        as_integer=declare(model, ["int(time)", "energy"]),
+        as_float=declare(model, ["float(time)", "energy"]),
+        objects=declare(model, ["ROOT::RVecD{time, time + 6}", "energy"]),
+    )
+    assert (list(double), list(integer), list(single)) == ([1, 2, 3], [1, 2, 3], [1, 1, 1])
+    assert [list(each) for each in objects] == [[1, 2], [2, 3], [3, 3]]
+
+
 def several_inputs_and_outputs():
     b = Builder()
     tracks = b.ReduceSum(b.MatMul(b.weight(3, 2), b.input("tracks", ["N", 2, "n"])), [2], keepdims=0)

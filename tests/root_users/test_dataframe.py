@@ -25,6 +25,7 @@ def in_root(tmp_path):
     "check",
     [
         pytest.param("numbers_and_objects_in_threads", marks=pytest.mark.ci),
+        pytest.param("doubles_keep_their_digits", marks=pytest.mark.ci),
         pytest.param("several_inputs_and_outputs", marks=pytest.mark.all),
         pytest.param("shapes", marks=pytest.mark.all),
         pytest.param("twice_on_a_dask_cluster", marks=pytest.mark.ci),
