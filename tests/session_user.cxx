@@ -52,7 +52,8 @@ static void has_the_calls_of_sofie() {
   const float a[] = {1, 2}, b[] = {10, 20};
   static_assert(std::is_same_v<decltype(pair.infer(2, a, 2, b)), std::vector<std::vector<float>>>);
   CHECK((pair.infer(2, a, 2, b) == std::vector<std::vector<float>>{{11, 22}, {1, 2, 10, 20}}));
-  CHECK(throws<std::invalid_argument>([&] { pair.infer(2, a, 1, b); }));
+  CHECK((pair.infer(2, a, 1, b) == std::vector<std::vector<float>>{{11, 12}, {1, 2, 10}}));
+  CHECK(throws<std::invalid_argument>([&] { pair.infer(2, a, 0, b); }));
 
   const Dense dense;
   const auto x = events(1);

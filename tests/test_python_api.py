@@ -32,8 +32,8 @@ def test_lists_doubles_and_strided_arrays(compiled):
         ({"x": (2, 2)}, r"inputs are \['x', 'y'\], but \['x'\]"),
         ({"x": (2, 3), "y": (2, 2)}, r"input 'x' has shape \[2, 3\], but the model takes \[N, 2\]"),
         ({"x": (2,), "y": (2, 2)}, r"input 'x' has shape \[2\]"),
-        ({"x": (2, 2), "y": (4, 2)}, "Add node 'join' needs N and M to be equal, but they are 2 and 4"),
-        ({"x": (3, 2), "y": (3, 2)}, "Reshape node .* they are 6 and 4"),
+        ({"x": (2, 2), "y": (4, 2)}, "Add node 'join' needs input 'y' to have a size such as 2 on axis 0"),
+        ({"x": (3, 2), "y": (3, 2)}, "Reshape node .* input 'x' to have a size such as 2 or 4 on axis 0"),
     ],
 )
 def test_wrong_inputs(compiled, shapes, message):

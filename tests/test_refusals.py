@@ -46,7 +46,6 @@ def refusal(model, tmp_path, **flags):
         (22, lambda b, x: b.Reshape(x, b.Div([4], [0])), "divides an integer by zero"),
         (22, lambda b, x: b.Reshape(x, b.Sqrt([4])), "holds int64, which it does not take"),
         (22, lambda b, x: b.Squeeze(x, b.input("axes", [1], onnx.TensorProto.INT64)), "must be known when generating"),
-        (22, lambda b, x: b.Squeeze(x), "depends on the dynamic sizes"),
         (22, lambda b, x: b.Squeeze(x, [1]), "not of size 1"),
         (22, lambda b, x: b.Unsqueeze(x, [0, -4]), "one axis twice"),
         (6, lambda b, x: b.Dropout(x), "training mode"),

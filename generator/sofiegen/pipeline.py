@@ -82,7 +82,7 @@ def translate_network(
     program = optimise(graph, packed=backend.packs_weights, on_device=backend.on_device)
 
     _logger.info("writing C++")
-    interface = Interface(program.graph, namespace, network.feature_names, network.training)
+    interface = Interface(graph, namespace, network.feature_names, network.training)
     signature, weights_file = weights.signature(network), weights.serialise(network)
     stored = weights_file if options.weights == "embed" else weights_name
     implementation = Implementation(program, interface, backend, options.reproducible, signature, stored)

@@ -1,7 +1,7 @@
 // What a call checks about its sizes and its data, and the exceptions that it throws.
 #pragma once
 
-#include "error.hxx"
+#include "input_sizes.hxx"
 
 namespace sofie_runtime {
 namespace {
@@ -9,15 +9,11 @@ namespace {
 // Generated code states the number that it was written for. Raise it when the meaning of a kernel call changes.
 constexpr int interface_version = 3;
 
-inline void require_equal(size_t a, size_t b, const char* need) {
-  if (a != b) raise<std::invalid_argument>({need, ", but they are ", Decimal(a), " and ", Decimal(b), "."});
-}
-
 // Either side may be negative.
-inline void require_at_most(size_t a, size_t b, const char* need) {
-  if (static_cast<std::ptrdiff_t>(a) > static_cast<std::ptrdiff_t>(b)) {
-    raise<std::invalid_argument>({need, ", but they are ", Decimal(a), " and ", Decimal(b), "."});
-  }
+constexpr bool exceeds(size_t a, size_t b) { return static_cast<std::ptrdiff_t>(a) > static_cast<std::ptrdiff_t>(b); }
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_data(const char* need, size_t wanted, size_t found) {
+  raise<std::invalid_argument>({need, Decimal(wanted), ", but the data gives ", Decimal(found), "."});
 }
 
 // A size that the model's data gives.
@@ -27,9 +23,9 @@ inline size_t measured(std::int64_t value, const char* place) {
 }
 
 // The count is worked out in floating point, which cannot wrap round as size_t would.
-inline void require_possible(double count, const char* formula) {
+inline void require_possible(double count, const char* sources) {
   if (count > static_cast<double>(std::uint64_t{1} << (sizeof(size_t) == 8 ? 46 : 28))) {
-    raise<std::length_error>({formula, " is too many elements for a tensor. Check the sizes of the call."});
+    raise<std::length_error>({"A tensor would have too many elements. Check ", sources, "."});
   }
 }
 

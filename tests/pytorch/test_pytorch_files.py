@@ -113,7 +113,7 @@ def test_nested_inputs_and_a_size_derived_from_another(torch, files):
     compiled = sofiegen.compile(model)
     assert not notes
     assert compiled.run({"jet_pt": [10, 20], "metadata": [1, 2, 3, 4]})["output"].tolist() == [13, 27]
-    with pytest.raises(ValueError, match="to be equal"):
+    with pytest.raises(ValueError, match="input 'metadata' to have 4 on axis 0"):
         compiled.run({"jet_pt": [10, 20], "metadata": [1, 2]})
 
 

@@ -1,11 +1,13 @@
 """The C++ signatures of a model's Session, which every back end shares."""
 
+import copy
 from dataclasses import dataclass
 from functools import cached_property
 
 from sofiegen.backends.cpp import Names, type_name
 from sofiegen.ir.graph import Graph
-from sofiegen.ir.size import Size, render, symbols_in
+from sofiegen.ir.recording import is_given
+from sofiegen.ir.size import Size, render
 from sofiegen.ir.tensor import Tensor
 from sofiegen.training import Training
 
@@ -75,6 +77,12 @@ class Interface:
             return None
         return Interface(self.graph, self.namespace, self.feature_names, self.training, of_doubles=True)
 
+    def of_version(self, graph: Graph) -> "Interface":
+        """The same signatures, with the tensors of an optimised version of the model."""
+        version = copy.copy(self)
+        version.graph = graph
+        return version
+
     @property
     def variants(self) -> list["Interface"]:
         return [self, self.for_doubles] if self.for_doubles else [self]
@@ -112,10 +120,10 @@ class Interface:
     def has_one_event_call(self) -> bool:
         """Whether the only dynamic size is a batch: one that stands only at the front of a shape."""
         inner = {size for tensor in self.graph.inputs.values() for size in tensor.shape[1:]}
-        return len(self.sizes) == 1 and inner.isdisjoint(self.graph.sizes)
+        return len(self.sizes) - len(self.graph.namesakes) == 1 and inner.isdisjoint(self.graph.sizes)
 
     def depends_on_data(self, size: Size) -> bool:
-        return not symbols_in(size).isdisjoint(self.graph.measured)
+        return not is_given(size)
 
     def size(self, size: Size, cast: str = "{}") -> str:
         """A symbol that is not the caller's is a measured size or a loop's step, such as #size0."""

@@ -9,11 +9,12 @@ from sofiegen.backends.chains import Mark, room_for, unmarked, write_chain
 from sofiegen.backends.checks import Checks
 from sofiegen.backends.cpp import Names, block, comment, string, type_name
 from sofiegen.backends.grid import counting
-from sofiegen.backends.interface import Interface, declare
+from sofiegen.backends.interface import Interface
 from sofiegen.backends.loading import write_load, write_weights
 from sofiegen.backends.scope import Activations, Scope
 from sofiegen.backends.sharing import SharedSteps
 from sofiegen.backends.user_code import UserCode
+from sofiegen.backends.versions import write_versions
 from sofiegen.ir.primitives import Measure
 from sofiegen.ir.program import Chain, Program, Repeat
 from sofiegen.ir.size import Symbolic, symbols_in
@@ -31,12 +32,10 @@ class ModelText:
 
 def write_model(program: Program, interface: Interface, backend: Backend, mark: Mark = unmarked) -> ModelText:
     writer = _Writer(program, interface, backend, mark)
-    checks = Checks(program.graph, interface)
     parts = [
         write_weights(program, writer.scope, backend),
         write_load(program, writer.scope, backend),
-        block(f"inline void check_sizes({declare(interface.sizes)})", checks.take(program.graph.measured)),
-        writer.run(program, checks),
+        *write_versions(program, interface, backend, writer.run),
     ]
     shared, lines = writer.scope.shared.resolve(_paragraphs(parts), backend.shared_definition, backend.shared_call)
     user_code = writer.scope.user_code
@@ -65,7 +64,7 @@ class _Writer:
         self.mark = mark
         self.names = Names()
         self.scratch_numbers = itertools.count()
-        self.pointers = interface.pointers()
+        self.pointers: dict[Tensor, str] = {}
         for tensor in program.on_load:
             name = self.names.new("w", tensor.name)
             self.pointers[tensor] = name if is_array(tensor) else f"weights.{name}"
@@ -74,11 +73,15 @@ class _Writer:
         )
         if interface.for_doubles:
             self.scope = replace(self.scope, rounded_input=interface.rounded_input, headers={backend.rounding_header})
-        self.vectors = interface.growing_outputs()
+        self.pointers.update({tensor: self.pointers[other] for tensor, other in program.stand_ins.items()})
+        self.vectors: dict[Tensor, str] = {}
 
-    def run(self, program: Program, checks: Checks) -> list[str]:
-        lines = []
-        for tensor in filter(is_array, program.kept):
+    def run(self, program: Program, checks: Checks, first: list[str]) -> list[str]:
+        self.interface = self.interface.of_version(program.graph)
+        self.pointers.update(self.interface.pointers())
+        self.vectors = self.interface.growing_outputs()
+        lines = list(first)
+        for tensor in {self.pointers[tensor]: tensor for tensor in filter(is_array, program.kept)}.values():
             name = self.pointers[tensor]
             lines.append(f"const {type_name(tensor.dtype)}* const {name} = weights.{name};")
         waiting = _Waiting(set(program.graph.measured), checks, program, list(range(len(program.memory.slots))))
@@ -164,7 +167,7 @@ class _Writer:
         if loop.conditional:
             first.append(f"if (!{self.backend.value_at(self.pointers[placeholders[0]])}) break;")
 
-        checks = Checks(body.graph, self.interface, outer)
+        checks = outer.inside(body.graph)
         waiting = _Waiting({loop.step, *body.graph.measured}, checks, body, list(range(len(body.memory.slots))))
         once = self._ready(waiting)
         waiting.unknown.remove(loop.step)

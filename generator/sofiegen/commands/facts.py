@@ -40,7 +40,7 @@ def facts_about(path: str, options: Options) -> Facts:
         if nodes or given.issuperset(outputs):  # Or else --outputs names nothing, which is refused below.
             facts |= _contents(network, nodes, outputs)
         facts["unsupported"] = Runner(network.opset, network.functions, network.operators).unsupported(nodes)
-        inputs, _ = make_inputs(network.inputs, options.shape, options.dim)
+        inputs = make_inputs(network.inputs, options.shape, options.dim).tensors
         facts["inputs"] = [_tensor(*pair) for pair in inputs.items()]
         code = translate_network(network, path, options, "model.hxx", "model.safetensors").implementation
     except ModelError as refusal:
@@ -77,6 +77,7 @@ def _interface(interface: Interface) -> Facts:
     calls = [interface.infer_parameters, *[interface.inputs + interface.seed] * interface.has_one_event_call]
     into = f"{interface.into_result} infer_into({declare(interface.into_parameters)}) const;"
     return {
+        "inputs": [_tensor(*pair) for pair in interface.graph.inputs.items()],
         "outputs": [_tensor(*pair) for pair in interface.graph.outputs.items()],
         "namespace": interface.namespace,
         "signatures": [*(f"{interface.result_type} infer({declare(call)}) const;" for call in calls), into],

@@ -6,13 +6,14 @@ from typing import Any
 from numpy.typing import NDArray
 
 from sofiegen.errors import ModelError
+from sofiegen.ir.broadcasting import broadcast, broadcast_position
 from sofiegen.ir.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, INT64, DType, Number, carrier
 from sofiegen.ir.expression import Apply, Coordinate, Function, Load
 from sofiegen.ir.index import DEPTH, Index, along, identity
 from sofiegen.ir.primitives import Call, Kernel, Known, Map, MatMul, Measure, Reduce, Reduction
 from sofiegen.ir.recording import current, require_equal
 from sofiegen.ir.size import Shape, Size, Symbolic, overlength, show
-from sofiegen.ir.tensor import Tensor, apply, broadcast, broadcast_position, common_type, equal, fixed_value, where
+from sofiegen.ir.tensor import Tensor, apply, common_type, equal, fixed_value, where
 from sofiegen.ir.user_code import UserFunction
 from sofiegen.ir.views import checked_axis, reshape
 

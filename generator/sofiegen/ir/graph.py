@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sofiegen.ir.expression import Load
 from sofiegen.ir.primitives import Loop, Measure, with_loads
 from sofiegen.ir.recording import Need
-from sofiegen.ir.size import Size, Symbolic
+from sofiegen.ir.size import Shape, Size, Symbolic
 from sofiegen.ir.tensor import Tensor
 
 
@@ -29,6 +29,14 @@ class Graph:
     """An input, if the model draws random numbers."""
     pinned: dict[str, NDArray[Any]] = field(default_factory=dict)
     """The weights that decided a shape, and so may not change."""
+    namesakes: dict[Size, Size] = field(default_factory=dict)
+    """For a size that the model leaves unnamed, the first that it spells alike. A caller may give those as one."""
+    versions: tuple[Graph, ...] = ()
+    """If there are several, a call runs the first whose guards hold. This graph then only describes the call."""
+    guards: frozenset[Need] = frozenset()
+    """Of a version, the checks that pass a call on to the next, in its loops too."""
+    other_ranks: dict[str, list[tuple[Need, Shape]]] = field(default_factory=dict)
+    """For an output, when it has fewer axes than its tensor, and its shape then."""
 
     @property
     def measured(self) -> list[Symbolic]:
@@ -46,6 +54,11 @@ class Graph:
         own = self.tensors()
         bodies = (tensor.primitive.body for tensor in own if isinstance(tensor.primitive, Loop))
         return [*own, *(tensor for body in bodies for tensor in body.nested_tensors())]
+
+    def nested_checks(self) -> dict[Need, str]:
+        """With those in the bodies of loops."""
+        bodies = (x.primitive.body for x in self.nested_tensors() if isinstance(x.primitive, Loop))
+        return {need: place for graph in (self, *bodies) for need, place in graph.checks.items()}
 
     def rewrite(self, change: Callable[[Tensor], Tensor], is_leaf: Callable[[Tensor], bool] | None = None) -> Graph:
         """Replace every tensor by `change(tensor)`, which sees it with its operands already replaced.

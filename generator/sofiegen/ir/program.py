@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from sofiegen.ir.graph import Graph
@@ -61,3 +61,7 @@ class Program:
     """Those of `on_load` that calls read."""
     steps: list[Step]
     memory: Memory
+    fallbacks: list[Program] = field(default_factory=list)
+    """The model's later versions. What they need on load is in this program's `on_load`."""
+    stand_ins: dict[Tensor, Tensor] = field(default_factory=dict)
+    """For each of their constants, the tensor of `on_load` that has its values."""

@@ -1,6 +1,6 @@
 """Sizes: plain integers, or polynomials in sizes that only a call knows.
 
-Besides symbols, a polynomial's factors may be quotients and excesses. No factor is ever negative.
+Besides symbols, a polynomial's factors may be quotients, excesses and choices. No factor is ever negative.
 This is the only module that sees sympy. It is imported with the first symbol, so a model
 with fixed shapes does not wait for it.
 """
@@ -11,7 +11,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from sofiegen.errors import ModelError
 from sofiegen.limits import LONGEST_FORMULA
@@ -155,7 +155,10 @@ def never_negative(size: Size) -> bool:
         if (weight := _wrap(size.expression.coeff(factor))) != 0:
             first, second = map(_wrap, factor.args)
             rest = size - weight * Symbolic(factor)
-            other = rest + weight * (first - second if factor.name == "excess" else first)
+            if factor.name == "unless_one":
+                return never_negative(weight) and never_negative(rest)
+            extremes: dict[str, Size] = {"excess": first - second, "quotient": first, "differ": 1}
+            other = rest + weight * extremes[factor.name]
             if never_negative(weight):
                 return never_negative(rest) or (factor.name == "excess" and never_negative(other))
             return never_negative(rest) and never_negative(other)
@@ -194,7 +197,7 @@ def _shifted(function: str, size: Size) -> tuple[Size, Size, int] | None:
     if isinstance(size, int):
         return None
     shift, rest = size.expression.as_coeff_Add()
-    if not (rest.is_Function and rest.name == function):
+    if not _is_factor(function, rest):
         return None
     return _wrap(rest.args[0]), _wrap(rest.args[1]), int(shift)
 
@@ -249,6 +252,76 @@ def modulo(size: Symbolic, period: int) -> Size:
     return congruent - period * floor_quotient(congruent, period)
 
 
+def differ(first: Size, second: Size) -> Size:
+    """1 if they differ, and 0 if not."""
+    gap = first - second
+    return int(gap != 0) if isinstance(gap, int) else _factor("differ", first, second)
+
+
+def has_switch(size: Size) -> bool:
+    """Whether `differ` is among its factors, which turns a stride off."""
+    return isinstance(size, Symbolic) and bool(size.expression.find(lambda part: _is_factor("differ", part)))
+
+
+def can_be_one(size: Size) -> bool:
+    if isinstance(size, int):
+        return size == 1
+    return size.expression.primitive()[0] == 1 and not never_negative(size - 2)
+
+
+def first_not_one(sizes: Iterable[Size]) -> Size:
+    """What sizes that broadcast come to. They are put in a fixed order, so that the same ones give the same formula."""
+    *earlier, result = sorted({each for size in sizes for each in alternatives(size)}, key=str)
+    for size in reversed(earlier):
+        result = _unless_one(size, result)
+    return result
+
+
+def alternatives(size: Size) -> set[Size]:
+    """The sizes of which this is the first that is not 1. For most, that is just itself."""
+    if isinstance(size, Symbolic) and _is_factor("unless_one", size.expression):
+        return {each for argument in size.expression.args for each in alternatives(_wrap(argument))}
+    return {size}
+
+
+def _unless_one(first: Size, second: Size) -> Size:
+    return second if first == 1 else _factor("unless_one", first, second) if can_be_one(first) else first
+
+
+def _is_factor(function: str, expression: Any) -> bool:
+    return bool(expression.is_Function and expression.name == function)
+
+
+_FACTORS: dict[str, Callable[[Size, Size], Size]] = {
+    "excess": lambda first, second: excess(first - second),
+    "quotient": floor_quotient,
+    "differ": differ,
+    "unless_one": _unless_one,
+}
+
+
+def is_zero_given(size: Size, zeros: Iterable[Size]) -> bool:
+    """Whether it is a combination of sizes that are 0. A factor common to all their terms, as a batch is, cancels."""
+
+    def reduced(expression: Any) -> Any:
+        for term, row in rows:
+            expression = (expression - expression.as_coefficients_dict()[term] * row).expand()
+        return expression
+
+    rows: list[tuple[Any, Any]] = []
+    for zero in zeros:
+        if isinstance(zero, Symbolic) and (row := reduced(_without_common_factor(zero.expression))) != 0:
+            term, weight = next(iter(row.as_coefficients_dict().items()))
+            rows.append((term, row / weight))
+    return reduced(_without_common_factor(size.expression)) == 0 if isinstance(size, Symbolic) else size == 0
+
+
+def _without_common_factor(expression: Any) -> Any:
+    import sympy
+
+    return next((each for each in sympy.Mul.make_args(sympy.gcd_terms(expression)) if each.is_Add), expression)
+
+
 def at_zero(size: Size, zero: Symbolic) -> Size:
     """The size when one of its symbols is 0."""
     if isinstance(size, int) or zero not in symbols_in(size):
@@ -262,7 +335,7 @@ def at_zero(size: Size, zero: Symbolic) -> Size:
     first, second = parts
     if expression.is_Pow:
         return product([first] * int(expression.exp))
-    return excess(first - second) if expression.name == "excess" else floor_quotient(first, second)
+    return _FACTORS[expression.name](first, second)
 
 
 @_remembered
@@ -282,20 +355,26 @@ def _estimate(expression: Any) -> int:
     first, second = arguments
     if expression.is_Pow:
         return int(first**second)
-    return max(first - second if expression.name == "excess" else first // max(second, 1), 1)
+    if expression.name == "differ":
+        return 1
+    return max(cast(int, _FACTORS[expression.name](first, second)), 1)
 
 
 def value_of(size: Size, values: Mapping[Size, int]) -> int:
     """In a call that gives the symbols these values."""
-    if isinstance(size, int):
-        return size
-    numbers = size.expression.subs({symbol.expression: values[symbol] for symbol in symbols_in(size)})
-    return int(numbers.replace(lambda term: term.is_Function, _value_of_factor))
+    return _value(size.expression, values) if isinstance(size, Symbolic) else size
 
 
-def _value_of_factor(term: Any) -> int:
-    first, second = map(int, term.args)
-    return max(first - second, 0) if term.name == "excess" else first // second if second else 0
+def _value(expression: Any, values: Mapping[Size, int]) -> int:
+    if expression.is_Symbol:
+        return values[Symbolic(expression)]
+    if expression.is_Integer:
+        return int(expression)
+    arguments = [_value(argument, values) for argument in expression.args]
+    if expression.is_Add or expression.is_Mul:
+        return sum(arguments) if expression.is_Add else math.prod(arguments)
+    first, second = arguments
+    return int(first**second) if expression.is_Pow else cast(int, _FACTORS[expression.name](first, second))
 
 
 def render(size: Size, name_of: Callable[[str], str]) -> str:
@@ -324,6 +403,10 @@ def _render_term(term: Any, name_of: Callable[[str], str]) -> str:
     first, second = (render(_wrap(argument), name_of) for argument in term.args)
     if term.name == "excess":
         return f"({first} > {second} ? {first} - ({second}) : 0)"
+    if term.name == "differ":
+        return f"std::size_t{{{first} != {second}}}"
+    if term.name == "unless_one":
+        return f"({first} == 1 ? {second} : {first})"
     if term.args[1].is_Integer:
         return f"(({first}) / {second})"
     return f"({second} > 0 ? ({first}) / ({second}) : 0)"

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from sofiegen.errors import ModelError
+from sofiegen.ir.broadcasting import broadcast, broadcast_position
 from sofiegen.ir.dtypes import BOOL, INT64, DType, Number, carrier, highest, is_float, lowest
 from sofiegen.ir.expression import Apply, Coordinate, Expression, Function, Literal, Load
-from sofiegen.ir.index import Index, Position, along, identity
+from sofiegen.ir.index import Index, identity
 from sofiegen.ir.primitives import Alias, Input, Loop, Map, Measure, Primitive, loads_of, sizes_of
-from sofiegen.ir.recording import Region, current, require_at_most, require_equal
-from sofiegen.ir.size import Shape, Size, Symbolic, is_static, never_negative, overlength, product, show
+from sofiegen.ir.recording import Region, current
+from sofiegen.ir.size import Shape, Size, Symbolic, is_static, product
 from sofiegen.ir.user_code import Formula
 
 
@@ -109,44 +110,6 @@ class Tensor:
 
 Operand: TypeAlias = Tensor | Number | Symbolic
 """A number or a size takes the type of the tensors beside it."""
-
-
-def broadcast(shapes: list[Shape]) -> Shape:
-    """The common shape. Only an axis that is known to be 1 stretches; a dynamic one must match at the call."""
-    result: list[Size] = []
-    for axis in range(-max(map(len, shapes)), 0):
-        extents = [shape[axis] for shape in shapes if len(shape) >= -axis and shape[axis] != 1]
-        chosen = min(extents, key=lambda x: (_is_one_or_none(x), not isinstance(x, int), overlength(x)), default=1)
-        for extent in extents:
-            if extent != chosen:
-                require_broadcast(extent, chosen, f"shapes {' and '.join(map(show, shapes))} do not broadcast")
-        result.append(chosen)
-    return tuple(result)
-
-
-def _is_one_or_none(extent: Size) -> bool:
-    """As x[:1] is, along a dynamic axis."""
-    return isinstance(extent, Symbolic) and never_negative(1 - extent)
-
-
-def _stretches(extent: Size, target: Size) -> bool:
-    return extent == 1 or (extent != target and _is_one_or_none(extent))
-
-
-def require_broadcast(extent: Size, target: Size, problem: str) -> None:
-    if _stretches(extent, target):
-        require_at_most(target, target * extent, problem)
-    else:
-        require_equal(target, extent, problem)
-
-
-def broadcast_position(shape: Shape, target: Shape) -> Position:
-    """Where a tensor of `shape` is read for each element of `target`."""
-    axes = range(len(target) - len(shape), len(target))
-    return tuple(
-        Index() if _stretches(extent, target[axis]) else along(axis, target[axis])
-        for axis, extent in zip(axes, shape, strict=True)
-    )
 
 
 def common_type(operands: Iterable[Operand]) -> DType:

@@ -22,10 +22,13 @@ static const char* guarded(const Action& action) {{
   }}
 }}
 
+// Where an output has fewer axes than it may, the spare extents have all bits set.
 template <class Shapes>
 static void write_extents(const Shapes& shapes, std::size_t* extents) {{
-  for (const auto& shape : shapes) {{
-    for (std::size_t extent : shape) *extents++ = extent;
+  constexpr std::size_t ranks[] = {{{ranks}}};
+  for (std::size_t output = 0; output != shapes.size(); ++output) {{
+    const auto& shape = shapes[output];
+    for (std::size_t axis = 0; axis != ranks[output]; ++axis) *extents++ = axis < shape.size() ? shape[axis] : SIZE_MAX;
   }}
 }}
 
@@ -65,6 +68,7 @@ def write_binding(interface: Interface, included: str, *, header_only: bool = Fa
         namespace=interface.namespace,
         check=f"::{interface.namespace}::{'detail::' * header_only}check_sizes",
         sizes=", ".join(f"sizes[{number}]" for number in range(len(interface.sizes))),
+        ranks=", ".join(str(y.rank) for y in interface.graph.outputs.values()),
         runs="\n".join(map(_run, interface.variants)),
     )
 

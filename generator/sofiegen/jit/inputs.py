@@ -34,8 +34,15 @@ def dynamic_sizes(signature: Signature, shapes: list[tuple[int, ...]]) -> list[i
             sizes = [size for size in dict.fromkeys(shape) if size in found and len(given) == len(shape)]
             known = "".join(f", with {size} = {found[size]}" for size in sizes)
             takes = ", ".join(map(str, shape))
-            raise ValueError(f"input {name!r} has shape {show(given)}, but the model takes [{takes}]{known}")
+            problem = f"input {name!r} has shape {show(given)}, but the model takes [{takes}]{known}"
+            raise ValueError(problem + (_parting(name, shape, given, found) if sizes else ""))
     return [found[size] for size in signature.sizes]
+
+
+def _parting(name: str, shape: list[int | str], given: tuple[int, ...], found: Mapping[int | str, int]) -> str:
+    """The remedy, if the model has one name for sizes that differ."""
+    parted = [size if found.get(size, given[k]) == given[k] else f"{name}_{k}" for k, size in enumerate(shape)]
+    return f". If sizes of one name are independent, part them with shape={ {name: parted}!r}." * (parted != shape)
 
 
 def _by_input(signature: Signature, given: Any) -> Mapping[str, Any]:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from sofiegen.backends.interface import Interface
 
 _LARGEST_COPY = 2**18
+_NO_AXIS = ctypes.c_size_t(-1).value
 
 
 def _check(message: bytes | None) -> None:
@@ -130,7 +131,10 @@ class CompiledModel:
 
     def _forms(self, extents: Iterable[int]) -> list[tuple[tuple[int, ...], DType]]:
         remaining, outputs = iter(extents), self._signature.outputs.values()
-        return [(tuple(itertools.islice(remaining, rank)), carrier(np.dtype(dtype))) for rank, dtype, _ in outputs]
+        return [
+            (tuple(n for n in itertools.islice(remaining, rank) if n != _NO_AXIS), carrier(np.dtype(dtype)))
+            for rank, dtype, _ in outputs
+        ]
 
 
 def _unpickled(

@@ -8,14 +8,15 @@ from sofiegen.errors import ModelError
 from sofiegen.ir.build import abridged, full, measure
 from sofiegen.ir.dtypes import BOOL, INT64, highest
 from sofiegen.ir.evaluate import evaluate
-from sofiegen.ir.expression import Function
+from sofiegen.ir.expression import Apply, Function, Load
 from sofiegen.ir.loops import loop
-from sofiegen.ir.recording import current, recording, require_equal
+from sofiegen.ir.primitives import Alias, Map
+from sofiegen.ir.recording import Need, current, decide, is_decided, recording, require_equal
 from sofiegen.ir.size import MOST_ELEMENTS, Size, Symbolic, excess, show
 from sofiegen.ir.tensor import Tensor, apply, where
 from sofiegen.ir.views import checked_axis, concat, element, flip, move_axis, reshape
 from sofiegen.ops.registry import Subgraph, operator
-from sofiegen.ops.values import known_sizes, single
+from sofiegen.ops.values import known_sizes, single, single_size
 
 
 def _decided(condition: Tensor) -> bool | None:
@@ -29,6 +30,34 @@ def branch(condition: Tensor, *, then_branch: Subgraph, else_branch: Subgraph) -
     condition = single(condition, "condition")
     if (decided := _decided(condition)) is not None:
         return then_branch() if decided else else_branch()
+    need = _as_need(condition)
+    if need is None or not is_decided(need):
+        try:
+            return _either_branch(condition, then_branch, else_branch)
+        except ModelError:
+            if need is None:
+                raise
+    # No one tensor can stand for both results, so all that follows is built for each.
+    return then_branch() if decide(need) else else_branch()
+
+
+def _as_need(condition: Tensor) -> Need | None:
+    """If it only compares two sizes."""
+    match condition.primitive:
+        case Map(Load(source)) | Alias(Load(source)) if source.count == 1:
+            return _as_need(source)
+        case Map(Apply(Function.BIT_NOT, (Load(source),))) if source.count == 1:
+            return (need := _as_need(source)) and need.opposite()
+        case Map(Apply(Function.EQUAL | Function.LESS | Function.LESS_EQUAL as function, operands)):
+            first, second = (single_size(Tensor((), x.dtype, Map(x))) for x in operands)
+            if isinstance(first, Size) and isinstance(second, Size):
+                if function == Function.EQUAL:
+                    return Need(second, "equal", first) if isinstance(first, int) else Need(first, "equal", second)
+                return Need(first + int(function == Function.LESS), "at_most", second)
+    return None
+
+
+def _either_branch(condition: Tensor, then_branch: Subgraph, else_branch: Subgraph) -> list[Tensor]:
     # Each branch is a loop of one step or none, so exactly one of the two stacks has an entry.
     taken = measure(where(condition, 1, 0, INT64))
     _, yes = loop(taken, [], lambda *_: ([], then_branch()))
@@ -37,7 +66,7 @@ def branch(condition: Tensor, *, then_branch: Subgraph, else_branch: Subgraph) -
         forms = (", ".join(f"{x.dtype} {show(x.shape[1:])}" for x in results) for results in (yes, no))
         raise ModelError(
             f"its branches give {' and '.join(forms)}, and only the call can tell which. "
-            "Give both the same ranks and types or, if a size decides, fix it with --dim."
+            "Give both the same ranks and types."
         )
 
     @cache  # Equal sizes stay equal, as they share one measurement.

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from sofiegen.errors import ModelError
+from sofiegen.ir.broadcasting import broadcast, stretched
 from sofiegen.ir.build import matmul, reduce_axes
-from sofiegen.ir.index import Index, along
 from sofiegen.ir.primitives import Reduction
 from sofiegen.ir.recording import require_equal
 from sofiegen.ir.size import Size, estimate, product, show
-from sofiegen.ir.tensor import Tensor, broadcast, common_type
+from sofiegen.ir.tensor import Tensor, common_type
 from sofiegen.ir.views import reshape, transpose, view
 from sofiegen.ops.registry import operator
 
@@ -80,10 +80,7 @@ def _diagonal(x: Tensor, term: list[str], extents: dict[str, Size]) -> _Factor:
     labels = list(dict.fromkeys(term))
     for label, size in zip(term, x.shape, strict=True):
         require_equal(x.shape[term.index(label)], size, f"shape {show(x.shape)} has no diagonal along {label!r}")
-    position = (
-        Index() if size == 1 else along(labels.index(label), extents[label])
-        for label, size in zip(term, x.shape, strict=True)
-    )
+    position = (stretched(size, labels.index(label), extents[label]) for label, size in zip(term, x.shape, strict=True))
     return _Factor(view(x, [extents[label] for label in labels], position), labels)
 
 

@@ -1,19 +1,21 @@
 """Turns a network into a graph of primitives."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from sofiegen.errors import ModelError
 from sofiegen.ir.build import known, rounded
 from sofiegen.ir.dtypes import SUPPORTED, UINT64
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.primitives import Input, Known, StoredForest, Weight
-from sofiegen.ir.recording import recording
+from sofiegen.ir.recording import Calls, Need, recording
 from sofiegen.ir.tensor import Tensor
-from sofiegen.ops.inputs import make_inputs
+from sofiegen.ops.inputs import Inputs, make_inputs
 from sofiegen.ops.nodes import Runner
 from sofiegen.ops.order import nodes_behind
 from sofiegen.ops.values import unsupported_type
+from sofiegen.ops.versions import all_versions
 from sofiegen.readers.network import Network
 
 
@@ -31,16 +33,23 @@ def lower(
     runner = Runner(network.opset, network.functions, network.operators)
     runner.refuse_unsupported(nodes_behind(outputs, network.nodes, given))
 
+    inputs = partial(make_inputs, network.inputs, shapes, dims)
+    return all_versions(partial(_lower_version, network, runner, outputs, inputs))
+
+
+def _lower_version(network: Network, runner: Runner, outputs: Sequence[str], make: Callable[..., Inputs]) -> Graph:
     seed = Tensor((), UINT64, Input(), name="seed")
     with recording(seed=seed) as record:
-        inputs, sizes = make_inputs(network.inputs, shapes, dims)
+        inputs = make(one_batch=record.calls == Calls.USUAL)
+        record.assumed.extend(Need(usual, "equal", own) for own, usual in inputs.merged.items())
         # A 16-bit float arrives as a float32, which may have more digits.
-        values = {name: rounded(x) for name, x in inputs.items()}
+        values = {name: rounded(x) for name, x in inputs.tensors.items()}
         results = runner.run(network.nodes, values | _stored_tensors(network), outputs)
     for name, result in zip(outputs, results, strict=True):
         if result.dtype not in SUPPORTED:
             raise ModelError(f"output {name!r}: {unsupported_type(result.dtype.name)}")
-    graph = Graph(inputs, dict(zip(outputs, results, strict=True)), record.region.checks, record.region.measures, sizes)
+    named, region = dict(zip(outputs, results, strict=True)), record.region
+    graph = Graph(inputs.tensors, named, region.checks, region.measures, inputs.sizes, namesakes=inputs.namesakes)
     return replace(graph, seed=seed if seed in graph.tensors() else None, pinned=record.pinned)
 
 

@@ -2,10 +2,11 @@
 
 from functools import partial
 
+from sofiegen.ir.broadcasting import broadcast
 from sofiegen.ir.build import full
 from sofiegen.ir.expression import Function
 from sofiegen.ir.size import Symbolic, floor_quotient
-from sofiegen.ir.tensor import Tensor, apply, broadcast, where
+from sofiegen.ir.tensor import Tensor, apply, where
 from sofiegen.ops.registry import own_operator
 from sofiegen.ops.values import single_size
 

@@ -8,8 +8,8 @@ from sofiegen.ir.build import full, measure, reduce
 from sofiegen.ir.dtypes import INT64
 from sofiegen.ir.expression import Function
 from sofiegen.ir.primitives import Reduction
-from sofiegen.ir.recording import require_at_most, require_equal
-from sofiegen.ir.size import Size, Symbolic, floor_quotient, product, show
+from sofiegen.ir.recording import Calls, Need, current, decide, is_given, require_at_most, require_equal
+from sofiegen.ir.size import Size, at_zero, can_be_one, differ, floor_quotient, product, show, symbols_in
 from sofiegen.ir.tensor import Tensor, apply, equal, where
 from sofiegen.ops.registry import operator
 from sofiegen.ops.values import distinct_axes, entry, integers, known_sizes
@@ -46,19 +46,29 @@ def concat(*tensors: Tensor, axis: int) -> Tensor:
 
 @operator("Reshape")
 def reshape(x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:
-    """A dynamic size that turns out to be 0 means an empty axis, as it did to whoever exported the model."""
     wanted = known_sizes(shape, "shape")
     resolved = _resolved(x, shape, len(wanted), allowzero) if None in wanted else shape
     extents = [measure(entry(resolved, axis)) if size is None else size for axis, size in enumerate(wanted)]
     copies_missing_axis = not allowzero and 0 in extents[x.rank :]
     if extents.count(-1) > 1 or any(isinstance(size, int) and size < -1 for size in extents) or copies_missing_axis:
         raise ModelError(f"{show(extents)} is not a valid new shape for {show(x.shape)}. Export the model again.")
-    extents = [x.shape[axis] if size == 0 and not allowzero else size for axis, size in enumerate(extents)]
+    if not allowzero:
+        extents[: x.rank] = (_or_copied(size, own, x.count) for size, own in zip(extents, x.shape, strict=False))
     if -1 in extents:
         extents[extents.index(-1)] = floor_quotient(x.count, product(size for size in extents if size != -1))
     for size in extents:
         require_at_most(0, size, f"{show(extents)} is not a valid new shape")
     return views.reshape(x, extents)
+
+
+def _or_copied(size: Size, own: Size, count: Size) -> Size:
+    """A 0 copies the tensor's own size. In an empty tensor, a dynamic size means what it did to the model's author."""
+    if isinstance(size, int) or symbols_in(size) != {size} or not is_given(size) or at_zero(count, size) == 0:
+        return own if size == 0 else size
+    if current().calls == Calls.USUAL:
+        current().assumed.append(Need(size, "unequal", 0))
+        return size
+    return size + (1 - differ(size, 0)) * differ(count, 0) * own
 
 
 def _resolved(x: Tensor, shape: Tensor, rank: int, allowzero: int) -> Tensor:
@@ -77,14 +87,13 @@ def flatten(x: Tensor, *, axis: int = 1) -> Tensor:
     return views.reshape(x, (product(x.shape[:split]), product(x.shape[split:])))
 
 
+def _is_one(extent: Size) -> bool:
+    return extent == 1 or (can_be_one(extent) and decide(Need(extent, "equal", 1)))
+
+
 @operator("Squeeze")
 def squeeze_by_attribute(x: Tensor, *, axes: Sequence[int] = ()) -> Tensor:
-    if not axes and any(isinstance(extent, Symbolic) for extent in x.shape):
-        raise ModelError(
-            f"it has no axes, so the rank of its result depends on the dynamic sizes in {show(x.shape)}. "
-            "Name the axes in the model (in PyTorch, x.squeeze(-1)), or fix the sizes with --dim."
-        )
-    removed = distinct_axes(axes or [axis for axis, extent in enumerate(x.shape) if extent == 1], x.rank)
+    removed = distinct_axes(axes or [axis for axis, extent in enumerate(x.shape) if _is_one(extent)], x.rank)
     for axis in removed:
         require_equal(x.shape[axis], 1, f"axis {axis} of shape {show(x.shape)} is not of size 1")
     return views.reshape(x, [extent for axis, extent in enumerate(x.shape) if axis not in removed])

@@ -5,11 +5,12 @@ from itertools import accumulate
 from typing import TypeAlias
 
 from sofiegen.errors import ModelError
+from sofiegen.ir.broadcasting import broadcast, common_extent
 from sofiegen.ir.build import abridged, measure
 from sofiegen.ir.expression import Function
-from sofiegen.ir.recording import require_at_most, require_equal
+from sofiegen.ir.recording import require_at_most, require_equal, require_one_or_equal
 from sofiegen.ir.size import Size, Symbolic, ceil_quotient, cropped, excess, larger, never_negative, show, smaller
-from sofiegen.ir.tensor import Tensor, apply, broadcast, where
+from sofiegen.ir.tensor import Tensor, apply, where
 from sofiegen.ir.views import broadcast_to, checked_axis, narrow, reshape
 from sofiegen.ops.registry import operator
 from sofiegen.ops.values import distinct_axes, entry, integers, known_sizes, sizes
@@ -117,9 +118,8 @@ def expand(x: Tensor, shape: Tensor) -> Tensor:
     wanted = sizes(shape, "shape")
     for axis in range(-min(x.rank, len(wanted)), 0):
         if from_data[axis] and (extent := x.shape[axis]) != 1:
-            size, wanted[axis] = wanted[axis], extent
-            # The size is 1 or the extent: (size - 1) * (size - extent) is 0.
-            require_equal(size * size + extent, size * extent + size, f"shape {show(x.shape)} cannot be expanded")
+            size, wanted[axis] = wanted[axis], common_extent(extent, [wanted[axis]])
+            require_one_or_equal(size, wanted[axis])
     return broadcast_to(x, broadcast([x.shape, tuple(wanted)]))
 
 

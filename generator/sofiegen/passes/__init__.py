@@ -12,6 +12,7 @@ from sofiegen.passes.fold import fold
 from sofiegen.passes.forward_views import alias_views
 from sofiegen.passes.fuse import fuse
 from sofiegen.passes.fuse_epilogues import fuse_epilogues
+from sofiegen.passes.join_versions import join_versions
 from sofiegen.passes.order_filters import order_filters
 from sofiegen.passes.order_operands import order_operands
 from sofiegen.passes.pack_weights import pack_weights
@@ -23,6 +24,8 @@ from sofiegen.passes.unfold_convolutions import unfold_convolutions
 
 def optimise(graph: Graph, *, packed: bool, on_device: bool = False, in_loop: bool = False) -> Program:
     """`packed` says whether the back end has kernels for packed layers."""
+    if graph.versions:
+        return join_versions(graph, [optimise(each, packed=packed, on_device=on_device) for each in graph.versions])
     check_elements(graph)
     if on_device:
         graph = order_filters(graph)

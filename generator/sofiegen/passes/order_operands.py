@@ -10,7 +10,7 @@ from sofiegen.ir.expression import Expression, Load, substitute
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.index import DEPTH, along
 from sofiegen.ir.primitives import Map, MatMul
-from sofiegen.ir.size import Size, never_negative
+from sofiegen.ir.size import Size, has_switch, never_negative
 from sofiegen.ir.tensor import Tensor
 
 
@@ -34,10 +34,10 @@ def runs_forwards(load: Load) -> bool:
 
 
 def _rows_are_apart(load: Load, inner: int, extents: dict[int, Size]) -> bool:
-    """Sliding windows overlap, which BLAS does not allow."""
+    """Sliding windows overlap, and so do rows that a call broadcasts. BLAS allows neither."""
     others = [stride for axis, stride in load.offset.terms if axis != inner]
     is_transpose = all(len(index.terms) <= 1 for index in load.position)
-    return is_transpose or all(never_negative(stride - extents[inner]) for stride in others)
+    return all((is_transpose and not has_switch(each)) or never_negative(each - extents[inner]) for each in others)
 
 
 def _row_major(load: Load, tensor: Tensor, depth: Size, innermost: list[int]) -> Load:

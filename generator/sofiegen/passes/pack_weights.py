@@ -24,7 +24,7 @@ from sofiegen.ir.primitives import (
     PackedProduct,
     PackFilter,
 )
-from sofiegen.ir.size import Shape, Size, is_static, product, symbols_in
+from sofiegen.ir.size import Shape, Size, alternatives, is_static, product, symbols_in
 from sofiegen.ir.tensor import Tensor
 from sofiegen.passes.absorb import absorb
 from sofiegen.passes.order_operands import copy_in_order, runs_forwards
@@ -77,7 +77,7 @@ class _Layer:
 
     def in_chain(self) -> Tensor | None:
         events, count = self.events, product(self.events)
-        is_batch = len(events) <= 1 and (isinstance(count, int) or symbols_in(count) == {count})
+        is_batch = len(events) <= 1 and (isinstance(count, int) or symbols_in(count) == alternatives(count))
         if not is_batch or event_rank(self.tensor.shape, events) is None:
             return None
         left = self.product.left

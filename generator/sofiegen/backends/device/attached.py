@@ -7,6 +7,7 @@ from sofiegen.backends.device.calling import WITH_WORKSPACE, grown_elements, gro
 from sofiegen.backends.doubles import overload
 from sofiegen.backends.header import BANNER
 from sofiegen.backends.interface import Interface, Parameter, declare, forward
+from sofiegen.backends.namesakes import shorthand
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ def _class(interface: Interface, queue: NativeQueue) -> str:
         parameters = _parameters(doubles)
         calls += overload(result, "enqueue", parameters, f"enqueue_doubles({forward(parameters)})")
         members.insert(0, f"{result} enqueue_doubles({declare(parameters)}) const;")
+    calls += shorthand(interface, f"{result} ", "enqueue", _parameters(interface), " const")
     return _CLASS.format(
         queue=queue.type,
         grows=_GROWS * any(interface.grows),
