@@ -5,8 +5,10 @@ import pytest
 
 import sofiegen
 from sofiegen.readers import read
+from support.boosters import assert_same_model, written
 from support.onnx_ml import training_data
 from support.scikit_learn import check_on, estimator
+from support.xgboost_models import VECTORS, check, train
 
 pytestmark = pytest.mark.ci
 
@@ -77,3 +79,28 @@ def test_categories_that_cannot_be_given():
     forest = estimator("RandomForest", 0, n_estimators=1, categorical_features=[2]).fit(x, y)
     with pytest.raises(sofiegen.ModelError, match="Give that forest"):
         read(forest.estimators_[0])
+
+
+QUANTILES = {"objective": "reg:quantileerror", "quantile_alpha": [0.45, 0.5, 0.55], "eta": 1}
+EXPECTILES = {"objective": "reg:expectileerror", "kind": "real", "expectile_alpha": [0.2, 0.5, 0.9]}
+XGBOOST_OPTIONS = {
+    "crossing quantiles": QUANTILES,
+    "quantiles in vector leaves": QUANTILES | VECTORS,
+    "one expectile": EXPECTILES | {"expectile_alpha": 0.8},
+    "expectiles": EXPECTILES,
+    "expectiles from one base score": EXPECTILES | {"base_score": 0.3},
+    "expectiles in vector leaves": EXPECTILES | VECTORS,
+    "dropout in gbtree": {"rate_drop": 0.5},
+    "dropout in vector leaves": {"kind": "targets", "rate_drop": 0.5, **VECTORS},
+    "categories in vector leaves": {"kind": "targets", "categories": True, **VECTORS},
+    "parallel vector leaves": {"kind": "targets", "num_parallel_tree": 2, "subsample": 0.7, **VECTORS},
+}
+
+
+@pytest.mark.parametrize("case", XGBOOST_OPTIONS)
+def test_xgboost(case, tmp_path):
+    booster = train(**XGBOOST_OPTIONS[case])
+    path = written(tmp_path, booster.save_raw("json"))
+    check(booster, path)
+    check(booster, path, used=3, rounds=3)
+    assert_same_model(path, booster)

@@ -179,3 +179,11 @@ def test_every_kind_of_cut_around_zero(decision_type):
         booster = lightgbm.Booster(model_str="\n".join(kept))
         y = booster.predict(x, num_threads=1)
         assert_predicts(booster, x, y, y)
+
+
+def test_unknown_major_version(tmp_path, monkeypatch):
+    import lightgbm
+
+    booster = lightgbm.train({"verbose": -1}, lightgbm.Dataset(*training_data(0)), 1)
+    monkeypatch.setattr(lightgbm, "__version__", "5.0.0")
+    assert_refused(booster, tmp_path, "LightGBM 5.0.0", "major version")

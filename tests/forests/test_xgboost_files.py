@@ -75,7 +75,7 @@ def gives(folder, changes, cases, **flags):
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=() if "logistic" in name else pytest.mark.ci) for name in FIXTURES]
 )
-def test_old_versions(name):
+def test_files_of_each_version(name):
     version, case = name.split("-")
     with np.load(DATA / f"{version}.npz") as stored:
         assert_predicts(DATA / name, stored["x"], stored[f"{case}/y"], stored[f"{case}/margin"])
@@ -100,6 +100,10 @@ def test_cuts_and_missing_values(tmp_path):
 def test_categories(tmp_path):
     listed, others = [0, -0.0, 0.5, 2, 2.9], [np.nan, -1, -0.5, -1e-45, 1, 1.5, 3, 2**32, np.inf, -np.inf]
     gives(tmp_path, {}, [(1, value, 3) for value in listed] + [(1, value, 2) for value in others])
+
+
+def test_version_1_5_truncates_a_category(tmp_path):
+    gives(tmp_path, {"version": [1, 5, 2]}, [(1, -0.99, 3), (1, -1, 2), (1, 0.5, 3), (1, 1, 2), (1, 40, 2)])
 
 
 def test_best_iteration(tmp_path, caplog):
@@ -159,6 +163,19 @@ def test_recognition():
         (f"{PARAMETERS}/base_score", "0,5", ["base score"]),
         (f"{PARAMETERS}/scale", "2", ["'scale' is unknown"]),
         ("learner/objective/name", "reg:new", ["'reg:new'"]),
+        ("learner/objective/reg_loss_param", {"temperature": "2"}, ["reg_loss_param", "'temperature' is unknown"]),
+        ("learner/objective/calibration_param", {}, ["'calibration_param' is unknown"]),
+        (f"{FOREST}/cats", {"enc": [], "default": 0}, ["cats", "'default' is unknown"]),
+        (f"{FOREST}/cats", {"enc": [{"values": [], "merged": []}]}, ["cats", "'merged' is unknown"]),
+        (f"{FOREST}/weight_drop", [1], ["weight_drop has 1 entries"]),
+        (f"{FOREST}/gbtree_model_param/size_leaf_vector", "2", ["size_leaf_vector"]),
+        (
+            "learner/objective",
+            {"name": "reg:expectileerror", "expectile_loss_param": {"expectile_alpha": "[0.1, 0.9]"}},
+            ["2 expectiles for 1 outputs"],
+        ),
+        ("version", [4, 0, 0], ["XGBoost 4.0.0", "major version"]),
+        ("version", [], ["version has 0 entries"]),
         ("learner/feature_names", ["a"], ["4 features and 1 names"]),
         ("learner/attributes/best_iteration", "2", ["best_iteration", "--rounds all"]),
     ],

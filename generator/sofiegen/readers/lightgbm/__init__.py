@@ -1,5 +1,6 @@
 """LightGBM's text format, and its fitted models."""
 
+import importlib
 import re
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from sofiegen.errors import ModelError
 from sofiegen.limits import MOST_OUTPUTS
 from sofiegen.options import Rounds
-from sofiegen.readers.boosting import choose_rounds, is_a, not_fitted, quoted, recoding_notes
+from sofiegen.readers.boosting import choose_rounds, is_a, not_fitted, recoding_notes
 from sofiegen.readers.builder import Builder
 from sofiegen.readers.forest import make_forest
 from sofiegen.readers.lightgbm.objectives import prediction
@@ -21,7 +22,7 @@ _JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"')
 _JSON_KEY = re.compile(rb'"max_feature_idx"\s*:')
 _USED = {"version", "num_class", "num_tree_per_iteration", "max_feature_idx", "objective", "average_output"}
 _DESCRIPTIVE = {"tree", "feature_names", "feature_infos", "tree_sizes", "label_index", "monotone_constraints"}
-_VERSIONS = ("v2", "v3", "v4")
+_NEWEST_MAJOR_VERSION = 4
 
 
 def recognises(content: bytes) -> bool:
@@ -42,6 +43,12 @@ def read(content: bytes, rounds: Rounds) -> Network:
 
 
 def from_fitted(model: Any, rounds: Rounds) -> Network:
+    release = importlib.import_module("lightgbm").__version__
+    if int(release.partition(".")[0]) > _NEWEST_MAJOR_VERSION:
+        raise ModelError(
+            f"it is from LightGBM {release}, whose major version is unknown. "
+            f"Update sofiegen, or train with LightGBM {_NEWEST_MAJOR_VERSION}."
+        )
     if is_a(model, "LGBMModel"):
         if not model.__sklearn_is_fitted__():
             raise not_fitted()
@@ -58,12 +65,10 @@ def from_fitted(model: Any, rounds: Rounds) -> Network:
 
 def _to_network(text: str, rounds: Rounds, best: int | None) -> Network:
     header, sections, category_lists = parse(text)
-    if header.text("version") not in _VERSIONS:
-        raise ModelError(
-            f"its format {quoted(header['version'])} is not one of {', '.join(_VERSIONS)}. "
-            "Update sofiegen, or save the model with LightGBM 2.1 to 4."
-        )
     header.only(_USED | _DESCRIPTIVE)
+    for flag in ("tree", "average_output"):
+        if header.values.get(flag):
+            raise header.error(f"{flag} has a value, but takes none")
     features = header.count("max_feature_idx") + 1
     outputs = header.count("num_class", least=1, most=MOST_OUTPUTS)
     if header.count("num_tree_per_iteration", outputs) != outputs:

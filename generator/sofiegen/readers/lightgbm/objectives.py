@@ -21,21 +21,23 @@ _OPERATORS = {
 def prediction(builder: Builder, header: Fields, outputs: int, score: str) -> str:
     name, *words = header.values.get("objective", "custom").split() or [""]
     options = Fields(dict(word.partition(":")[::2] for word in words), f"the objective {quoted(name)}")
-    classes = options.count("num_class") if name in ("multiclass", "multiclassova") else 1
+    has_classes = name in ("multiclass", "multiclassova")
+    classes, of_classes = (options.count("num_class"), {"num_class"}) if has_classes else (1, set())
     if name != "custom" and classes != outputs:
         raise options.error(f"it has {classes} outputs, but the model has {outputs}")
 
     if name in _REGRESSIONS:
-        options.only({"sqrt"})
+        if options.only({"sqrt"}).values.get("sqrt"):
+            raise options.error("sqrt has a value, but takes none")
         # With `sqrt`, the trees learned the signed square root of the label.
         return builder.node("Mul", builder.node("Abs", score), score) if "sqrt" in options else score
     if name in ("binary", "multiclassova"):
-        slope = options.only({"sigmoid", "num_class"}).doubles("sigmoid", 1)[0]
+        slope = options.only({"sigmoid", *of_classes}).doubles("sigmoid", 1)[0]
         if not 1e-38 < slope < 1e38:
             raise options.error(f"sigmoid is {slope}, not a positive float32")
         return builder.node("Sigmoid", builder.node("Mul", score, builder.weight("slope", slope)))
     if name in _OPERATORS:
-        options.only({"num_class"})
+        options.only(of_classes)
         return builder.node(_OPERATORS[name], score)
     if name in _UNCHANGED:
         options.only(())

@@ -52,7 +52,7 @@ def decode(content: bytes) -> dict[str, Any]:
         "gradient_booster": booster,
         "attributes": attributes,
     }
-    return {"learner": learner, "version": [major, minor]}
+    return {"learner": learner, "version": [major, minor, 0]}
 
 
 class _File(Cursor):

@@ -14,27 +14,31 @@ from sofiegen.readers.boosting import Fields, choose_rounds, quoted, recoding_no
 from sofiegen.readers.builder import Builder
 from sofiegen.readers.forest import Tree, make_forest
 from sofiegen.readers.network import Network
-from sofiegen.readers.xgboost.objectives import Link, base_margin, link_of, prediction
+from sofiegen.readers.xgboost.objectives import Link, Version, base_margin, link_of, prediction
 from sofiegen.readers.xgboost.trees import read_tree
 
 _LEARNER = {"learner_model_param", "objective", "gradient_booster", "attributes", "feature_names", "feature_types"}
 _PARAMETERS = {"base_score", "num_feature", "num_class", "num_target", "boost_from_average"}
-_FOREST = {"gbtree_model_param", "trees", "tree_info", "iteration_indptr", "cats"}
+_FOREST = {"gbtree_model_param", "trees", "tree_info", "iteration_indptr", "cats", "weight_drop"}
+_CATEGORY_TABLE = {"enc", "feature_segments", "sorted_idx"}
+_NEWEST_MAJOR_VERSION = 3
 
 
 def to_network(document: Any, rounds: Rounds, missing: float | None) -> Network:
     """`missing` is what a fitted model takes for a missing value. A file has none."""
     top = Fields(document, "the model")
     if "Model" in top:  # A checkpoint holds the model beside its training configuration.
-        top = top.section("Model")
+        top = top.only({"Model", "Config"}).section("Model")
+    version = _version(top)
     learner = top.only({"learner", "version"}).section("learner")
     if "learner_train_param" in learner:
         raise ModelError('this is XGBoost\'s configuration, which has no trees. Use save_model("model.json").')
     learner.only(_LEARNER)
     parameters = learner.section("learner_model_param").only(_PARAMETERS)
     features = parameters.count("num_feature", least=1)
-    link = link_of(learner.section("objective"))
-    base = _base(parameters, link, tuple(top.integers("version").tolist()))
+    outputs = _outputs(parameters)
+    link = link_of(learner.section("objective"), outputs, version)
+    base = _base(parameters, outputs, link, version)
     attributes = learner.section("attributes")
 
     builder, x = Builder(), "x"
@@ -47,26 +51,41 @@ def to_network(document: Any, rounds: Rounds, missing: float | None) -> Network:
             raise ModelError("a gblinear model keeps only its last round. Leave out --rounds.")
         margin = _linear(builder, x, booster, features, base)
     else:
-        trees, tree_notes = _trees(booster, base.size, attributes, rounds)
+        trees, tree_notes = _trees(booster, outputs, attributes, rounds, version)
         margin = builder.forest(x, make_forest(trees, base, np.float32))
         notes += tree_notes
-    return builder.network(features, prediction(builder, link, margin), margin, _feature_names(learner), notes)
+    y = prediction(builder, link, margin, outputs)
+    return builder.network(features, y, margin, _feature_names(learner), notes)
 
 
-def _base(parameters: Fields, link: Link, version: tuple[int, ...]) -> NDArray[np.float32]:
-    """Where the margin of each output starts."""
+def _version(top: Fields) -> Version:
+    """Of the XGBoost that wrote the file, which decides what some of the fields mean."""
+    version: Version = tuple(top.integers("version", 3).tolist())
+    if not 0 <= version[0] <= _NEWEST_MAJOR_VERSION:
+        raise ModelError(
+            f"it is from XGBoost {'.'.join(map(str, version))}, whose major version is unknown. "
+            f"Update sofiegen, or train with XGBoost {_NEWEST_MAJOR_VERSION}."
+        )
+    return version
+
+
+def _outputs(parameters: Fields) -> int:
     classes, targets = (max(parameters.count(key, 1, most=MOST_OUTPUTS), 1) for key in ("num_class", "num_target"))
     if classes > 1 and targets > 1:
         raise parameters.error("it has both several classes and several targets")
-    outputs = classes * targets
+    return classes * targets
+
+
+def _base(parameters: Fields, outputs: int, link: Link, version: Version) -> NDArray[np.float32]:
+    """Where the margin of each output starts."""
     text = parameters.text("base_score")  # One number or, since 3.1, a list with one for each output.
     scores = Fields({"base_score": text.strip("[]").replace(",", " ")}, parameters.place).floats("base_score")
     if scores.size not in (1, outputs):
         raise parameters.error(f"it has {scores.size} base scores for {outputs} outputs")
-    margins = base_margin(link, scores, version)
+    margins = base_margin(link, np.broadcast_to(scores, outputs), version)
     if np.isnan(margins).any():
         raise parameters.error(f"its objective cannot start from the base_score {quoted(text)}")
-    return np.broadcast_to(margins, outputs).copy()
+    return margins.copy()
 
 
 def _feature_names(learner: Fields) -> list[str]:
@@ -86,7 +105,9 @@ def _linear(builder: Builder, x: str, booster: Fields, features: int, base: NDAr
     return builder.node("Gemm", known, slopes, bias)
 
 
-def _trees(booster: Fields, outputs: int, attributes: Fields, rounds: Rounds) -> tuple[list[Tree], list[str]]:
+def _trees(
+    booster: Fields, outputs: int, attributes: Fields, rounds: Rounds, version: Version
+) -> tuple[list[Tree], list[str]]:
     """The trees of the chosen rounds, and notes."""
     name = booster.text("name")
     if name not in ("gbtree", "dart"):
@@ -94,20 +115,25 @@ def _trees(booster: Fields, outputs: int, attributes: Fields, rounds: Rounds) ->
     plain = booster.only({"name", "gbtree", "weight_drop"}).section("gbtree") if name == "dart" else booster
     model = plain.only({"name", "model"}).section("model").only(_FOREST)
     parameters = model.section("gbtree_model_param").only({"num_trees", "num_parallel_tree", "size_leaf_vector"})
+    parameters.count("size_leaf_vector", 0, most=1)  # Vector leaves give their size in each tree.
     count, entries = parameters.count("num_trees"), model.items("trees")
     if len(entries) != count:
         fault = "is missing" if len(entries) < count else "is one too many"
         number = min(len(entries), count)
         raise model.error(f"tree {number} {fault}: the header says {count} trees, but there are {len(entries)}")
     groups = model.integers("tree_info", count).tolist()
-    weights = booster.floats("weight_drop", count) if name == "dart" else np.ones(count, np.float32)
+    if name == "dart":
+        weights = booster.floats("weight_drop", count)
+    else:  # Since 3.3, DART is a gbtree whose trees have weights.
+        weights = model.floats("weight_drop", count) if "weight_drop" in model else np.ones(count, np.float32)
 
     by_id = {Fields(entry, f"tree {number}").count("id"): entry for number, entry in enumerate(entries)}
     trees = []
     for number in range(count):
         if number not in by_id:
             raise model.error(f"tree {number} is missing: no tree has that id")
-        trees.append(read_tree(Fields(by_id[number], f"tree {number}"), groups[number], outputs, weights[number]))
+        tree = Fields(by_id[number], f"tree {number}")
+        trees.append(read_tree(tree, groups[number], outputs, weights[number], version))
 
     starts = _round_starts(model, trees, outputs, attributes)
     best = attributes.count("best_iteration") + 1 if "best_iteration" in attributes and rounds is None else None
@@ -139,8 +165,8 @@ def _round_starts(model: Fields, trees: list[Tree], outputs: int, attributes: Fi
 
 def _category_lists(model: Fields) -> list[Any]:
     """Each column's categories in the DataFrame it was trained on. Names are left as the bytes that spell them."""
-    columns = model.section("cats").items("enc") if "cats" in model else []
-    return [Fields(column, "cats").doubles("values").tolist() for column in columns]
+    columns = model.section("cats").only(_CATEGORY_TABLE).items("enc") if "cats" in model else []
+    return [Fields(column, "cats").only({"values", "offsets", "type"}).doubles("values").tolist() for column in columns]
 
 
 def _missing_notes(attributes: Fields) -> list[str]:
