@@ -19,3 +19,7 @@ MOST_LEAF_VALUES = 2**28
 
 def in_gib(size: int) -> str:
     return f"{size / _GIB:,.3g} GiB"
+
+
+MOST_SVM_CLASSES = 256
+"""A support-vector machine has a score for each pair."""

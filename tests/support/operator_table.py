@@ -8,7 +8,7 @@ from unittest import mock
 
 import onnx
 
-from sofiegen.ops.registry import operator_names
+from sofiegen.ops.registry import ML_DOMAIN, operator_names
 from support.node_cases import CLOSE, PASSED, REFUSED, WRONG, all_cases, run_cases
 from support.tools import ROOT
 
@@ -59,7 +59,7 @@ def page(results):
         **{verdict: total[verdict] for verdict in (PASSED, REFUSED, WRONG, CLOSE)},
     )
     text += "".join(f"| {name} | {row[PASSED]} | {row[REFUSED] or ''} |\n" for name, row in sorted(counts.items()))
-    untested = [name for name in operator_names() if name.rpartition(".")[2] not in counts]
+    untested = [name for name in operator_names() if name.rpartition(".")[2] not in counts and ML_DOMAIN not in name]
     return f"{text}\nSupported, with no case in ONNX's suite: {', '.join(untested)}.\n"
 
 

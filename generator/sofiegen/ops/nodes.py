@@ -16,7 +16,7 @@ from sofiegen.ir.tensor import Tensor
 from sofiegen.ops import schema
 from sofiegen.ops.custom import apply_custom
 from sofiegen.ops.order import nodes_behind
-from sofiegen.ops.registry import OPSETS, PREVIEW_DOMAIN, Operator, find_operator, find_own_operator
+from sofiegen.ops.registry import ML_DOMAIN, OPSETS, PREVIEW_DOMAIN, Operator, find_operator, find_own_operator
 from sofiegen.ops.results import finished
 from sofiegen.ops.sequences import TensorSequence, Value, takes_sequence, unrolled_loop
 from sofiegen.ops.values import unsupported_type
@@ -94,7 +94,7 @@ class Runner:
         if node.domain == OWN_DOMAIN:
             return find_own_operator(node.op_type) or find_operator(node.op_type, OWN_OPSET)
         if not is_standard(node.domain):
-            return find_operator(f"{node.domain}.{node.op_type}", 1) if node.domain == PREVIEW_DOMAIN else None
+            return find_operator(operator_name(node), 1) if node.domain in (ML_DOMAIN, PREVIEW_DOMAIN) else None
         if self.opset not in OPSETS:
             raise ModelError(
                 f"it uses ONNX opset {self.opset}, and {OPSETS[0]} to {OPSETS[-1]} are supported. "

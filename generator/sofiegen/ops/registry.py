@@ -13,6 +13,7 @@ from sofiegen.ir.tensor import Tensor
 OPSETS = range(6, 30)
 """A newer opset may change what an operator means, so raise this only after reading its change log."""
 
+ML_DOMAIN = "ai.onnx.ml"
 PREVIEW_DOMAIN = "ai.onnx.preview"
 """Its operators are registered under their full names."""
 

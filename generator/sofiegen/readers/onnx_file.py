@@ -20,6 +20,7 @@ from sofiegen.readers.network import OWN_DOMAIN, Network, all_nodes, describe_no
 from sofiegen.readers.onnx_limits import check_external_data, check_nodes, external_size
 from sofiegen.readers.other_formats import refuse_other_container
 
+_NEWEST_IR_VERSION = 14
 _DAMAGED = "this ONNX model is cut short or damaged. Export or copy it again."
 # The version of the format, and then another field of a model.
 _START = re.compile(rb"\x08[\x01-\x7f][\x12\x1a\x22\x28\x32\x3a\x42]")
@@ -56,6 +57,11 @@ def _unreadable(content: bytes, cause: str) -> Exception:
 
 
 def from_proto(model: onnx.ModelProto, path: Path | None, *, follow_links: bool = False) -> Network:
+    if model.ir_version > _NEWEST_IR_VERSION:
+        raise ModelError(
+            f"its ir_version is {model.ir_version}, and only those up to {_NEWEST_IR_VERSION} are known. "
+            "Update sofiegen, or export the model with an older onnx."
+        )
     graph = model.graph
     functions = {(function.domain, function.name, function.overload): function for function in model.functions}
     check_nodes(graph, functions)

@@ -10,7 +10,7 @@ from onnx.reference import ReferenceEvaluator
 
 from sofiegen.errors import ModelError
 from sofiegen.ir.dtypes import FLOAT64, is_float
-from sofiegen.ops.registry import PREVIEW_DOMAIN
+from sofiegen.ops.registry import ML_DOMAIN, PREVIEW_DOMAIN
 from sofiegen.readers.network import OWN_DOMAIN, OWN_OPSET, FunctionKey, Network, all_nodes, is_standard
 from sofiegen.reference.case import Arrays
 from sofiegen.reference.onnx_faults import corrections, mishandled
@@ -61,7 +61,7 @@ def _as_model(node: onnx.NodeProto, feeds: Arrays, opset: int, functions: _Funct
         for name, array in feeds.items()
     ]
     graph = helper.make_graph([node], "node", inputs, [onnx.ValueInfoProto(name=name) for name in node.output if name])
-    versions = {domain: 1 for domain, _, _ in functions} | {PREVIEW_DOMAIN: 1, "": opset}
+    versions = {domain: 1 for domain, _, _ in functions} | {ML_DOMAIN: 4, PREVIEW_DOMAIN: 1, "": opset}
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid(*pair) for pair in versions.items()])
     if any((each.domain, each.op_type, each.overload) in functions for each in all_nodes([node])):
         model.functions.extend(functions.values())

@@ -9,9 +9,9 @@ import onnx
 
 from sofiegen.errors import ModelError, located
 from sofiegen.readers.builder import Builder
-from sofiegen.readers.network import Network, describe_node
+from sofiegen.readers.network import Network, all_nodes, describe_node
 from sofiegen.readers.onnx_ml import ensembles, linear, transforms
-from sofiegen.readers.onnx_ml.attributes import Attributes, malformed
+from sofiegen.readers.onnx_ml.attributes import Attributes, check_form, malformed
 from sofiegen.readers.onnx_ml.expansion import Expansion
 
 _VERSIONS = range(1, 6)
@@ -34,7 +34,8 @@ BUILT_IN = frozenset(f"ai.onnx.ml.{name}" for name in _OPERATORS)
 
 
 def expand(network: Network, version: int) -> Network:
-    """`version` is the file's ai.onnx.ml opset. Unsupported nodes stay, to be refused if an output needs them."""
+    """`version` is the file's ai.onnx.ml opset. Nodes without weights stay as they are, and so do unsupported ones."""
+    _check_nodes(network, version)
     names = [name for node in network.nodes for name in (*node.input, *node.output)]
     builder = Builder([*names, *network.stored, *network.outputs, *(value.name for value in network.inputs)])
     notes = list(network.notes)
@@ -45,11 +46,6 @@ def expand(network: Network, version: int) -> Network:
             continue
         seen[node.op_type] += 1
         with located(describe_node(node)):
-            if version not in _VERSIONS:
-                raise ModelError(
-                    f"it uses ai.onnx.ml opset {version}, and {_VERSIONS[0]} to {_VERSIONS[-1]} are supported. "
-                    "Export the model for one of those."
-                )
             # Not the node's own name, which exporters change from run to run: weights are looked up by this.
             stem = f"{node.op_type}_{seen[node.op_type]}"
             notes += _replace_node(node, stem, builder, network)
@@ -64,6 +60,26 @@ def expand(network: Network, version: int) -> Network:
     )
 
 
+def _check_nodes(network: Network, version: int) -> None:
+    """Also those that stay as they are, for ops/ to compute."""
+    scopes = [(network.nodes, version)]
+    for function in network.functions.values():
+        versions = [opset.version for opset in function.opset_import if opset.domain == "ai.onnx.ml"]
+        scopes.append((list(function.node), max(versions, default=version)))
+    for nodes, opset in scopes:
+        for node in all_nodes(nodes):
+            if node.domain != "ai.onnx.ml":
+                continue
+            with located(describe_node(node)):
+                if opset not in _VERSIONS:
+                    raise ModelError(
+                        f"it uses ai.onnx.ml opset {opset}, and {_VERSIONS[0]} to {_VERSIONS[-1]} are supported. "
+                        "Export the model for one of those."
+                    )
+                if node.op_type == "ArrayFeatureExtractor" or node.op_type not in _OPERATORS:
+                    check_form(node)
+
+
 def _labels(node: onnx.NodeProto) -> list[str]:
     lists = [attribute for attribute in node.attribute if attribute.name.startswith("classlabels_")]
     return [repr(label) for each in lists for label in (*each.ints, *each.strings)]
@@ -72,7 +88,15 @@ def _labels(node: onnx.NodeProto) -> list[str]:
 def _is_supported(node: onnx.NodeProto, network: Network) -> bool:
     if node.domain != "ai.onnx.ml" or node.op_type not in _OPERATORS:
         return False
-    return node.op_type != "ArrayFeatureExtractor" or all(name in network.stored for name in node.input[1:])
+    if node.op_type != "ArrayFeatureExtractor":
+        return True
+    # Only the choice of a forest's or a layer's columns is rewritten, so that `verify` can trace its inputs back.
+    source, *indices = node.input
+    types = {value.name: value.type.tensor_type.elem_type for value in network.inputs}
+    is_float32 = types.get(source, onnx.TensorProto.FLOAT) == onnx.TensorProto.FLOAT
+    if source in network.stored:
+        is_float32 = network.stored[source].dtype == np.float32
+    return is_float32 and all(name in network.stored for name in indices)
 
 
 def _replace_node(node: onnx.NodeProto, stem: str, builder: Builder, network: Network) -> list[str]:

@@ -22,6 +22,16 @@ def check_lengths(**lists: NDArray[Any]) -> None:
             raise malformed(f"{first} has {expected} values, but {name} has {length}")
 
 
+def check_form(node: onnx.NodeProto) -> None:
+    """That its inputs have names, and its attributes the types that ONNX gives them."""
+    if not node.input or not all(node.input):
+        raise malformed(f"it has the inputs {list(node.input)}")
+    if onnx.defs.has(node.op_type, node.domain):
+        attributes = Attributes(node)
+        for name, declared in onnx.defs.get_schema(node.op_type, node.domain).attributes.items():
+            attributes.take(name, AttributeProto.AttributeType.Value(declared.type.name))
+
+
 class Attributes:
     """A list that is absent reads as an empty one."""
 
@@ -31,16 +41,16 @@ class Attributes:
             raise malformed("it has two attributes of one name")
 
     def integer(self, name: str, default: int) -> int:
-        found = self._take(name, AttributeProto.INT)
+        found = self.take(name, AttributeProto.INT)
         return default if found is None else found.i
 
     def number(self, name: str, default: float) -> float:
-        found = self._take(name, AttributeProto.FLOAT)
+        found = self.take(name, AttributeProto.FLOAT)
         return default if found is None else found.f
 
     def word(self, name: str, choices: Sequence[str]) -> str:
         """One of the choices, by default the first."""
-        found = self._take(name, AttributeProto.STRING)
+        found = self.take(name, AttributeProto.STRING)
         word = choices[0] if found is None else found.s.decode(errors="replace")
         if word not in choices:
             raise malformed(f"its {name} is {word!r}, which is none of {', '.join(choices)}")
@@ -53,20 +63,20 @@ class Attributes:
         return choices[number]
 
     def integers(self, name: str) -> NDArray[np.int64]:
-        found = self._take(name, AttributeProto.INTS)
+        found = self.take(name, AttributeProto.INTS)
         return np.array([] if found is None else found.ints, np.int64)
 
     def floats(self, name: str) -> NDArray[Any]:
-        found = self._take(name, AttributeProto.FLOATS)
+        found = self.take(name, AttributeProto.FLOATS)
         return np.array([] if found is None else found.floats, np.float32)
 
     def strings(self, name: str) -> Sequence[bytes]:
-        found = self._take(name, AttributeProto.STRINGS)
+        found = self.take(name, AttributeProto.STRINGS)
         return [] if found is None else found.strings
 
     def tensor(self, name: str, kind: str = "f") -> NDArray[Any]:
         """Flattened. `kind` is numpy's letter for the type that it must hold."""
-        found = self._take(name, AttributeProto.TENSOR)
+        found = self.take(name, AttributeProto.TENSOR)
         if found is None:
             return np.zeros(0, f"{kind}4")
         if found.t.data_location == onnx.TensorProto.EXTERNAL:
@@ -93,7 +103,7 @@ class Attributes:
         for name in self._unread:
             raise ModelError(f"its attribute {name!r} is not supported. Export the model without it.")
 
-    def _take(self, name: str, expected: "AttributeProto.AttributeType") -> AttributeProto | None:
+    def take(self, name: str, expected: "AttributeProto.AttributeType") -> AttributeProto | None:
         found = self._unread.pop(name, None)
         if found is not None and found.type != expected:
             raise malformed(f"its attribute {name!r} must be of type {AttributeProto.AttributeType.Name(expected)}")
