@@ -173,8 +173,11 @@ void forest(Workspace& work, size_t rows, const float* x, const Forest<Total>& l
 template <class Total>
 void forest(Workspace& work, size_t rows, const float* x, const Forest<Total>& loaded, const double* doubles,
             float* y) {
-  if (doubles && loaded.on_doubles == OnDoubles::compares)
-    return walk_trees<true>(work, rows, doubles, loaded.trees, y);
+  if constexpr (!ForestNodes<Total>::always_rounds) {
+    if (doubles && loaded.on_doubles == OnDoubles::compares) {
+      return walk_trees<true>(work, rows, doubles, loaded.trees, y);
+    }
+  }
   if (doubles && loaded.on_doubles == OnDoubles::unknown) {
     const size_t features = loaded.trees.feature_count;
     const auto on_host = download(work, doubles, rows * features);

@@ -4,6 +4,7 @@
 
 #include "forest_complete.hxx"
 #include "forest_linked.hxx"
+#include "forest_ranks.hxx"
 #include "forest_rounding.hxx"
 #include "forest_sweep.hxx"
 #include "rows.hxx"
@@ -52,12 +53,15 @@ class Forest {
   [[gnu::cold]] void load(const WeightsFile& file, Level level, std::string_view key, size_t features, size_t outputs) {
     level_ = level;
     nodes_.load(file, key, features, outputs);
-    const ForestShape shape(nodes_);
-    if (engines != Engines::linked && !nodes_.has_special_nodes() && shape.most_leaves <= swept_.most_leaves) {
-      build_binned(shape, dispatch(level, [](auto isa) { return bytes_in<decltype(isa)>; }));
+    build();
+    if constexpr (!ForestNodes<Sum>::always_rounds) {
+      if (!ranks_.build(nodes_)) return;
+      on_ranks_ = std::make_unique<Forest>();
+      on_ranks_->level_ = level;
+      on_ranks_->nodes_.load(file, key, features, outputs);
+      ranks_.rank_thresholds(on_ranks_->nodes_);
+      on_ranks_->build();
     }
-    if (!has_complete_) linked_.build(nodes_);
-    gaps_.build(nodes_);
   }
 
   void predict(size_t rows, const float* x, float* y) const {
@@ -67,6 +71,12 @@ class Forest {
   // `rounded` holds x as floats. The engines take all the rows for which that makes no difference.
   [[gnu::noinline]] void predict(size_t rows, const float* rounded, const double* x, float* y) const {
     const size_t outputs = nodes_.output_count, features = nodes_.feature_count;
+    if (on_ranks_ && rows > 0) {
+      const Scratch<1, Ranks> ranked({rows * features});
+      std::memcpy(ranked[0], rounded, rows * features * sizeof(float));
+      ranks_.rank_rows(rows, features, x, ranked[0]);
+      return on_ranks_->predict(rows, ranked[0], x, y);
+    }
     size_t done = 0;
     for (size_t row = 0; row < rows && nodes_.on_doubles != OnDoubles::rounds; ++row) {
       if (!gaps_.rounding_matters(x + row * features, features)) continue;
@@ -80,6 +90,15 @@ class Forest {
 
  private:
   static constexpr size_t never = SIZE_MAX;
+
+  [[gnu::cold]] void build() {
+    const ForestShape shape(nodes_);
+    if (engines != Engines::linked && !nodes_.has_special_nodes() && shape.most_leaves <= swept_.most_leaves) {
+      build_binned(shape, dispatch(level_, [](auto isa) { return bytes_in<decltype(isa)>; }));
+    }
+    if (!has_complete_) linked_.build(nodes_);
+    if constexpr (!ForestNodes<Sum>::always_rounds) gaps_.build(nodes_);
+  }
 
   void walk_doubles(const double* row, float* y) const {
     const Scratch<1, Forest> scratch({room_for<Sum>(nodes_.output_count)});
@@ -166,6 +185,8 @@ class Forest {
   CompleteForest<Sum> complete_;
   SweptForest<Sum> swept_;
   GapsWithCuts gaps_;
+  Ranks ranks_;
+  std::unique_ptr<Forest> on_ranks_;  // The same trees, for rows in which some features are ranks.
   bool has_complete_ = false;
   size_t fewest_for_sweep_ = never;
 };
@@ -178,7 +199,10 @@ void forest(size_t rows, const float* x, const Forest<Sum>& trees, float* y) {
 // Unless `doubles` is null, x was rounded from them.
 template <class Sum>
 void forest(size_t rows, const float* x, const Forest<Sum>& trees, const double* doubles, float* y) {
-  doubles ? trees.predict(rows, x, doubles, y) : trees.predict(rows, x, y);
+  if constexpr (!ForestNodes<Sum>::always_rounds) {
+    if (doubles) return trees.predict(rows, x, doubles, y);
+  }
+  trees.predict(rows, x, y);
 }
 
 }  // namespace

@@ -36,6 +36,25 @@ SOFIE_ANYWHERE SOFIE_INLINE inline DoubleKey key_of(double x) {
 SOFIE_ANYWHERE SOFIE_INLINE inline bool is_missing(float x) { return key_of(x) == missing_low; }
 SOFIE_ANYWHERE SOFIE_INLINE inline bool is_missing(double x) { return key_of(x) == double_missing; }
 
+// The binary digits that a double has beyond a float's.
+constexpr int extra_digits = 52 - 23;
+
+inline int compare_integers(const void* first, const void* second) {
+  const auto a = *static_cast<const std::int64_t*>(first), b = *static_cast<const std::int64_t*>(second);
+  return (a > b) - (a < b);
+}
+
+[[gnu::cold]] inline void sort_distinct(std::vector<std::int64_t>& values) {
+  if (values.empty()) return;
+  std::qsort(values.data(), values.size(), sizeof values[0], compare_integers);
+  size_t kept = 1;
+  for (std::int64_t value : values) {
+    if (value != values[kept - 1]) values[kept++] = value;
+  }
+  values.resize(kept);
+  values.shrink_to_fit();
+}
+
 // What a forest's trainer does with a double. A weights file of format 1 does not say.
 enum class OnDoubles { rounds, compares, unknown };
 
@@ -46,6 +65,9 @@ constexpr bool is_leaf(NodeRef node) { return node < 0; }
 
 template <class Sum>
 struct ForestNodes {
+  // No trainer that compares doubles adds floats.
+  static constexpr bool always_rounds = std::is_same_v<Sum, float>;
+
   size_t feature_count = 0, output_count = 0;
   size_t leaf_width = 1;
   Array<Sum> base, leaves;
@@ -97,10 +119,10 @@ struct ForestNodes {
     read(tree_outputs, "/tree_outputs"), read(features, "/features"), read(thresholds, "/thresholds");
     read(missing_left, "/missing_left"), read(interval_starts, "/interval_starts"), read(intervals, "/intervals");
     read(term_starts, "/term_starts"), read(term_features, "/term_features"), read(term_weights, "/term_weights");
-    if (file.has(name.assign(key).append("/double_thresholds"))) {
+    if (!always_rounds && file.has(name.assign(key).append("/double_thresholds"))) {
       read(double_thresholds, "/double_thresholds"), read(double_intervals, "/double_intervals");
       if (double_thresholds.size()) on_doubles = OnDoubles::compares;
-    } else if (std::is_same_v<Sum, double>) {  // No trainer that compares doubles adds floats.
+    } else if (!always_rounds) {
       on_doubles = OnDoubles::unknown;
     }
     feature_count = inputs;

@@ -50,7 +50,7 @@ class GapsWithCuts {
         gaps_.push_back(gap(feature, key_of(interval[1])));
       }
     }
-    keep_distinct();
+    sort_distinct(gaps_);
     while (shift_ > 32 && (size_t{1} << (64 - shift_)) < 64 * gaps_.size()) --shift_;
     filter_.resize(size_t{1} << (64 - shift_ - 6));
     for (Gap each : gaps_) filter_[hash(each) / 64] |= std::uint64_t{1} << hash(each) % 64;
@@ -59,7 +59,6 @@ class GapsWithCuts {
   // False only if the rounded row reaches the same leaves, and they add the same.
   bool rounding_matters(const double* row, size_t features) const {
     constexpr std::int64_t least_normal = std::int64_t{1023 - 126} << 52, too_large = std::int64_t{1023 + 128} << 52;
-    constexpr int extra_digits = 52 - 23;
     for (size_t feature = 0; feature < features; ++feature) {
       std::int64_t bits;
       std::memcpy(&bits, row + feature, sizeof bits);
@@ -75,30 +74,18 @@ class GapsWithCuts {
   }
 
  private:
-  using Gap = std::uint64_t;
+  using Gap = std::int64_t;
 
-  static Gap gap(size_t feature, std::int64_t key) { return Gap{feature} << 32 | static_cast<std::uint32_t>(key); }
-  size_t hash(Gap of) const { return static_cast<size_t>(of * 0x9e3779b97f4a7c15 >> shift_); }
-
-  static int compare(const void* first, const void* second) {
-    const Gap a = *static_cast<const Gap*>(first), b = *static_cast<const Gap*>(second);
-    return (a > b) - (a < b);
+  static Gap gap(size_t feature, std::int64_t key) {
+    return static_cast<Gap>(feature) << 32 | static_cast<std::uint32_t>(key);
   }
-
-  [[gnu::cold]] void keep_distinct() {
-    if (gaps_.empty()) return;
-    std::qsort(gaps_.data(), gaps_.size(), sizeof(Gap), compare);
-    size_t kept = 1;
-    for (Gap each : gaps_) {
-      if (each != gaps_[kept - 1]) gaps_[kept++] = each;
-    }
-    gaps_.resize(kept);
-    gaps_.shrink_to_fit();
+  size_t hash(Gap of) const {
+    return static_cast<size_t>(static_cast<std::uint64_t>(of) * 0x9e3779b97f4a7c15 >> shift_);
   }
 
   bool contains(Gap wanted) const {
     return (filter_[hash(wanted) / 64] >> hash(wanted) % 64 & 1) &&
-           std::bsearch(&wanted, gaps_.data(), gaps_.size(), sizeof(Gap), compare);
+           std::bsearch(&wanted, gaps_.data(), gaps_.size(), sizeof(Gap), compare_integers);
   }
 
   bool all_count_ = false;
