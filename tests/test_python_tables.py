@@ -109,7 +109,7 @@ def particles(names=("mu", "e", "pi")):
 
     random = np.random.default_rng(0)
     x, kind, name = random.normal(size=300), random.integers(-1, 4, 300), random.integers(3, size=300)
-    columns = {"kind": pd.Categorical.from_codes(kind, [211, -13, 2**40 + 1, 11]), "x": x}
+    columns = {"kind": pd.Categorical.from_codes(kind, [211, -13, 2**60 + 1, 11]), "x": x}
     return pd.DataFrame(columns | {"name": pd.Categorical.from_codes(name, names)}), x + kind**2 - 3 * name
 
 
@@ -146,10 +146,10 @@ def test_categories_that_cannot_be_numbered_are_refused():
 def test_an_absent_entry_means_what_it_does_to_the_trainer(trainer):
     import scipy.sparse
 
-    frame, y = particles()
+    _, y = particles()
     x = np.random.default_rng(1).normal(size=(300, 3))
     x[y > 0, 0], x[y < -2, 0] = np.nan, 0
-    fitted = trainers()[trainer].fit(frame.assign(kind=x[:, 0], x=x[:, 1], name=x[:, 2]), y)
+    fitted = trainers()[trainer].fit(x, y)
     model, matrix = sofiegen.compile(fitted, weights="file"), scipy.sparse.csr_matrix(x)
     matrix.data[::5] = 0  # A zero that is stored is not absent.
     for given in (matrix, matrix.tocsc(), scipy.sparse.coo_array(matrix), matrix.astype(np.float32)):

@@ -58,16 +58,24 @@ def category_numbers(training: Training, names: list[Any], columns: list[Any]) -
 def _codes(name: Any, column: Any, categories: list[Any], training: Training) -> NDArray[Any]:
     """Those from training, as the column's own depend on which categories it happens to have."""
     code_of = {category: code for code, category in enumerate(categories)}
-    values = np.asarray(column, object)
-    codes = np.array([code_of.get(value, math.nan) for value in values.tolist()], np.float32)
+    values, positions = _values_and_positions(column)
+    codes = np.array([code_of.get(value, math.nan) for value in values], np.float32)[positions]
     if training.trainer == "XGBoost":  # For LightGBM, an unseen category is a missing one.
-        for value in values[np.isnan(codes)].tolist():
-            if isinstance(value, str | int) or (isinstance(value, float) and not math.isnan(value)):
+        for value in (values[position] for position in np.unique(positions[np.isnan(codes)])):
+            if value is not None and value == value:
                 raise ValueError(
                     f"column {name!r} holds the category {value!r}, which XGBoost did not see in training and "
                     "refuses. Make it a missing value, or train with it."
                 )
     return codes
+
+
+def _values_and_positions(column: Any) -> tuple[list[Any], NDArray[Any]]:
+    """Some values, and the position of each row's among them."""
+    if hasattr(pandas_parts := getattr(column, "cat", column), "codes"):
+        return [*pandas_parts.categories.tolist(), None], np.asarray(pandas_parts.codes)  # -1 is missing.
+    values = np.asarray(column).tolist()
+    return values, np.arange(len(values))
 
 
 def is_sparse(given: Any) -> bool:

@@ -14,13 +14,13 @@ from sofiegen.readers.boosting import Fields, choose_rounds, quoted, recoding_no
 from sofiegen.readers.builder import Builder
 from sofiegen.readers.forest import Tree, make_forest
 from sofiegen.readers.network import Network
+from sofiegen.readers.xgboost.categories import category_lists
 from sofiegen.readers.xgboost.objectives import Link, Version, base_margin, link_of, prediction
 from sofiegen.readers.xgboost.trees import read_tree
 
 _LEARNER = {"learner_model_param", "objective", "gradient_booster", "attributes", "feature_names", "feature_types"}
 _PARAMETERS = {"base_score", "num_feature", "num_class", "num_target", "boost_from_average"}
 _FOREST = {"gbtree_model_param", "trees", "tree_info", "iteration_indptr", "cats", "weight_drop"}
-_CATEGORY_TABLE = {"enc", "feature_segments", "sorted_idx"}
 _NEWEST_MAJOR_VERSION = 3
 
 
@@ -55,7 +55,9 @@ def to_network(document: Any, rounds: Rounds, missing: float | None) -> Network:
         margin = builder.forest(x, make_forest(trees, base, np.float32))
         notes += tree_notes
     y = prediction(builder, link, margin, outputs)
-    return builder.network(features, y, margin, _feature_names(learner), notes)
+    categories = category_lists(booster)
+    notes += recoding_notes(categories)
+    return builder.network(features, y, margin, _feature_names(learner), notes, "XGBoost", categories)
 
 
 def _version(top: Fields) -> Version:
@@ -138,7 +140,7 @@ def _trees(
     starts = _round_starts(model, trees, outputs, attributes)
     best = attributes.count("best_iteration") + 1 if "best_iteration" in attributes and rounds is None else None
     used, notes = choose_rounds(rounds, len(starts) - 1, best)
-    return trees[: starts[used]], notes + recoding_notes(_category_lists(model))
+    return trees[: starts[used]], notes
 
 
 def _round_starts(model: Fields, trees: list[Tree], outputs: int, attributes: Fields) -> list[int]:
@@ -161,12 +163,6 @@ def _round_starts(model: Fields, trees: list[Tree], outputs: int, attributes: Fi
     if len(trees) % (parallel * outputs):
         raise model.error(f"its {len(trees)} trees do not make whole rounds of {parallel * outputs}")
     return list(range(0, len(trees) + 1, parallel * outputs))
-
-
-def _category_lists(model: Fields) -> list[Any]:
-    """Each column's categories in the DataFrame it was trained on. Names are left as the bytes that spell them."""
-    columns = model.section("cats").only(_CATEGORY_TABLE).items("enc") if "cats" in model else []
-    return [Fields(column, "cats").only({"values", "offsets", "type"}).doubles("values").tolist() for column in columns]
 
 
 def _missing_notes(attributes: Fields) -> list[str]:
