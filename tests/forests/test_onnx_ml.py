@@ -179,10 +179,20 @@ def test_refusals(changes, message, tmp_path):
 
 
 def test_other_operators_and_opsets_are_refused(tmp_path):
-    with pytest.raises(sofiegen.ModelError, match=r"unsupported operators: ai\.onnx\.ml\.SVMRegressor"):
-        sofiegen.generate(ml_model(ml_node("SVMRegressor")), tmp_path)
-    with pytest.raises(sofiegen.ModelError, match=r"ai\.onnx\.ml opset 6"):
-        sofiegen.generate(ml_model(ml_node("Normalizer"), version=6), tmp_path)
+    with pytest.raises(sofiegen.ModelError, match=r"unsupported operators: ai\.onnx\.ml\.DictVectorizer"):
+        sofiegen.generate(ml_model(ml_node("DictVectorizer")), tmp_path)
+    for operator in ("Normalizer", "Binarizer"):
+        with pytest.raises(sofiegen.ModelError, match=r"ai\.onnx\.ml opset 6"):
+            sofiegen.generate(ml_model(ml_node(operator), version=6), tmp_path)
+
+
+def test_an_unknown_ir_version_is_refused(tmp_path):
+    model = ml_model(ml_node("Normalizer"))
+    model.ir_version = onnx.IR_VERSION
+    sofiegen.generate(model, tmp_path)
+    model.ir_version = 99
+    with pytest.raises(sofiegen.ModelError, match="its ir_version is 99"):
+        sofiegen.generate(model, tmp_path)
 
 
 def test_shapes_that_do_not_fit(tmp_path):

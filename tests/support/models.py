@@ -21,6 +21,7 @@ _NEEDS = {
 }
 LEVELS = list(_NEEDS)
 NATIVE_LEVELS = [level for level, flags in _NEEDS.items() if flags <= _FLAGS]
+QUICK_CXX = str(Path(__file__).with_name("quick_cxx"))
 
 
 class Builder:
@@ -107,8 +108,8 @@ def assert_close(actual, expected, tolerance=2e-5, context=""):
 
 
 def at_native_levels(source, **flags):
-    """The compiled model at each instruction-set level that this CPU has."""
-    for level in NATIVE_LEVELS:
+    """The compiled model at each instruction-set level that this CPU has, or at the one that QUICK_CXX builds."""
+    for level in NATIVE_LEVELS[:2][-1:] if os.environ.get("CXX") == QUICK_CXX else NATIVE_LEVELS:
         with mock.patch.dict(os.environ, SOFIE_ISA=level):
             compiled = sofiegen.compile(source, **flags)
         assert compiled.isa == level
