@@ -111,6 +111,21 @@ def test_an_angle_does_not_depend_on_its_neighbours():
 
 
 @pytest.mark.ci
+def test_a_cast_to_16_bits_rounds_once():
+    b = Builder()
+    x, count = b.input("x", ["N"], TensorProto.DOUBLE), b.input("count", [3], TensorProto.INT32)
+    halves = np.arange(0x7C00, dtype=np.uint16).view(np.float16).astype(np.float64)
+    ties = (halves + np.append(halves[1:], 2**16)) / 2
+    values = np.concatenate([ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf), [0, 1e-300, 1e300, np.inf]])
+    values = np.concatenate([values, -values, [np.nan]])
+    tie = 2**30 + 2**22
+    model = b.model(b.Cast(x, to=TensorProto.FLOAT16), b.Cast(count, to=TensorProto.BFLOAT16))
+    narrow, coarse = sofiegen.compile(model).run({"x": values, "count": [tie - 1, tie, tie + 1]}).values()
+    with np.errstate(over="ignore"):
+        np.testing.assert_array_equal(narrow, values.astype(np.float16), strict=True)
+    assert coarse.astype(np.int64).tolist() == [2**30, 2**30, 2**30 + 2**23]
+
+
 def test_bit_cast_of_every_16_bit_pattern():
     b = Builder(opset=26)
     bits = np.arange(2**16, dtype=np.uint16)

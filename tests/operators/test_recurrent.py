@@ -116,6 +116,19 @@ def test_batch_first_and_float64(kind):
     assert_close(actual, {name: y.astype("d") for name, y in expected.items()})
 
 
+def test_a_clip_of_zero_and_float_lengths_mean_what_they_do_in_sofie():
+    def model(element_type, **attributes):
+        b = builder(3, 2)
+        lengths = b.input("lengths", [2], element_type)
+        return b.model(*(name for kind in GATES for name in layer(b, kind, lengths=lengths, **attributes)))
+
+    standard, compiled = model(onnx.TensorProto.INT32), sofiegen.compile(model(onnx.TensorProto.FLOAT, clip=0.0))
+    inputs = random_inputs(standard) | {"lengths": np.array([3, 1], np.int32)}
+    assert_close(compiled.run(inputs), onnx_runtime(standard, inputs))
+    with pytest.raises(ValueError, match="outside"):
+        compiled.run(inputs | {"lengths": [3, 1.5]})
+
+
 @pytest.mark.parametrize(
     ("attributes", "message"),
     [

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from sofiegen.errors import ModelError
 from sofiegen.ir.broadcasting import broadcast, broadcast_position
-from sofiegen.ir.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, INT64, DType, Number, carrier
+from sofiegen.ir.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType, Number, carrier, is_integer
 from sofiegen.ir.expression import Apply, Coordinate, Function, Load
 from sofiegen.ir.index import DEPTH, Index, along, identity
 from sofiegen.ir.primitives import Call, Kernel, Known, Map, MatMul, Measure, Reduce, Reduction
@@ -18,6 +19,7 @@ from sofiegen.ir.user_code import UserFunction
 from sofiegen.ir.views import checked_axis, reshape
 
 ROUNDINGS = {FLOAT16: Function.ROUND_TO_FLOAT16, BFLOAT16: Function.ROUND_TO_BFLOAT16}
+_UINT32 = np.dtype(np.uint32)
 
 
 def full(shape: Sequence[Size], value: Number | Symbolic, dtype: DType) -> Tensor:
@@ -44,9 +46,27 @@ def cast(x: Tensor, dtype: DType) -> Tensor:
         return ~equal(x, 0)
     if x.dtype == BOOL:
         return where(x, 1, 0, dtype)
+    # An integer that float32 cannot hold is infinite as a float16 anyway.
+    if dtype in ROUNDINGS and (x.dtype == FLOAT64 or (dtype == BFLOAT16 and is_integer(x.dtype))):
+        x = _rounded_to_odd(x)
     same_in_memory = carrier(x.dtype) == carrier(dtype)
     result = Tensor(x.shape, dtype, Map(x.at() if same_in_memory else Apply(Function.CAST, (x.at(),), carrier(dtype))))
     return rounded(result)
+
+
+def _rounded_to_odd(x: Tensor) -> Tensor:
+    """As a float32 whose last bit is set unless it is exact. Rounding that again is the same as rounding just once."""
+    wide = cast(x, FLOAT64)
+    nearest = cast(wide, FLOAT32)
+    size, nearest_size = (apply(Function.ABS, each) for each in (wide, cast(nearest, FLOAT64)))
+    bits = reinterpreted(nearest, _UINT32)
+    odd = where(equal(size, nearest_size), bits, (bits - cast(size < nearest_size, _UINT32)) | 1)
+    return reinterpreted(odd, FLOAT32)
+
+
+def reinterpreted(x: Tensor, dtype: DType) -> Tensor:
+    """The same bits, as another type of that width."""
+    return Tensor(x.shape, dtype, Map(Apply(Function.BIT_CAST, (x.at(),), dtype)))
 
 
 def rounded(x: Tensor) -> Tensor:

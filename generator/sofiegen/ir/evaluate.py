@@ -138,6 +138,8 @@ def _apply(function: Function, operands: list[Element], given: DType, dtype: DTy
             return operands[0] if dtype.itemsize >= 4 else None
         rule = _ON_SIZES.get(function) if is_integer(given) else None
         return rule(*operands) if rule else None
+    if function == Function.BIT_CAST:
+        return cast(Number, np.array(operands[0], given).view(dtype).item())
     rules = _ON_ANY | (_ON_FLOATS if is_float(given) else _ON_BOOLS if given == BOOL else _ON_INTEGERS)
     if function not in rules:
         return None

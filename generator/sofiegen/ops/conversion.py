@@ -5,8 +5,7 @@ import numpy as np
 from sofiegen.errors import ModelError
 from sofiegen.ir import build
 from sofiegen.ir.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, DType
-from sofiegen.ir.expression import Apply, Function
-from sofiegen.ir.primitives import Map
+from sofiegen.ir.expression import Function
 from sofiegen.ir.tensor import Tensor, apply, where
 from sofiegen.ops.registry import operator
 from sofiegen.ops.values import element_type
@@ -40,11 +39,7 @@ def bit_cast(x: Tensor, *, to: int) -> Tensor:
         return build.cast(x, dtype)
     if dtype.itemsize == 2:
         return _from_16_bits(_to_16_bits(x), dtype)
-    return _reinterpreted(x, dtype)
-
-
-def _reinterpreted(x: Tensor, dtype: DType) -> Tensor:
-    return Tensor(x.shape, dtype, Map(Apply(Function.BIT_CAST, (x.at(),), dtype)))
+    return build.reinterpreted(x, dtype)
 
 
 def _left(bits: Tensor, count: int) -> Tensor:
@@ -60,24 +55,24 @@ def _to_16_bits(x: Tensor) -> Tensor:
     if x.dtype not in (FLOAT16, BFLOAT16):
         return build.cast(x, _UINT32) & 0xFFFF
     size = apply(Function.ABS, build.cast(x, FLOAT32))
-    wide = _reinterpreted(size, _UINT32)
+    wide = build.reinterpreted(size, _UINT32)
     if x.dtype == BFLOAT16:
         bits = _right(wide, 16)
     else:
         normal, special = _right(wide - _BIAS_DIFFERENCE, _FEWER_BITS), _right(wide, _FEWER_BITS) & 0x7FFF
         subnormal = build.cast(size / _SMALLEST_FLOAT16, _UINT32)
         bits = where(size < 2.0**-14, subnormal, where(size < np.inf, normal, special))
-    return bits | (_right(_reinterpreted(x, _UINT32), 16) & _SIGN_BIT)
+    return bits | (_right(build.reinterpreted(x, _UINT32), 16) & _SIGN_BIT)
 
 
 def _from_16_bits(bits: Tensor, dtype: DType) -> Tensor:
     if dtype == BFLOAT16:
-        return build.cast(_reinterpreted(_left(bits, 16), FLOAT32), dtype)
+        return build.cast(build.reinterpreted(_left(bits, 16), FLOAT32), dtype)
     if dtype != FLOAT16:
         return build.cast(bits, dtype)
     size = bits & 0x7FFF
     # The highest exponent stays the highest, for infinity and NaN.
     bias = where(size < _INFINITY_BITS, _BIAS_DIFFERENCE, 2 * _BIAS_DIFFERENCE, _UINT32)
-    subnormal = _reinterpreted(build.cast(size, FLOAT32) * _SMALLEST_FLOAT16, _UINT32)
+    subnormal = build.reinterpreted(build.cast(size, FLOAT32) * _SMALLEST_FLOAT16, _UINT32)
     wide = where(size < _SMALLEST_NORMAL_BITS, subnormal, _left(size, _FEWER_BITS) + bias)
-    return build.cast(_reinterpreted(wide | _left(bits & _SIGN_BIT, 16), FLOAT32), dtype)
+    return build.cast(build.reinterpreted(wide | _left(bits & _SIGN_BIT, 16), FLOAT32), dtype)

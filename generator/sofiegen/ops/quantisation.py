@@ -38,6 +38,8 @@ def _spread(parameter: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Ten
     blocks = ceil_quotient(extent, block_size or 1)
     wanted = (*before, blocks, *after) if block_size else (extent,)
     require_equal(parameter.rank, len(wanted), problem)
+    if not block_size and not isinstance(parameter.count, int):  # It may turn out to be one for the whole tensor.
+        parameter = broadcast_to(parameter, wanted)
     for actual, size in zip(parameter.shape, wanted, strict=True):
         require_equal(actual, size, problem)
     if not block_size:

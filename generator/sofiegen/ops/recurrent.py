@@ -7,12 +7,13 @@ from typing import Any, TypeAlias
 
 from sofiegen.errors import ModelError
 from sofiegen.ir.build import cast, full, matmul, positions
-from sofiegen.ir.dtypes import INT64
+from sofiegen.ir.dtypes import INT64, is_float
+from sofiegen.ir.expression import Function
 from sofiegen.ir.lookups import gather
 from sofiegen.ir.loops import loop
 from sofiegen.ir.recording import require_equal
 from sofiegen.ir.size import Shape, Size, Symbolic, show
-from sofiegen.ir.tensor import Tensor, where
+from sofiegen.ir.tensor import Tensor, apply, equal, where
 from sofiegen.ir.views import broadcast_to, element, flip, move_axis, narrow, reshape, stack, transpose
 from sofiegen.ops import activation
 from sofiegen.ops.arithmetic import clamp
@@ -45,14 +46,14 @@ class _Direction:
     recurrence: Tensor
     state_bias: Tensor | None
     activations: list[_Activation]
-    clip: float | None
+    clip: float
 
     def gate(self, x: Tensor, number: int, count: int = 1) -> Tensor:
         hidden = self.recurrence.shape[0]
         return narrow(x, -1, number * hidden, count * hidden)
 
     def activate(self, number: int, x: Tensor) -> Tensor:
-        return self.activations[number](x if self.clip is None else clamp(x, -self.clip, self.clip))
+        return self.activations[number](clamp(x, -self.clip, self.clip) if self.clip else x)
 
 
 _Cell: TypeAlias = Callable[..., list[Tensor]]
@@ -147,7 +148,7 @@ def _recur(
     activation_alpha: Sequence[float] = (),
     activation_beta: Sequence[float] = (),
     activations: Sequence[bytes] = (),
-    clip: float | None = None,
+    clip: float = 0.0,  # SOFIE, and the models written for it, spell "none" so.
     direction: bytes = b"forward",
     hidden_size: int | None = None,
     layout: int = 0,
@@ -155,7 +156,7 @@ def _recur(
 ) -> list[Tensor]:
     ways = one_of(direction, "direction", "forward", "reverse", "bidirectional")
     backwards = [False, True] if ways == "bidirectional" else [ways == "reverse"]
-    if x.rank != 3 or recurrence.rank != 3 or layout not in (0, 1) or (clip is not None and not clip > 0):
+    if x.rank != 3 or recurrence.rank != 3 or layout not in (0, 1) or not clip >= 0:
         raise ModelError(
             f"X has shape {show(x.shape)}, R has {show(recurrence.shape)}, layout is {layout} and clip {clip}. "
             "It needs three axes in both, layout 0 or 1, and a positive clip or none."
@@ -225,7 +226,9 @@ def _require_shape(x: Tensor | None, shape: Shape, role: str) -> None:
 
 
 def _checked_lengths(lengths: Tensor, longest: Size) -> Tensor:
-    """Looking them up makes the call throw for one that is negative or too long."""
+    """Looking them up makes the call throw for one that is negative, too long or not whole."""
+    if is_float(lengths.dtype):
+        lengths = where(equal(apply(Function.FLOOR, lengths), lengths), lengths, -1)
     lengths = cast(lengths, INT64)
     return gather(positions(longest + 1), lengths.shape, [where(lengths < 0, lengths - (longest + 1), lengths)])
 

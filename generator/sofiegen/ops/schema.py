@@ -32,7 +32,13 @@ def check_node(node: onnx.NodeProto, operands: Sequence[Tensor | None], opset: i
         raise ModelError(f"it is not valid in opset {opset}: {cause}. Export the model again.") from None
     formal = _schema(node.op_type, opset).inputs
     for number, (name, operand) in enumerate(zip(node.input, operands, strict=True)):
-        if operand and f"tensor({_type_name(operand)})" not in formal[min(number, len(formal) - 1)].types:
+        parameter = formal[min(number, len(formal) - 1)]
+        # SOFIE takes lengths of any type, and its own models have floats.
+        types = [
+            *parameter.types,
+            *["tensor(float)", "tensor(int64)"] * (parameter.name == "sequence_lens" and number == 4),
+        ]
+        if operand and f"tensor({_type_name(operand)})" not in types:
             raise ModelError(
                 f"its input {name!r} holds {operand.dtype}, which it does not take in opset {opset}. Add a Cast."
             )

@@ -51,7 +51,7 @@ def integers(tensor: Tensor, role: str) -> list[int]:
 
 def single(tensor: Tensor, role: str) -> Tensor:
     """A tensor of one element, without axes."""
-    if tensor.count != 1:
+    if isinstance(tensor.count, int) and tensor.count != 1:
         raise ModelError(f"its {role} must be one value, but has shape {show(tensor.shape)}. Export the model again.")
     return reshape(tensor, ())
 
