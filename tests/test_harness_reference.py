@@ -147,6 +147,7 @@ def test_sizes_meet_the_models_needs_and_otherwise_differ():
     assert [[x.shape for x in case.inputs.values()] for case in cases] == [
         [(1, 5), (1, 5), (1, 12)],
         [(67, 19), (67, 19), (67, 21)],
+        [(67, 19), (67, 1), (67, 21)],
     ]
 
 
@@ -155,6 +156,52 @@ def test_inputs_narrow_until_the_model_accepts_them():
     x, index, divisor = b.input("x", ["N"]), *(b.input(name, ["N"], TensorProto.INT64) for name in ("i", "d"))
     for case in agrees_with_onnx_runtime(b.model(b.Log(x), b.Gather(b.weight(2), index), b.Div(index, divisor))):
         assert np.isfinite(case.outputs["Log0"]).all()
+
+
+def test_indices_name_elements_that_exist_and_reach_the_last():
+    b = Builder()
+    hits, edges = b.input("hits", ["N", 3]), b.input("edges", [2, "E"], TensorProto.INT64)
+    start, end = (b.Gather(hits, b.Gather(edges, side)) for side in (0, 1))
+    kinds = b.Gather(b.weight(3, 2), b.Cast(b.input("kind", ["K"]), to=TensorProto.INT32))
+    one, many = agrees_with_onnx_runtime(b.model(b.Sub(end, start), kinds))
+    assert not one.inputs["edges"].any()
+    assert len(many.inputs["hits"]) // 2 < many.inputs["edges"].max() < len(many.inputs["hits"])
+    assert set(many.inputs["kind"].astype(int)) == {0, 1, 2}
+
+
+def convolved(b, x):
+    for _ in range(3):
+        x = b.Conv(x, b.weight(1, 1, 9), strides=[8])
+    return b.ReduceMean(x, [2])
+
+
+def pooled_hits(b):
+    return b.TopK(b.Concat(b.input("a", ["A"]), b.input("b", ["B"]), axis=0), [300], extra_outputs=["order"])
+
+
+def positions_in_a_table(b):
+    x = b.input("x", ["N", "L"])
+    return b.Mul(x, b.Gather(b.weight(4), b.Range(0, b.Gather(b.Shape(x), 1), 1)))
+
+
+NARROW_MODELS = {
+    "least length": lambda b: convolved(b, b.input("x", ["N", 1, "L"])),
+    "least sum of batches": pooled_hits,
+    "multiple": lambda b: b.Reshape(b.input("x", ["N"]), [-1, 12]),
+    "fixed product": lambda b: b.MatMul(b.Flatten(b.input("x", ["N", "H", "W"])), b.weight(28 * 28, 2)),
+    "greatest length": positions_in_a_table,
+    "scaled index": lambda b: b.Gather(b.input("x", ["N"]), b.Mul(b.input("i", ["E"], TensorProto.INT64), 100)),
+    "least count from data": lambda b: b.TopK(
+        b.Compress(b.input("x", ["N"]), b.input("keep", ["N"], TensorProto.BOOL)), [9], extra_outputs=["order"]
+    ),
+}
+
+
+@pytest.mark.parametrize("limit", NARROW_MODELS)
+def test_inputs_are_found_for_a_model_that_takes_few(limit):
+    b = Builder()
+    cases = agrees_with_onnx_runtime(b.model(NARROW_MODELS[limit](b)))
+    assert all(y.size for case in cases for y in case.outputs.values())
 
 
 def lstm(b, *lengths, **attributes):

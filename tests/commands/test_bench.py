@@ -6,11 +6,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from onnx import TensorProto
 
 import sofiegen
 from sofiegen.commands.timing import seconds_per_call
 from support import boosters, custom_operators
 from support.models import Builder, mlp, saved
+from support.programs import ONE_ISA, STRICT, cxx
 from support.tools import ROOT, run
 
 CXX, PYTHON = "sofiegen, C++", "sofiegen, Python"
@@ -140,3 +142,16 @@ def test_the_example():
     assert "Gemm 'dense1' + Relu 'relu1'" in out and "PASSED" in out and "note:" not in out
     assert "sofiegen, Python  ONNX Runtime" in out and "1 event  256 events" in out
     assert Path("tagger.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.ci
+def test_a_graph_networks_edges_stay_inside_every_batch(bench, command):
+    b = Builder()
+    model = saved(
+        b.model(b.Gather(b.input("hits", ["N", 3]), b.input("edges", ["E"], TensorProto.INT32))), Path("g.onnx")
+    )
+    assert timed(bench(model, "--batches", "1,5", "--without", "profile")) == [CXX, PYTHON, "ONNX Runtime"]
+    command("generate", model, "-o", ".")
+    command("benchmark-source", model, "-o", "time.cxx", "--include", "g.hxx")
+    cxx(*STRICT, ONE_ISA, "time.cxx", "g.cxx", "-o", "timer")
+    assert "N = 4096, E = 4096" in run("./timer")

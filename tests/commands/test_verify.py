@@ -275,3 +275,14 @@ def test_pytorch(command, suffix):
 def test_real_models(command, pattern, tool):
     (path,) = folder_from_environment("SOFIE_MODELS").glob(f"*/{pattern}")
     assert_passed(command("verify", path), tool)
+
+
+@pytest.mark.ci
+def test_a_graph_network_passes_and_a_wrong_one_fails(command):
+    b = Builder()
+    hits, start, end = b.input("hits", ["N", 3]), *(b.input(name, ["E"], onnx.TensorProto.INT64) for name in "se")
+    saved(b.model(b.Softsign(b.Sub(b.Gather(hits, end), b.Gather(hits, start)))), Path("edges.onnx"))
+    assert_passed(command("verify", "edges.onnx"), "ONNX Runtime")
+    write_wrong_softsign()
+    status, out, _ = command("verify", "edges.onnx", "--operators", "wrong.toml")
+    assert status == 1 and "first tensor that differs: 'Softsign3'" in out

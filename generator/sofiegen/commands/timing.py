@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from sofiegen.harness.benchmark import index_limits
 from sofiegen.ir.graph import Graph
 from sofiegen.reference.case import Arrays
 from sofiegen.reference.sizes import Sizes, shape_of
@@ -25,6 +26,7 @@ def calls_from(pools: Arrays, graph: Graph, sizes: Sizes, events: int) -> list[A
     shapes = {name: shape_of(x, sizes) for name, x in graph.inputs.items()}
     values = 1 + sum(map(math.prod, shapes.values()))
     count = max(min(_DISTINCT_EVENTS // events, _DISTINCT_VALUES // values), 1)
+    pools = pools | {name: pools[name] % limit for name, limit in index_limits(graph, sizes).items() if limit}
     stacks = {name: np.resize(pools[name], (count, *shape)) for name, shape in shapes.items()}
     return [{name: stack[number, ...] for name, stack in stacks.items()} for number in range(count)]
 

@@ -16,13 +16,20 @@ std::vector<Inputs> make_inputs(const Inputs& pools, std::size_t events, Data& d
   std::vector<std::size_t> counts(std::tuple_size_v<Inputs>);
   std::size_t values = 1;
   for (std::size_t& count : counts) values += count = data.count();
+  // An input of positions stays below its limit. The others have 0.
+  std::vector<std::size_t> limits(counts.size());
+  for (std::size_t& limit : limits) limit = data.count();
   std::vector<Inputs> calls(std::max<std::size_t>(std::min(distinct_events / events, distinct_values / values), 1));
   for (std::size_t call = 0; call < calls.size(); ++call) {
     calls[call] = pools;
     for_each_tensor(calls[call], [&](std::size_t position, auto& input) {
       std::decay_t<decltype(input)> filled(counts[position]);
       std::size_t next = call * filled.size();
-      for (auto& value : filled) value = input[next++ % input.size()];
+      for (auto& value : filled) {
+        value = input[next++ % input.size()];
+        using Element = std::decay_t<decltype(value)>;
+        if (limits[position] != 0) value = static_cast<Element>(static_cast<std::size_t>(value) % limits[position]);
+      }
       input.swap(filled);
     });
   }

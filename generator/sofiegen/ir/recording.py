@@ -41,6 +41,10 @@ class Need:
             return 1 - unequal * differ(self.first, 1)
         return unequal if self.relation == "unequal" else 1 - unequal
 
+    def holds_for(self, first: int, second: int) -> bool:
+        """Given the values of its two sides."""
+        return replace(self, first=first, second=second).truth == 1
+
     def opposite(self) -> Need:
         if self.relation in ("equal", "unequal"):
             return replace(self, relation="unequal" if self.relation == "equal" else "equal")

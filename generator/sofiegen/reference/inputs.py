@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sofiegen.ir.dtypes import BOOL, FLOAT32, DType, is_float
+from sofiegen.ir.dtypes import BOOL, FLOAT32, DType, highest, is_float
 from sofiegen.ir.graph import Graph
 from sofiegen.readers.network import OWN_DOMAIN
 from sofiegen.reference.backwards import Backwards
 from sofiegen.reference.case import Array, Arrays
 from sofiegen.reference.evaluator import Evaluator
+from sofiegen.reference.indices import Indices, index_inputs
 from sofiegen.reference.leaf_rows import rows_for_leaves
 from sofiegen.reference.sizes import Sizes, shape_of
 
@@ -22,17 +23,29 @@ class Ranges(NamedTuple):
 
 RANGES = (Ranges((-2, 2), (0, 7)), Ranges((-0.2, 0.2), (0, 1)), Ranges((0.1, 1), (1, 1)))
 """From the one that shows the most to the one that the most models accept."""
+ZEROS = Ranges((0.1, 1), (0, 0))
+"""For integers that the model multiplies or shifts before it looks them up."""
 
 
 def uniform(shape: tuple[int, ...], dtype: DType, ranges: Ranges, random: np.random.RandomState) -> Array:
     if is_float(dtype):
         return np.asarray(random.uniform(*ranges.floats, shape)).astype(dtype)
     low, high = (0, 1) if dtype == BOOL else ranges.integers
-    return np.asarray(random.randint(low, high + 1, shape)).astype(dtype)
+    return np.asarray(random.randint(low, min(high, int(highest(dtype))) + 1, shape)).astype(dtype)
 
 
 def uniform_inputs(graph: Graph, sizes: Sizes, ranges: Ranges, random: np.random.RandomState) -> Arrays:
-    return {name: uniform(shape_of(x, sizes), x.dtype, ranges, random) for name, x in graph.inputs.items()}
+    own = {name: _within(ranges, each, sizes) for name, each in index_inputs(graph).items()}
+    return {
+        name: uniform(shape_of(x, sizes), x.dtype, own.get(name, ranges), random) for name, x in graph.inputs.items()
+    }
+
+
+def _within(ranges: Ranges, indices: Indices, sizes: Sizes) -> Ranges:
+    """For an input with positions. One of floats may hold other features too, so it stays small."""
+    last, (low, high) = indices.limit(sizes) - 1, ranges.integers
+    high = last if indices.are_direct and ranges == RANGES[0] else min(high, last)
+    return Ranges((max(ranges.floats[0], 0), min(2 * ranges.floats[1], high + 0.49)), (min(low, high), high))
 
 
 def takes_rows(evaluator: Evaluator) -> bool:

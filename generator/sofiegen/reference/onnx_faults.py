@@ -89,7 +89,7 @@ def _mishandled_in_recurrence(node: onnx.NodeProto, given: dict[str, Any], feeds
     usual = _USUAL_ACTIVATIONS[node.op_type]
     if [name.lower() for name in given.get("activations", usual)] not in (usual, usual * 2):
         return "activations other than the default ones"
-    if "clip" in given or given.get("input_forget"):
+    if given.get("clip") or given.get("input_forget"):
         return "clip or input_forget"
     if len(node.input) > 4 and node.input[4]:
         x, lengths = feeds.get(node.input[0]), feeds.get(node.input[4])

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Callable
-from typing import TypeAlias
+from contextlib import suppress
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,13 +13,22 @@ from sofiegen.ir.graph import Graph
 from sofiegen.readers.network import Network
 from sofiegen.reference.case import Array, Arrays, Case, as_outputs_of, output_without_numbers, values_of
 from sofiegen.reference.evaluator import GIVE_NPZ, Evaluator, custom_operator_in
-from sofiegen.reference.inputs import RANGES, Ranges, aimed_rows, takes_rows, uniform_inputs, with_missing_values
-from sofiegen.reference.sizes import Sizes, batch_sizes, choose_sizes, describe_sizes, effort, elements, named_sizes
+from sofiegen.reference.indices import index_inputs
+from sofiegen.reference.inputs import RANGES, ZEROS, Ranges, aimed_rows, takes_rows, uniform_inputs, with_missing_values
+from sofiegen.reference.sizes import (
+    Sizes,
+    batch_sizes,
+    choose_sizes,
+    describe_sizes,
+    effort,
+    elements,
+    named_sizes,
+    unusual_sizes,
+)
 
 # One event, and a batch that fills whole vectors and leaves a rest: the kernels for those differ.
 _NETWORK_BATCHES = (67, 19, 5, 2)
 _ROW_BATCHES = (2003, 499, 67, 5, 2)
-_SHORT, _LONG = 5, 19
 _USUAL_ELEMENTS, _MOST_ELEMENTS = 2**17, 2**24
 _USUAL_EFFORT = 2**27
 _ENOUGH_VALUES = 100
@@ -26,6 +36,24 @@ _NETWORK_CALLS, _ROW_CALLS = 4, 256
 """For a model whose batch size is fixed."""
 
 Reference: TypeAlias = Callable[[Arrays], Arrays]
+
+
+class _Scale(NamedTuple):
+    fewest: int
+    most: int
+    """Events."""
+    short: int
+    long: int
+
+
+_SCALES = (
+    _Scale(1, 2003, 5, 19),
+    _Scale(2, 2003, 5, 19),
+    _Scale(1, 3, 2, 3),
+    _Scale(32, 67, 32, 64),
+    _Scale(256, 256, 256, 256),
+)
+"""The usual sizes, then those to try if the reference fails on them."""
 
 
 def seeded_cases(network: Network, graph: Graph, reference: Reference | None = None) -> list[Case]:
@@ -37,7 +65,7 @@ def seeded_cases(network: Network, graph: Graph, reference: Reference | None = N
         raise ModelError(
             f"only your own C++ defines its operator {custom!r}, so nothing else can evaluate it. {GIVE_NPZ}"
         )
-    cases = _best_cases(evaluator, reference or evaluator.run, graph, _calls(graph, takes_rows(evaluator)))
+    cases = _accepted_cases(evaluator, reference or evaluator.run, graph)
     if (output := output_without_numbers(cases)) is not None:
         raise ModelError(f"output {output!r} is empty or NaN for all seeded inputs, so it cannot be tested. {GIVE_NPZ}")
     for name in graph.outputs:
@@ -47,17 +75,31 @@ def seeded_cases(network: Network, graph: Graph, reference: Reference | None = N
     return cases
 
 
-def _calls(graph: Graph, many_rows: bool) -> list[Sizes]:
+def _accepted_cases(evaluator: Evaluator, reference: Reference, graph: Graph) -> list[Case]:
+    """The reference may have limits on sizes that the graph does not show, such as the length of a table."""
+    tried: list[list[Sizes]] = []
+    failures = []
+    for scale in _SCALES:
+        try:
+            if (calls := _calls(graph, takes_rows(evaluator), scale)) not in tried:
+                tried.append(calls)
+                return _best_cases(evaluator, reference, graph, calls)
+        except ModelError as failure:
+            failures.append(failure)
+    raise failures[0]
+
+
+def _calls(graph: Graph, many_rows: bool, scale: _Scale) -> list[Sizes]:
     """As much as keeps the data small."""
-    first = choose_sizes(graph, 1, _SHORT)
+    first = choose_sizes(graph, scale.fewest, scale.short)
     if elements(graph, first) > _MOST_ELEMENTS:
         raise ModelError("one call has more than 2^24 values, too many to put in a program. Use a smaller --shape.")
     if not batch_sizes(graph):
-        second = choose_sizes(graph, 1, _LONG)
+        second = choose_sizes(graph, 1, scale.long)
         fitting = _USUAL_ELEMENTS // max(elements(graph, second), 1)
         return [first, *[second] * min(fitting, (_ROW_CALLS if many_rows else _NETWORK_CALLS) - 1)]
     for batch in _ROW_BATCHES if many_rows else _NETWORK_BATCHES:
-        second = choose_sizes(graph, batch, _LONG)
+        second = choose_sizes(graph, min(max(batch, scale.fewest), scale.most), scale.long, batches_differ=True)
         if elements(graph, second) <= _USUAL_ELEMENTS and effort(graph, second) <= _USUAL_EFFORT:
             break
     return [first, second] if elements(graph, second) <= _MOST_ELEMENTS else [first]
@@ -65,18 +107,25 @@ def _calls(graph: Graph, many_rows: bool) -> list[Sizes]:
 
 def _best_cases(evaluator: Evaluator, reference: Reference, graph: Graph, calls: list[Sizes]) -> list[Case]:
     """From the first ranges that the model accepts and that give varied numbers, or else from the least flawed."""
-    tried: list[list[Case]] = []
-    for ranges in RANGES:
+    tried: dict[Ranges, list[Case]] = {}
+    failures = []
+    for ranges in (*RANGES, *[ZEROS] * bool(index_inputs(graph))):
         try:
             inputs = _inputs(evaluator, graph, calls, ranges)
-            tried.append([_case(number, reference, graph, *call) for number, call in enumerate(inputs)])
-        except ModelError:
-            if ranges == RANGES[-1] and not tried:
-                raise
+            tried[ranges] = [_case(number, reference, graph, *call) for number, call in enumerate(inputs)]
+        except ModelError as failure:
+            failures.append(failure)
             continue
-        if takes_rows(evaluator) or not any(_flaws(tried[-1])):
+        if takes_rows(evaluator) or not any(_flaws(tried[ranges])):
             break
-    return min(tried, key=_flaws)
+    if not tried:
+        raise failures[-1]
+    best = min(tried, key=lambda ranges: _flaws(tried[ranges]))
+    # A trainer need not take a size that it was not exported for.
+    for sizes in unusual_sizes(graph, calls[-1]):
+        with suppress(ModelError):
+            return [*tried[best], _case(len(calls), reference, graph, *_inputs(evaluator, graph, [sizes], best)[0])]
+    return tried[best]
 
 
 def _flaws(cases: list[Case]) -> tuple[int, float]:

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from sofiegen.errors import ModelError
 from sofiegen.ir.graph import Graph
+from sofiegen.ir.primitives import MatMul, Reduce
 from sofiegen.ir.recording import Need
 from sofiegen.ir.size import Size, show, symbols_in, value_of
 from sofiegen.ir.tensor import Tensor
@@ -14,7 +15,9 @@ from sofiegen.reference.case import Arrays
 
 Sizes: TypeAlias = dict[Size, int]
 
-_LONGEST_LENGTH = 256
+_ROUND_LENGTH = 64
+_ROUNDS = 4
+_STEPS = (*range(1, 1024), *(2**power for power in range(10, 21)))
 
 
 def shape_of(tensor: Tensor, sizes: Sizes) -> tuple[int, ...]:
@@ -63,40 +66,81 @@ def batch_sizes(graph: Graph) -> list[Size]:
     return [size for size in graph.sizes if size not in inner]
 
 
-def choose_sizes(graph: Graph, batch: int, length: int) -> Sizes:
+def choose_sizes(graph: Graph, batch: int, length: int, *, batches_differ: bool = False) -> Sizes:
     """Sizes that the model accepts: near `batch` for the batch, and from `length` up for the others."""
-    needs = [need for need in graph.checks if _is_known([need.first, need.second], graph)]
-    for sizes in _candidates(graph, batch, length):
-        for need in needs * 2:
-            _repair(need, sizes)
-        if all(_holds(need, sizes) for need in needs) and not _empties_an_output(graph, sizes):
+    versions = [_needs_of(version) for version in graph.versions or [graph]]
+    for sizes in _candidates(graph, batch, length, batches_differ):
+        if any(_all_hold(needs, sizes) for needs in versions):
             return sizes
+        for needs in versions:
+            if (repaired := _repaired(needs, sizes)) is not None:
+                return repaired
     names = ", ".join(map(repr, graph.sizes.values()))
     raise ModelError(f"no values that the model accepts were found for {names}. Fix them with --dim.")
 
 
-def _candidates(graph: Graph, batch: int, length: int) -> Iterator[Sizes]:
-    """Lengths differ where they may, so that a mix-up of two shows. Powers of two suit models that halve theirs."""
+def unusual_sizes(graph: Graph, usual: Sizes) -> Iterator[Sizes]:
+    """With one size set to 1, where that takes the call to a later version of the model."""
+    first, *later = [_needs_of(version) for version in graph.versions or [graph]]
+    for sizes in (usual | {size: 1} for size in reversed(usual)):
+        if not _all_hold(first, sizes) and any(_all_hold(needs, sizes) for needs in later):
+            yield sizes
+
+
+def _needs_of(graph: Graph) -> list[Need]:
+    """Also that no output is empty, nor anything that is summed over, as the call would then show little."""
+    extents = [size for y in graph.outputs.values() for size in y.shape]
+    extents += [x.primitive.depth for x in graph.tensors() if isinstance(x.primitive, Reduce | MatMul)]
+    filled = [Need(1, "at_most", size) for size in dict.fromkeys(extents) if not isinstance(size, int)]
+    return [need for need in (*graph.checks, *filled) if _is_known(need.symbols, graph)]
+
+
+def _candidates(graph: Graph, batch: int, length: int, batches_differ: bool) -> Iterator[Sizes]:
+    """Sizes differ where they may, so that a mix-up of two shows. Powers of two suit models that halve theirs."""
     batches = batch_sizes(graph)
-    longer = [2**power for power in range(length.bit_length(), _LONGEST_LENGTH.bit_length())]
-    for first in (length, *longer):
-        for step in (1, 0):
-            lengths = [size for size in graph.sizes if size not in batches]
-            yield {size: batch if size in batches else first + step * lengths.index(size) for size in graph.sizes}
+    lengths = [size for size in graph.sizes if size not in batches]
+    for first, step in ((length, 1), (length, 0), (_ROUND_LENGTH, 0)):
+        yield {
+            size: batch + step * batches_differ * batches.index(size)
+            if size in batches
+            else first + step * lengths.index(size)
+            for size in graph.sizes
+        }
 
 
-def _repair(need: Need, sizes: Sizes) -> None:
-    """Where one side is a plain size, the other side says what it must be."""
-    if not _holds(need, sizes):
-        for plain, other in ((need.second, need.first), (need.first, need.second)):
-            if plain in sizes:
-                sizes[plain] = max(value_of(other, sizes), 0)
-                return
+def _repaired(needs: list[Need], sizes: Sizes) -> Sizes | None:
+    """Each need in turn is met by the nearest sizes. Later ones may undo that, so it takes a few rounds."""
+    for _ in range(_ROUNDS):
+        for need in needs:
+            found = next((each for each in _nearby(need, sizes) if _holds(need, each)), None)
+            if found is None:
+                return None
+            sizes = found
+        if _all_hold(needs, sizes):
+            return sizes
+    return None
+
+
+def _nearby(need: Need, sizes: Sizes) -> Iterator[Sizes]:
+    yield sizes
+    # Where one side is a plain size, the other side says what it must be.
+    for plain, other in ((need.second, need.first), (need.first, need.second)):
+        if plain in sizes:
+            yield sizes | {plain: max(value_of(other, sizes), 1)}
+    involved = [size for size in reversed(sizes) if size in need.symbols]
+    for step in _STEPS:
+        for size in involved:
+            yield from (sizes | {size: value} for value in (sizes[size] + step, sizes[size] - step) if value > 0)
+        if involved[1:]:
+            yield sizes | dict.fromkeys(involved, step)
+
+
+def _all_hold(needs: list[Need], sizes: Sizes) -> bool:
+    return all(_holds(need, sizes) for need in needs)
 
 
 def _holds(need: Need, sizes: Sizes) -> bool:
-    first, second = value_of(need.first, sizes), value_of(need.second, sizes)
-    return first == second if need.relation == "equal" else first <= second
+    return need.holds_for(value_of(need.first, sizes), value_of(need.second, sizes))
 
 
 def _is_known(sizes: Iterable[Size], graph: Graph) -> bool:
@@ -105,8 +149,3 @@ def _is_known(sizes: Iterable[Size], graph: Graph) -> bool:
 
 def _known_outputs(graph: Graph) -> list[Tensor]:
     return [tensor for tensor in graph.outputs.values() if _is_known(tensor.shape, graph)]
-
-
-def _empties_an_output(graph: Graph, sizes: Sizes) -> bool:
-    dynamic = [size for tensor in _known_outputs(graph) for size in tensor.shape if not isinstance(size, int)]
-    return any(value_of(size, sizes) <= 0 for size in dynamic)
