@@ -71,11 +71,28 @@ def test_categories_of_a_data_frame():
     np.testing.assert_allclose(actual.ravel(), model.predict(frame), 1e-6)
 
 
+@pytest.mark.parametrize("family", ["DecisionTree", "RandomForest", "AdaBoost"])
+def test_a_category_is_looked_up_as_a_double_and_other_features_are_rounded(family):
+    x, y = training_data(0)
+    x, random = x.astype(np.float64) / 10, np.random.default_rng(0)
+    tree = estimator("DecisionTree", 0, categorical_features=[2])
+    options = {"estimator": tree} if family == "AdaBoost" else {"categorical_features": [2]}
+    model = estimator(family, 0, **options).fit(x, y)
+    nodes = getattr(model, "estimators_", [model])[0].tree_
+    rows = np.tile(x, (9, 1))
+    for feature in (0, 1, 3):
+        cuts = random.choice([0, *nodes.threshold[nodes.feature == feature]], len(rows))
+        rows[:, feature] = cuts * random.uniform(1 - 1e-7, 1 + 1e-7, len(rows))
+    rows[::3, 2] += 1e-12
+    actual = sofiegen.compile(model, weights="file", outputs=["y", "margin"]).run(rows)["y"]
+    np.testing.assert_allclose(actual.ravel(), model.predict(rows), 1e-6)
+
+
 def test_categories_that_cannot_be_given():
     x, y = training_data(0)
     tree = estimator("DecisionTree", 0, categorical_features=[2])
-    with pytest.raises(sofiegen.ModelError, match=r"category 0\.1 of feature 2 is not a float32"):
-        read(tree.fit(x.astype(np.float64) / 10, y))
+    with pytest.raises(sofiegen.ModelError, match="cannot tell the categories of feature 2 apart"):
+        read(tree.fit(x.astype(np.int64) + 2**60, y))
     forest = estimator("RandomForest", 0, n_estimators=1, categorical_features=[2]).fit(x, y)
     with pytest.raises(sofiegen.ModelError, match="Give that forest"):
         read(forest.estimators_[0])

@@ -67,6 +67,17 @@ def below(limit: ArrayLike) -> NDArray[np.float32]:
     return at_most(double_below(limit))
 
 
+def rounded_at_most(limit: ArrayLike) -> NDArray[np.float64]:
+    """The threshold for `float32(x) <= limit`: the last double that rounds to a float32 that passes."""
+    last = at_most(limit)
+    with np.errstate(over="ignore"):
+        neighbours = np.array([last, np.nextafter(last, np.float32(np.inf))], np.float64)
+        middle = neighbours.clip(-(2.0**128), 2.0**128).mean(axis=0)  # Infinity stands there when rounding.
+        return np.where(
+            last == np.inf, np.inf, np.where(middle.astype(np.float32) == last, middle, double_below(middle))
+        )
+
+
 @dataclass(frozen=True)
 class Forest:
     arrays: dict[str, NDArray[Any]]

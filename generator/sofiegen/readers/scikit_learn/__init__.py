@@ -56,7 +56,9 @@ def _kind_of(model: Any) -> str | None:
 
 
 def _sums(builder: Builder, trees: list[Tree], base: ArrayLike) -> str:
-    return builder.forest("x", make_forest(trees, base, np.float64))
+    """These trees round their input to float32, but they look a category up before that."""
+    has_categories = any(tree.intervals for tree in trees)
+    return builder.forest("x", make_forest(trees, base, np.float64, compares_doubles=has_categories))
 
 
 def _values(estimator: Any) -> NDArray[Any]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sofiegen.errors import ModelError
-from sofiegen.readers.forest import LEAF, Tree, at_most
+from sofiegen.readers.forest import LEAF, Tree, rounded_at_most
 from sofiegen.readers.scikit_learn.state import check_decision_tree, check_histogram_tree, unknown
 
 Categories = Mapping[int, NDArray[np.float64]]
@@ -19,6 +19,10 @@ _NUMERIC, _BITSET, _HASH = range(3)
 def check_numbers(categories: NDArray[Any], feature: int) -> None:
     if not all(isinstance(value, int | float | np.number | np.bool_) for value in categories):
         raise ModelError(f"the categories of feature {feature} are not numbers. Fit the model on their codes.")
+    if np.unique(categories.astype(np.float64)).size < categories.size:
+        raise ModelError(
+            f"a double cannot tell the categories of feature {feature} apart. Fit the model on their codes."
+        )
 
 
 def categories_of(model: Any) -> Categories:
@@ -33,12 +37,7 @@ def categories_of(model: Any) -> Categories:
     for feature, listed in zip(features, model._categorical_encoder.categories_, strict=True):
         check_numbers(listed, feature)
         values = listed.astype(np.float64)
-        categories[feature] = values = values[~np.isnan(values)]  # NaN is listed last, and has no code.
-        for value in values[at_most(values) != values][:1]:
-            raise ModelError(
-                f"the category {value} of feature {feature} is not a float32, so no input can equal it. "
-                "Fit the model on float32 data, or on the categories' codes."
-            )
+        categories[feature] = values[~np.isnan(values)]  # NaN is listed last, and has no code.
     return categories
 
 
@@ -53,7 +52,7 @@ def decision_tree(estimator: Any, values: NDArray[Any], categories: Categories, 
         if missing_left[node]:
             left[node], right[node], missing_left[node] = right[node], left[node], False
         intervals[node] = np.stack([listed, listed], axis=1)
-    return Tree(left, right, nodes.feature, at_most(nodes.threshold), missing_left, values, output, intervals)
+    return Tree(left, right, nodes.feature, rounded_at_most(nodes.threshold), missing_left, values, output, intervals)
 
 
 def _category_splits(nodes: Any, categories: Categories) -> Iterator[tuple[int, NDArray[Any], NDArray[np.bool_]]]:
