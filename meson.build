@@ -23,12 +23,24 @@ meson.override_dependency(
   declare_dependency(compile_args: _include_args, dependencies: _runtime, variables: _variables),
 )
 
+# With a header's path, the outermost project's name tells a model from those of packages that are built apart.
+# Meson does not tell a subproject that name, but it is the first string of the first statement.
+_project = ''
+foreach _line : import('fs').read(meson.global_source_root() / 'meson.build').split('\n')
+  _parts = _line.split('#')[0].split('\'')
+  if _parts.length() > 1
+    _project = _parts[1]
+    break
+  endif
+endforeach
+
 # Keyword arguments for custom_target(), to generate a model.
 _generate = [
   _sofiegen,
   'generate',
   '@INPUT@',
   '--backend=' + _backend,
+  '--label=' + _project + '/@OUTPUT0@',
   '--header=@OUTPUT0@',
   '--source=@OUTPUT1@',
   '--depfile=@DEPFILE@',

@@ -25,7 +25,10 @@ function(sofie_add_model target model)
 
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/${target}.sofie")
   set(outputs "${folder}/${target}.hxx" "${folder}/${target}.cxx" "${folder}/${target}.safetensors")
-  set(command generate "${model}" -o "${folder}" "--backend=${SOFIE_BACKEND}" ${flags})
+  # Packages that are built apart may each have a target of this name.
+  cmake_path(RELATIVE_PATH CMAKE_CURRENT_BINARY_DIR BASE_DIRECTORY "${CMAKE_BINARY_DIR}" OUTPUT_VARIABLE place)
+  set(label "${CMAKE_PROJECT_NAME}/${place}/${target}")
+  set(command generate "${model}" -o "${folder}" "--backend=${SOFIE_BACKEND}" "--label=${label}" ${flags})
 
   if(SOFIE_BACKEND MATCHES "^(cpu|blas)$")
     _sofie_generate(${target} "${model}" "${outputs}" ${command})

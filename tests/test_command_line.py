@@ -92,10 +92,13 @@ def test_output_depends_on_neither_path_nor_hash_seed_nor_locale(tmp_path):
     assert snapshot("a") == snapshot("somewhere/else")
 
 
-def test_the_header_is_the_same_for_every_back_end_and_training():
-    generate("net.onnx", "-o", "a")
-    generate(str(saved(mlp(seed=1), Path("net.onnx"))), "-o", "b", "--backend", "blas", "--weights", "file")
-    assert snapshot("a")["net.hxx"] == snapshot("b")["net.hxx"]
+def test_the_header_is_the_same_for_every_back_end_and_under_a_label_for_every_training():
+    def header(*flags, seed=0):
+        generate(str(saved(mlp(seed=seed), Path("net.onnx"))), "-o", "out", *flags)
+        return Path("out/net.hxx").read_text()
+
+    assert header() == header("--backend", "blas") != header(seed=1)
+    assert header("--label=a") == header("--label=a", "--weights", "file", seed=1) != header("--label=b")
 
 
 def test_retraining_touches_only_the_weights_file():

@@ -50,9 +50,18 @@ def user(function, header, namespace):
 MAIN = '#include <cstdio>\nfloat a(float), b(float);\nint main() { std::printf("%g %g", a(6), b(6)); }\n'
 
 
-def test_two_models_in_one_namespace_do_not_link_even_from_archives(tmp_path):
-    for name, op in {"a": "Mul", "b": "Div"}.items():
-        sofiegen.generate(scaling(2.0, op), tmp_path / name)
+@pytest.mark.parametrize(
+    ("op", "factor", "flags"),
+    [
+        ("Mul", 3.0, lambda name: {}),
+        pytest.param("Div", 2.0, lambda name: {"weights": "file"}, marks=pytest.mark.all),
+        pytest.param("Mul", 3.0, lambda name: {"weights": "file", "label": name}, marks=pytest.mark.all),
+    ],
+    ids=["weights", "operators", "labels"],
+)
+def test_two_models_in_one_namespace_do_not_link_even_from_archives(op, factor, flags, tmp_path):
+    for name, model in {"a": scaling(2.0), "b": scaling(factor, op)}.items():
+        sofiegen.generate(model, tmp_path / name, **flags(name))
         (tmp_path / f"{name}.cxx").write_text(user(name, f"{name}/model.hxx", "sofie::model"))
         cxx("-c", f"{name}/model.cxx", "-o", f"{name}.o", cwd=tmp_path)
         run("ar", "rc", f"{name}.a", f"{name}.o", cwd=tmp_path)
@@ -81,12 +90,8 @@ def test_a_header_only_model_never_shares_its_namespace_silently(both, compiler,
         (tmp_path / f"{name}.cxx").write_text(user(name, f"{name}/model.hxx", "sofie::model"))
     (tmp_path / "main.cxx").write_text(MAIN)
     sources = ["main.cxx", "a.cxx", "b.cxx", *tmp_path.glob("b/model.cxx")]
-    links = both or compiler == "clang++"  # GCC's inline variables are not weak, so they clash with a compiled one.
-    output = cxx(*sources, "-o", "user", compiler=compiler, cwd=tmp_path, succeeds=links)
-    if links:
-        assert "Two models have the namespace sofie::model" in run("./user", cwd=tmp_path, succeeds=False)
-    else:
-        assert "multiple definition of `sofie::model::linked_model'" in output
+    cxx(*sources, "-o", "user", compiler=compiler, cwd=tmp_path)
+    assert "Two models have the namespace sofie::model" in run("./user", cwd=tmp_path, succeeds=False)
 
 
 @pytest.mark.ci
@@ -95,10 +100,10 @@ def test_shared_libraries_that_differ_only_in_their_weights_never_share_a_namesp
     for name, factor in {"a": 2.0, "b": 3.0}.items():
         sofiegen.generate(scaling(factor), tmp_path / name)
         (tmp_path / f"{name}.cxx").write_text(user(name, f"{name}/model.hxx", "sofie::model"))
-        sources = [f"{name}.cxx", f"{name}/model.cxx"]
-        cxx("-O2", "-fPIC", "-shared", *sources, "-o", f"lib{name}.so", compiler=compiler, cwd=tmp_path)
+        cxx("-O2", "-fPIC", "-shared", f"{name}/model.cxx", "-o", f"lib{name}.so", compiler=compiler, cwd=tmp_path)
     (tmp_path / "main.cxx").write_text(MAIN)
-    cxx("main.cxx", "./liba.so", "./libb.so", "-o", "user", compiler=compiler, cwd=tmp_path)
+    sparing = ["-O2", "-fdata-sections", "-Wl,--as-needed,--gc-sections"]
+    cxx(*sparing, "main.cxx", "a.cxx", "b.cxx", "./liba.so", "./libb.so", "-o", "user", compiler=compiler, cwd=tmp_path)
     assert "Two models have the namespace sofie::model" in run("./user", cwd=tmp_path, succeeds=False)
 
 

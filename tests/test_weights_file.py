@@ -7,10 +7,9 @@ import safetensors
 import safetensors.numpy
 
 import sofiegen
-from sofiegen.readers import read
-from sofiegen.weights import signature
+from sofiegen.readers.pytorch.renaming import rename
 from support.models import Builder, mlp, onnx_runtime
-from support.programs import Program, cxx
+from support.programs import ONE_ISA, Program, cxx
 from support.tools import ROOT, run
 
 MAIN = """
@@ -84,7 +83,7 @@ def test_wrong_files(folder, tmp_path):
     other = mlp()
     other.graph.node[2].op_type = "Tanh"
     safetensors.numpy.save_file(tensors, tmp_path / "foreign")
-    safetensors.numpy.save_file(tensors, tmp_path / "future", metadata | {"sofie.format": "2"})
+    safetensors.numpy.save_file(tensors, tmp_path / "future", metadata | {"sofie.format": "3"})
     safetensors.numpy.save_file(tensors | {"c0": tensors["c0"].reshape(9, 6)}, tmp_path / "reshaped", metadata)
     (tmp_path / "flipped").write_bytes(path.read_bytes()[:-1] + b"\x7f")
     (tmp_path / "short").write_bytes(path.read_bytes()[:-1])
@@ -114,27 +113,38 @@ def test_no_truncation_or_changed_byte_gives_another_number(folder, tmp_path):
     assert {line for line in lines if not line.startswith("refused")} <= set(opened(folder, ""))
 
 
-def test_the_signature_covers_structure_and_nothing_else():
-    def signature_of(alpha=0.1, shape=(-1, 2), swapped=False, opset=22, seed=0, inner="inner", batch="N"):
-        b = Builder(opset, seed)
-        first, second = [b.weight(4), b.weight(4)][:: -1 if swapped else 1]
-        x = b.Add(b.Mul(b.input("x", [batch, 4]), first, output=inner, name=inner), second)
-        return signature(read(b.model(b.Reshape(b.LeakyRelu(x, alpha=alpha), shape))))
-
-    assert signature_of() == signature_of(seed=1, inner="renamed", batch=3)
-    changes = [{}, {"alpha": 0.2}, {"shape": (2, -1)}, {"swapped": True}, {"opset": 21}]
-    assert len({signature_of(**change) for change in changes}) == len(changes)
+def test_weights_that_an_exporter_has_numbered_anew(folder, tmp_path):
+    """Each name is now that of another weight."""
+    model = mlp(seed=1)
+    model.opset_import[0].version = 13
+    names = [tensor.name for tensor in model.graph.initializer]
+    rename(model.graph, dict(zip(names, [*names[1:], 'é"\n'], strict=True)))
+    assert float(*opened(folder, sofiegen.generate(model, tmp_path).weights)) == expected(1)
 
 
-def test_a_file_of_format_1_still_opens(tmp_path):
-    """Never write this file again: it stands for those that users keep."""
+def test_inputs_or_their_axes_in_another_order(tmp_path):
+    def training(folder, names=("pt", "eta"), shape=(2, 3)):
+        b = Builder()
+        total = b.ReduceSum(b.Concat(*(b.Flatten(b.input(name, [1, *shape])) for name in names), axis=1))
+        return sofiegen.generate(b.model(b.Mul(total, 2.0)), tmp_path / folder, name="net")
+
+    (tmp_path / "main.cxx").write_text(MAIN.replace("infer(x)", "infer(x, x)") + training("").source.read_text())
+    cxx(ONE_ISA, "main.cxx", "-o", "open", cwd=tmp_path)
+    others = [training("a", names=("eta", "pt")), training("b", shape=(3, 2)), training("c", shape=(5, 3))]
+    inputs, axes, longer = opened(tmp_path, *(files.weights for files in others))
+    assert "other inputs, features" in inputs and "axes of an input in another order" in axes and longer == "-12"
+
+
+def test_a_file_of_each_format_still_opens(tmp_path):
+    """Never write these files again: they stand for those that users keep."""
     b = Builder(opset=17)
     x = b.Gemm(b.Reshape(b.input("x", [6]), [1, 6]), np.zeros((1, 6), "f"), b.Constant(value_float=0.0), transB=1)
     files = sofiegen.generate(b.model(b.LeakyRelu(x, alpha=0.25)), tmp_path, name="net")
     (tmp_path / "main.cxx").write_text(MAIN + files.source.read_text())
     cxx("main.cxx", "-o", "open", cwd=tmp_path)
-    # Its weights are 1 to 6 and its bias 0.5.
-    assert opened(tmp_path, ROOT / "tests/data/format_1.safetensors", "") == [str(0.25 * (-21 + 0.5)), "0"]
+    # Their weights are 1 to 6 and their bias 0.5.
+    kept = [ROOT / f"tests/data/format_{version}.safetensors" for version in (1, 2)]
+    assert opened(tmp_path, *kept, "") == [str(0.25 * (-21 + 0.5))] * 2 + ["0"]
 
 
 def test_a_weight_that_decides_a_shape_may_not_change(tmp_path):

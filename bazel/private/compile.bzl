@@ -41,13 +41,13 @@ def declare_headers(ctx, headers):
     )
     return interface
 
-def compile_for_host(ctx, toolchain, sources, interface, recipe):
+def compile_for_host(ctx, toolchain, generated, interface, recipe):
     """Makes a static library with the C++ toolchain.
 
     Args:
       ctx: The context of a rule that has LIBRARY_ATTRS.
       toolchain: A `sofie_toolchain`.
-      sources: The generated source, in a list.
+      generated: What `generate` gave.
       interface: The CompilationContext of its headers.
       recipe: The model's RecipeInfo.
 
@@ -57,7 +57,8 @@ def compile_for_host(ctx, toolchain, sources, interface, recipe):
     common = _cc_arguments(ctx)
     _, objects = cc_common.compile(
         name = ctx.label.name + ".source",
-        srcs = sources,
+        srcs = generated.sources,
+        additional_inputs = generated.beside,
         compilation_contexts = [interface, ctx.attr._runtime[CcInfo].compilation_context, recipe.deps.compilation_context],
         user_compile_flags = HOST_FLAGS + toolchain.copts + recipe.copts,
         **common
@@ -66,8 +67,7 @@ def compile_for_host(ctx, toolchain, sources, interface, recipe):
         name = ctx.label.name,
         compilation_outputs = objects,
         linking_contexts = [recipe.deps.linking_context] + ([toolchain.blas[CcInfo].linking_context] if toolchain.blas else []),
-        # Two models in one namespace must fail to link. The linker would skip the second of two archives,
-        # and accept two shared libraries.
+        # Two models in one namespace must fail to link, and the linker would accept two shared libraries.
         alwayslink = True,
         disallow_dynamic_library = True,
         **common
@@ -75,13 +75,13 @@ def compile_for_host(ctx, toolchain, sources, interface, recipe):
     archives = [linked.library_to_link.static_library, linked.library_to_link.pic_static_library]
     return linking_context, [archive for archive in archives if archive]
 
-def compile_for_device(ctx, toolchain, sources, interface, recipe):
+def compile_for_device(ctx, toolchain, generated, interface, recipe):
     """Makes a shared library with the device compiler, which any linker can then use.
 
     Args:
       ctx: The context of a rule that has LIBRARY_ATTRS.
       toolchain: A `sofie_toolchain`.
-      sources: The generated source, in a list.
+      generated: What `generate` gave.
       interface: The CompilationContext of its headers.
       recipe: The model's RecipeInfo.
 
@@ -98,11 +98,11 @@ def compile_for_device(ctx, toolchain, sources, interface, recipe):
     args.add("-I", paths.join(ctx.attr._runtime.label.workspace_root, ctx.attr._runtime.label.package))
     args.add_all(depset(transitive = [operators.quote_includes, operators.includes, operators.system_includes]), before_each = "-I")
     args.add_all(operators.defines, before_each = "-D")
-    args.add_all(sources).add("-shared").add("-o", library).add_all(toolchain.linkopts)
+    args.add_all(generated.sources).add("-shared").add("-o", library).add_all(toolchain.linkopts)
     ctx.actions.run(
         executable = toolchain.compiler,
         arguments = [args],
-        inputs = depset(sources, transitive = [interface.headers, runtime.headers, operators.headers]),
+        inputs = depset(generated.sources + generated.beside, transitive = [interface.headers, runtime.headers, operators.headers]),
         outputs = [library],
         tools = toolchain.tools,
         # Device compilers look for the host's compiler and linker on PATH.

@@ -52,11 +52,12 @@ def generate(ctx, recipe, backend):
       backend: The back end's name.
 
     Returns:
-      A struct of `info`, a LibraryInfo, and the lists of files `headers`, `sources` and `weights`.
+      A struct of `info`, a LibraryInfo, and the lists of files `headers`, `sources`, `beside` and `weights`.
     """
     name = ctx.label.name
     naming = ["--name=" + name] + (["--namespace=" + ctx.attr.namespace] if ctx.attr.namespace else [])
     args = ctx.actions.args().add_all(naming).add(backend, format = "--backend=%s")
+    args.add(qualified_name(ctx.label), format = "--label=%s")
 
     def output(flag, file_name):
         file = ctx.actions.declare_file(file_name)
@@ -67,6 +68,10 @@ def generate(ctx, recipe, backend):
     headers += output("--device-header", name + "_device.hxx") if backend in DEVICE_BACKENDS else []
     sources = [] if recipe.header_only else output("--source", name + ".cxx")
 
+    # The assembler reads large weights from here. Whether they are large is not known yet, so it may be empty.
+    beside = [ctx.actions.declare_file(name + ".cxx.weights")] if sources and not recipe.weights_in_file else []
+    args.add_all(["--always-beside"] if beside else [])
+
     # Session() opens this name in the working folder, which under Bazel all packages share.
     weights = output("--weights-out", qualified_name(ctx.label) + ".safetensors") if recipe.weights_in_file else []
     run_generator(
@@ -75,11 +80,12 @@ def generate(ctx, recipe, backend):
         recipe,
         args,
         inputs = ctx.attr._runtime[CcInfo].compilation_context.headers if recipe.header_only else depset(),
-        outputs = headers + sources + weights,
+        outputs = headers + sources + beside + weights,
         mnemonic = "SofieGenerate",
         progress_message = "Generating C++ for %{label}",
     )
     return struct(
+        beside = beside,
         headers = headers,
         info = LibraryInfo(flags = naming, header = headers[0]),
         sources = sources,

@@ -39,7 +39,7 @@ def build_library(ctx, recipe, toolchain):
         files = generated.headers
     else:
         compile = compile_for_device if toolchain.backend in DEVICE_BACKENDS else compile_for_host
-        linking_context, files = compile(ctx, toolchain, generated.sources, interface, recipe)
+        linking_context, files = compile(ctx, toolchain, generated, interface, recipe)
         cc_info = CcInfo(compilation_context = interface, linking_context = linking_context)
 
     runfiles = ctx.runfiles(generated.weights, symlinks = {file.basename: file for file in generated.weights})
@@ -49,7 +49,7 @@ def build_library(ctx, recipe, toolchain):
         cc_info,
         CcSharedLibraryHintInfo(attributes = ["deps", "model"] + (["_blas"] if toolchain.blas else [])),
         DefaultInfo(files = depset(files + generated.weights), runfiles = runfiles),
-        OutputGroupInfo(headers = generated.headers, sources = generated.sources, weights = generated.weights),
+        OutputGroupInfo(headers = generated.headers, sources = generated.sources + generated.beside, weights = generated.weights),
         generated.info,
         recipe,
     ]

@@ -1,13 +1,16 @@
 """Writes a model's files: all of them whole, or none."""
 
 import errno
+import hashlib
 import os
 import re
 import secrets
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
 from sofiegen import readers
+from sofiegen.backends.embedding import BESIDE_SUFFIX
 from sofiegen.errors import ModelError, located
 from sofiegen.options import Flags, Options, PathLike
 from sofiegen.pipeline import device_header_text, model_name, translate
@@ -48,16 +51,24 @@ def generate_files(
     files: Files,
     depfile: Path | None = None,
     device_header: Path | None = None,
+    *,
+    always_beside: bool = False,
 ) -> None:
     header_path = os.path.relpath(files.header, (files.source or files.header).parent)
     weights_name = files.weights.name if files.weights else f"{model_name(source, options)}.safetensors"
-    translation = translate(source, options, header_path, weights_name)
+    translation = translate(source, options, header_path, weights_name, beside=True)
+    beside = {}
+    if files.source:
+        empty = {files.source.name + BESIDE_SUFFIX: b""} if always_beside else {}
+        needed = translation.files_beside(files.source.name)
+        beside = {files.source.with_name(name): content for name, content in (empty | needed).items()}
 
-    if would_overwrite([*files, depfile, device_header], translation.files_read):
+    if would_overwrite([*files, *beside, depfile, device_header], translation.files_read):
         raise ModelError("an output would overwrite another, or the model. Give each its own path.")
-    contents = {files.header: translation.header.encode()}
-    if files.source and translation.source:
-        contents[files.source] = translation.source.encode()
+    filled = translation.implementation.filled
+    contents: dict[Path, bytes | Iterable[str]] = {files.header: filled(translation.header_code), **beside}
+    if files.source and translation.source_code:
+        contents[files.source] = filled(translation.source_code)
     if files.weights:
         contents[files.weights] = translation.weights
     if device_header:
@@ -92,17 +103,17 @@ def make_rule(target: Path, inputs: list[Path]) -> bytes:
     return os.fsencode(" \\\n  ".join([f"{escaped(target)}:", *map(escaped, ordered)]) + "\n")
 
 
-def write_together(contents: dict[Path, bytes]) -> None:
+def write_together(contents: Mapping[Path, bytes | Iterable[str]]) -> None:
     """Nothing is replaced until everything is written. An unchanged file keeps its time, so nothing rebuilds."""
     staged: dict[Path, Path] = {}
     try:
         for path, content in contents.items():
             if path.exists() and not path.is_file():
                 raise FileExistsError(errno.EEXIST, "It exists and is not a regular file", str(path))
-            if not path.exists() or path.read_bytes() != content:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                staged[path] = path.with_name(f".sofiegen-{secrets.token_hex(8)}")
-                staged[path].write_bytes(content)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            staged[path] = path.with_name(f".sofiegen-{secrets.token_hex(8)}")
+            if _write(staged[path], content) == _digest_of(path):
+                staged.pop(path).unlink()
         for path, temporary in staged.items():
             temporary.replace(path)
     except OSError as error:
@@ -110,3 +121,20 @@ def write_together(contents: dict[Path, bytes]) -> None:
     finally:
         for temporary in staged.values():
             temporary.unlink(missing_ok=True)
+
+
+def _write(path: Path, content: bytes | Iterable[str]) -> bytes:
+    """Gives the digest. Text comes in pieces, as with its weights it may be too large to hold."""
+    digest = hashlib.sha256()
+    with path.open("wb") as file:
+        for piece in [content] if isinstance(content, bytes) else map(str.encode, content):
+            file.write(piece)
+            digest.update(piece)
+    return digest.digest()
+
+
+def _digest_of(path: Path) -> bytes | None:
+    if not path.exists():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()

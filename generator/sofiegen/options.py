@@ -21,6 +21,7 @@ class Flags(TypedDict, total=False):
 
     name: str | None
     namespace: str | None
+    label: str | None
     backend: str
     dim: Mapping[str, int]
     shape: Shapes
@@ -49,6 +50,7 @@ class Options:
     initializers: PathLike | None = None
     operators: PathLike | None = None
     follow_links: bool = False
+    label: str | None = None
 
     def __post_init__(self) -> None:
         if self.backend not in BACKENDS:

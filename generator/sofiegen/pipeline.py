@@ -2,13 +2,14 @@
 
 import hashlib
 import logging
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from sofiegen import readers, weights
 from sofiegen.backends.cpp import checked_namespace, default_namespace, include_line
 from sofiegen.backends.device.attached import write_device_header
 from sofiegen.backends.device.backend import Device
+from sofiegen.backends.embedding import BESIDE_SUFFIX, LARGEST_AS_TEXT, Embedding
 from sofiegen.backends.header import session_class, write_header
 from sofiegen.backends.header_only import write_header_only
 from sofiegen.backends.interface import Interface
@@ -26,9 +27,9 @@ _logger = logging.getLogger("sofiegen")
 @dataclass(frozen=True)
 class Translation:
     implementation: Implementation
-    header: str
-    source: str | None
-    """None under --header-only."""
+    header_code: str
+    source_code: str | None
+    """None under --header-only. Both have a gap for any embedded weights."""
     weights: bytes
     files_read: list[Path]
     include_dirs: tuple[Path, ...]
@@ -39,6 +40,20 @@ class Translation:
     @property
     def interface(self) -> Interface:
         return self.implementation.interface
+
+    @property
+    def header(self) -> str:
+        return "".join(self.implementation.filled(self.header_code))
+
+    @property
+    def source(self) -> str | None:
+        return self.source_code and "".join(self.implementation.filled(self.source_code))
+
+    def files_beside(self, source_name: str) -> dict[str, bytes]:
+        """What a source of this name needs in its folder to compile."""
+        embedding = self.implementation.weights
+        is_beside = isinstance(embedding, Embedding) and embedding.is_beside
+        return {source_name + BESIDE_SUFFIX: self.weights} if is_beside else {}
 
 
 def model_name(source: readers.Source, options: Options) -> str:
@@ -63,13 +78,24 @@ def lower_network(network: Network, options: Options) -> Graph:
     return lower(network, options.outputs or network.outputs, options.shape, options.dim)
 
 
-def translate(source: readers.Source, options: Options, header_path: str, weights_name: str) -> Translation:
-    """The source includes `header_path` and, under --weights file, opens `weights_name` by default."""
-    return translate_network(read_network(source, options), source, options, header_path, weights_name)
+def translate(
+    source: readers.Source, options: Options, header_path: str, weights_name: str, *, beside: bool = False
+) -> Translation:
+    """The source includes `header_path` and, under --weights file, opens `weights_name` by default.
+
+    `beside` says that the caller will write the translation's `files_beside`, which large weights need.
+    """
+    return translate_network(read_network(source, options), source, options, header_path, weights_name, beside=beside)
 
 
 def translate_network(
-    network: Network, source: readers.Source, options: Options, header_path: str, weights_name: str
+    network: Network,
+    source: readers.Source,
+    options: Options,
+    header_path: str,
+    weights_name: str,
+    *,
+    beside: bool = False,
 ) -> Translation:
     name, namespace = model_name(source, options), model_namespace(source, options)
     _logger.info("translating the operators")
@@ -83,17 +109,28 @@ def translate_network(
 
     _logger.info("writing C++")
     interface = Interface(graph, namespace, network.feature_names, network.training)
-    signature, weights_file = weights.signature(network), weights.serialise(network)
-    stored = weights_file if options.weights == "embed" else weights_name
-    implementation = Implementation(program, interface, backend, options.reproducible, signature, stored)
+    identity = weights.identify(network)
+    weights_file = weights.serialise(network, identity)
+    is_beside = beside and not options.header_only and len(weights_file) > LARGEST_AS_TEXT
+    stored = Embedding(weights_file, is_beside) if options.weights == "embed" else weights_name
+    implementation = Implementation(
+        program, interface, backend, options.reproducible, astuple(identity), weights.signature(network), stored
+    )
     folders = () if options.operators is None else (Path(options.operators).absolute().parent,)
     if options.header_only:
         header, code = write_header_only(implementation), None
     else:
-        identity = "\n".join([ascii(name), signature, session_class(interface)])
-        tag = f"model_{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+        own = [name, identity.signature, identity.interface, session_class(interface), options.reproducible]
+        whose = options.label or _training(network, graph, stored)
+        tag = f"model_{hashlib.sha256(ascii([*own, whose]).encode()).hexdigest()[:16]}"
         header, code = write_header(interface, tag), write_source(implementation, include_line(header_path), tag)
     return Translation(implementation, header, code, weights_file, network.files, folders, remarks)
+
+
+def _training(network: Network, graph: Graph, stored: Embedding | str) -> object:
+    """What else the answers of the source depend on. Without a label, only this tells two packages' models apart."""
+    pinned = sorted(hashlib.sha256(values.tobytes()).hexdigest() for values in graph.pinned.values())
+    return [stored.digest if isinstance(stored, Embedding) else stored, pinned, network.operators]
 
 
 def device_header_text(translation: Translation, options: Options, header_path: str) -> str:

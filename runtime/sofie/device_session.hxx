@@ -2,6 +2,7 @@
 #pragma once
 
 #include "device_memory.hxx"
+#include "shared_weights.hxx"
 #include "weights_file.hxx"
 
 namespace sofie_runtime {
@@ -56,22 +57,16 @@ const Loaded<Weights>& loaded(const std::shared_ptr<const void>& erased) {
 // An empty path stands for the embedded bytes, of which each device has one copy while any session uses it.
 template <class Weights>
 std::shared_ptr<const void> load_weights(void (*fill_in)(const WeightsFile&, Workspace&, Weights&),
-                                         const std::string& path, std::string_view embedded, const char* signature,
-                                         const Device& device) {
-  static std::mutex mutex;
-  static auto& in_use = *new std::vector<std::weak_ptr<Loaded<Weights>>>;  // Never destroyed, as on the CPU.
-  const std::lock_guard<std::mutex> lock(mutex);
-  if (!in_use.empty() && in_use.back().expired()) in_use.pop_back();
-  for (const auto& each : in_use) {
-    if (const auto shared = each.lock(); shared && path.empty() && shared->device == device) return shared;
-  }
-
-  const auto fresh = std::make_shared<Loaded<Weights>>(device);
-  Workspace work(device);
-  fill_in(WeightsFile(path, embedded, signature), work, fresh->weights);
-  work.finish();
-  if (path.empty()) in_use.push_back(fresh);
-  return fresh;
+                                         const std::string& path, const Expected& expected, const Device& device) {
+  const auto load = [&]() -> std::shared_ptr<const void> {
+    const std::shared_ptr<Loaded<Weights>> fresh(new Loaded<Weights>(device));
+    Workspace work(device);
+    fill_in(WeightsFile(path, expected), work, fresh->weights);
+    work.finish();
+    return fresh;
+  };
+  const auto fits = [&](const std::shared_ptr<const void>& each) { return loaded<Weights>(each).device == device; };
+  return path.empty() ? shared_weights(&expected, fits, load) : load();
 }
 
 // A model on a framework's own queue.

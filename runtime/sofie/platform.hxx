@@ -3,6 +3,9 @@
 // Each costs every model compile time, which is why built-ins stand in for <cmath>.
 #pragma once
 
+#include <pthread.h>
+#include <unistd.h>
+
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
@@ -41,6 +44,13 @@
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "Weights are stored little-endian; big-endian targets are not supported."
+#endif
+
+// Through libstdc++'s wrappers, a program links without -pthread even before glibc 2.34.
+#ifdef __GLIBCXX__
+#define SOFIE_PTHREAD(name, ...) (__gthread_active_p() ? __gthread_##name(__VA_ARGS__) : -1)
+#else
+#define SOFIE_PTHREAD(name, ...) pthread_##name(__VA_ARGS__)
 #endif
 
 // Generic code has no instruction set of its own. It takes that of the kernel it is inlined into.

@@ -11,7 +11,7 @@ struct Malformed {
   const char* cause;
 };
 
-// As much of JSON as a safetensors header may hold: objects, strings and arrays of whole numbers.
+// As much of JSON as a safetensors header may hold: objects, strings, and arrays of strings or whole numbers.
 class JsonReader {
  public:
   explicit JsonReader(std::string_view text) : rest_(text) {}
@@ -30,13 +30,19 @@ class JsonReader {
     expect('}');
   }
 
-  void numbers(std::vector<size_t>& values) {
+  // Calls element(), which must read one.
+  template <class Element>
+  void array(const Element& element) {
     expect('[');
     if (take(']')) return;
     do {
-      values.push_back(number());
+      element();
     } while (take(','));
     expect(']');
+  }
+
+  void numbers(std::vector<size_t>& values) {
+    array([&] { values.push_back(number()); });
   }
 
   [[gnu::noinline]] void string(std::string& text) {
@@ -102,10 +108,11 @@ class JsonReader {
 struct StoredTensor {
   std::string type;
   std::vector<size_t> shape;
-  std::string_view bytes;
+  size_t start = 0, end = 0;  // among the bytes after the header
 };
 
-inline void read_tensor(JsonReader& json, std::string_view data, StoredTensor& tensor) {
+inline StoredTensor read_tensor(JsonReader& json) {
+  StoredTensor tensor;
   std::vector<size_t> range;
   json.object([&](const std::string& key) {
     if (key == "dtype") {
@@ -117,27 +124,36 @@ inline void read_tensor(JsonReader& json, std::string_view data, StoredTensor& t
     }
   });
   if (range.size() != 2 || range[0] > range[1]) throw Malformed{"a tensor in its header has no valid position"};
-  if (range[1] > data.size()) throw Malformed{"it is cut short"};
-  tensor.bytes = data.substr(range[0], range[1] - range[0]);
+  tensor.start = range[0];
+  tensor.end = range[1];
+  return tensor;
 }
 
-// Fills in tensors, which then point into the file's bytes, and calls metadata(key, value) for each entry.
-template <class Metadata>
-void read_safetensors(std::string_view file, std::map<std::string, StoredTensor>& tensors, const Metadata& metadata) {
-  std::uint64_t length = 0;
-  if (file.size() <= sizeof length || file[sizeof length] != '{') throw Malformed{"it is not a safetensors file"};
-  std::memcpy(&length, file.data(), sizeof length);
-  file.remove_prefix(sizeof length);
-  if (length > file.size()) throw Malformed{"it is cut short"};
+constexpr size_t header_start = sizeof(std::uint64_t);
 
-  JsonReader json(file.substr(0, length));
+// From the start of a file, with the header's first byte.
+inline size_t header_length(std::string_view start) {
+  constexpr std::uint64_t longest = 100'000'000;  // The format's own limit.
+  std::uint64_t length = 0;
+  if (start.size() > header_start && start[header_start] == '{') std::memcpy(&length, start.data(), sizeof length);
+  if (length == 0 || length > longest) throw Malformed{"it is not a safetensors file"};
+  return length;
+}
+
+// Fills in tensors, and calls metadata(key, value) for each entry.
+template <class Metadata>
+void read_header(std::string_view header, std::map<std::string, StoredTensor>& tensors, const Metadata& metadata) {
+  JsonReader json(header);
   json.object([&](const std::string& name) {
-    if (name != "__metadata__") return read_tensor(json, file.substr(length), tensors[name]);
-    json.object([&](const std::string& key) {
-      std::string value;
-      json.string(value);
-      metadata(key, value);
-    });
+    if (name == "__metadata__") {
+      json.object([&](const std::string& key) {
+        std::string value;
+        json.string(value);
+        metadata(key, value);
+      });
+    } else if (!tensors.emplace(name, read_tensor(json)).second) {  // Not [], whose unique symbol would pin a plug-in.
+      throw Malformed{"two tensors in its header have one name"};
+    }
   });
   json.end();
 }

@@ -4,6 +4,7 @@
 #include "error.hxx"
 #include "memory.hxx"
 #include "safetensors.hxx"
+#include "weights_bytes.hxx"
 
 namespace sofie_runtime {
 namespace {
@@ -39,37 +40,52 @@ class Checksum {
   std::uint32_t state_ = 0xffffffff;
 };
 
+// The metadata that tells whose weights a file holds.
+template <class Text>
+struct Identity {
+  Text signature, interface, sizes, sorted_sizes, weights;
+};
+
+// What generated code knows of its weights.
+struct Expected {
+  Identity<std::string_view> identity;
+  std::string_view signature_in_format_1;
+  const Embedded* embedded;
+};
+
 class WeightsFile {
  public:
-  // An empty path stands for the embedded bytes.
-  [[gnu::cold]] WeightsFile(const std::string& path, std::string_view embedded, std::string_view signature)
+  // An empty path stands for the embedded bytes. The header is checked before anything else is read.
+  [[gnu::cold]] WeightsFile(const std::string& path, const Expected& expected)
       : label_(path.empty() ? std::string_view("embedded weights") : path) {
     if (label_.size() >= 4 && label_.substr(label_.size() - 4) == ".dat") {
       fail("this is a weight file of ROOT's SOFIE",
            "Give the .safetensors file that sofiegen writes; a .dat file is an input of its --initializers option");
     }
-    if (!path.empty()) read_file(path.c_str());
-
-    std::string format, stored_signature, stored_checksum;
     try {
-      read_safetensors(path.empty() ? embedded : std::string_view(bytes_), tensors_,
-                       [&](std::string_view key, const std::string& value) {
-                         if (key == "sofie.format") format = value;
-                         if (key == "sofie.signature") stored_signature = value;
-                         if (key == "sofie.crc32") stored_checksum = value;
-                       });
+      path.empty() && expected.embedded ? source_.open(*expected.embedded) : source_.open(path.c_str());
+      const size_t length = header_length(source_.first(header_start + 1));
+      Metadata found;
+      read_header(whole(header_start, length), tensors_,
+                  [&](std::string_view key, const std::string& value) { found.set(key, value); });
+      check_identity(found, expected);
+      if (path.empty() && !expected.embedded->may_have_checksum(found.crc32)) {
+        fail("the source was compiled beside another training's .weights file", "Generate and compile it again");
+      }
+
+      size_t size = 0;
+      for (const auto& entry : tensors_) size = larger(size, entry.second.end);
+      data_ = whole(header_start + length, size);
+      source_.close();
+      Checksum checksum;
+      for (const auto& entry : tensors_) checksum.add(bytes_of(entry.second));
+      if (found.crc32 != std::string_view(Decimal(checksum.value()))) fail("it is damaged: its checksum is wrong");
+      if (found.format != "1") rename(found.weights, expected.identity.weights);
     } catch (const Malformed& error) {
       fail(error.cause);
+    } catch (const Unreadable& error) {
+      fail(std::strerror(error.number), "Give Session the path of the model's .safetensors file");
     }
-
-    if (format.empty()) fail("it was not written by sofiegen");
-    if (format != "1") fail("its format version is not one that this code reads", "Generate with a newer sofiegen");
-    if (stored_signature != signature) {
-      fail("it holds the weights of another architecture", "Generate the code from the same model as the weights");
-    }
-    Checksum checksum;
-    for (const auto& entry : tensors_) checksum.add(entry.second.bytes);
-    if (stored_checksum != std::string_view(Decimal(checksum.value()))) fail("it is damaged: its checksum is wrong");
   }
 
   WeightsFile(const WeightsFile&) = delete;
@@ -86,11 +102,12 @@ class WeightsFile {
   [[gnu::cold, gnu::noinline]] size_t read_bytes(void* to, std::string_view name, std::initializer_list<size_t> shape,
                                                  const char* type, size_t element_size) const {
     const StoredTensor& tensor = find(name);
+    const std::string_view bytes = bytes_of(tensor);
     size_t count = 1;
     for (size_t extent : shape) count *= extent;
-    const bool has_shape = tensor.shape == std::vector<size_t>(shape) && tensor.bytes.size() == count * element_size;
+    const bool has_shape = tensor.shape == std::vector<size_t>(shape) && bytes.size() == count * element_size;
     if (tensor.type != type || !has_shape) wrong_form(name);
-    std::memcpy(to, tensor.bytes.data(), tensor.bytes.size());
+    std::memcpy(to, bytes.data(), bytes.size());
     return count;
   }
 
@@ -98,16 +115,17 @@ class WeightsFile {
   template <class T>
   [[gnu::cold, gnu::noinline]] Array<T> any_tensor(std::string_view name) const {
     const StoredTensor& tensor = find(name);
-    if (tensor.type != type_name<T>() || tensor.bytes.size() % sizeof(T) != 0) wrong_form(name);
-    Array<T> values(tensor.bytes.size() / sizeof(T));
-    std::memcpy(values, tensor.bytes.data(), tensor.bytes.size());
+    const std::string_view bytes = bytes_of(tensor);
+    if (tensor.type != type_name<T>() || bytes.size() % sizeof(T) != 0) wrong_form(name);
+    Array<T> values(bytes.size() / sizeof(T));
+    std::memcpy(values, bytes.data(), bytes.size());
     return values;
   }
 
   // For a tensor whose values decided a shape when the code was generated.
   [[gnu::cold]] void require_unchanged(std::string_view name, std::uint32_t crc32) const {
     Checksum checksum;
-    checksum.add(find(name).bytes);
+    checksum.add(bytes_of(find(name)));
     if (checksum.value() != crc32) {
       raise<std::runtime_error>({label_, ": tensor '", name, "' decides a shape, and has changed. Generate again."});
     }
@@ -119,6 +137,69 @@ class WeightsFile {
 
  private:
   static constexpr const char* rewrite = "Write it again with sofiegen generate";
+
+  struct Metadata : Identity<std::string> {
+    std::string format, crc32;
+
+    [[gnu::noinline]] void set(std::string_view key, const std::string& value) {
+      const std::pair<const char*, std::string*> fields[] = {
+          {"sofie.format", &format}, {"sofie.signature", &signature},       {"sofie.interface", &interface},
+          {"sofie.sizes", &sizes},   {"sofie.sorted_sizes", &sorted_sizes}, {"sofie.weights", &weights},
+          {"sofie.crc32", &crc32}};
+      for (const auto& field : fields) {
+        if (key == field.first) *field.second = value;
+      }
+    }
+  };
+
+  void check_identity(const Metadata& found, const Expected& expected) const {
+    constexpr const char* same_model = "Generate the code from the same model as the weights";
+    const auto& own = expected.identity;
+    const bool is_first = found.format == "1";
+    if (found.format.empty()) fail("it was not written by sofiegen");
+    if (!is_first && found.format != "2") {
+      fail("its format version is not one that this code reads", "Generate with a newer sofiegen");
+    }
+    if (found.signature != (is_first ? expected.signature_in_format_1 : own.signature)) {
+      fail("it holds the weights of another architecture", same_model);
+    }
+    if (is_first) return;
+    if (found.interface != own.interface) {
+      fail("it was trained with other inputs, features, categories, outputs or classes, or with them in another order",
+           same_model);
+    }
+    if (found.sorted_sizes == own.sorted_sizes && found.sizes != own.sizes) {
+      fail("it was trained with the axes of an input in another order", same_model);
+    }
+  }
+
+  // Exporters number the weights anew each time. Both lists name them in the order of their use.
+  void rename(std::string_view stored_names, std::string_view own_names) {
+    if (stored_names == own_names) return;
+    std::map<std::string, StoredTensor> renamed;
+    JsonReader stored(stored_names), own(own_names);
+    std::vector<std::string> names;
+    own.array([&] { own.string(names.emplace_back()); });
+    std::string name;
+    stored.array([&] {
+      stored.string(name);
+      if (renamed.size() < names.size()) renamed.emplace(names[renamed.size()], StoredTensor(find(name)));
+      tensors_.erase(name);  // So a damaged list, which has one name twice, is refused.
+    });
+    if (renamed.size() < names.size()) throw Malformed{"its list of weights is too short"};
+    for (auto& entry : tensors_) renamed.emplace(entry.first, std::move(entry.second));
+    tensors_.swap(renamed);
+  }
+
+  std::string_view whole(size_t start, size_t size) {
+    const std::string_view bytes = source_.first(start + size);
+    if (bytes.size() < start + size) throw Malformed{"it is cut short"};
+    return bytes.substr(start);
+  }
+
+  std::string_view bytes_of(const StoredTensor& tensor) const {
+    return {data_.data() + tensor.start, tensor.end - tensor.start};
+  }
 
   template <class T>
   static constexpr const char* type_name() {
@@ -137,24 +218,8 @@ class WeightsFile {
     raise<std::runtime_error>({label_, ": tensor '", name, "' has the wrong type or shape. ", rewrite, "."});
   }
 
-  void read_file(const char* path) {
-    struct Open {
-      std::FILE* file;
-      ~Open() {
-        if (file) std::fclose(file);
-      }
-    } open{std::fopen(path, "rb")};
-    char block[16384];
-    while (open.file && !std::feof(open.file) && !std::ferror(open.file)) {
-      bytes_.append(block, std::fread(block, 1, sizeof block, open.file));
-    }
-    if (!open.file || std::ferror(open.file)) {
-      fail(std::strerror(errno), "Give Session the path of the model's .safetensors file");
-    }
-  }
-
-  std::string_view label_;
-  std::string bytes_;
+  std::string_view label_, data_;
+  WeightsBytes source_;
   std::map<std::string, StoredTensor> tensors_;
 };
 

@@ -56,8 +56,8 @@ def test_labels_and_scores_come_as_a_tuple_even_where_subnormals_are_flushed(tmp
 
 
 @pytest.mark.ci
-def test_feature_names_threads_and_a_weights_file_of_format_1(tmp_path):
-    """Never write that file again. It is that of tmva_grad, and the embedded weights must agree with it."""
+def test_feature_names_threads_and_a_weights_file_of_each_format(tmp_path):
+    """Never write those files again. They are tmva_grad's, and the embedded weights must agree with them."""
     source = sofiegen.generate(TMVA / "tmva_grad.weights.xml.gz", tmp_path).source
     (tmp_path / "main.cxx").write_text("""
         #include <cmath>
@@ -81,8 +81,9 @@ def test_feature_names_threads_and_a_weights_file_of_format_1(tmp_path):
           for (auto& thread : threads) thread.join();
         }""")
     cxx("-fsanitize=thread", "-pthread", "main.cxx", source, "-o", "user", compiler="clang++", cwd=tmp_path)
-    output = run("setarch", "-R", "./user", ROOT / "tests/data/format_1_forest.safetensors", cwd=tmp_path)
-    assert output == "x0 x1 x2 x3 ========"
+    for version in (1, 2):
+        output = run("setarch", "-R", "./user", ROOT / f"tests/data/format_{version}_forest.safetensors", cwd=tmp_path)
+        assert output == "x0 x1 x2 x3 ========"
 
 
 @pytest.mark.parametrize(

@@ -9,15 +9,22 @@ namespace rt = sofie_runtime;
 static std::string with_right_checksum(std::string file) {
   std::map<std::string, rt::StoredTensor> tensors;
   std::string stored;
+  std::size_t data = 0;
   try {
-    rt::read_safetensors(file, tensors, [&](std::string_view key, const std::string& value) {
+    data = rt::header_start + rt::header_length(file);
+    if (data > file.size()) return file;
+    const std::string header = file.substr(rt::header_start, data - rt::header_start);
+    rt::read_header(header, tensors, [&](std::string_view key, const std::string& value) {
       if (key == "sofie.crc32") stored = value;
     });
   } catch (const rt::Malformed&) {
     return file;
   }
   rt::Checksum checksum;
-  for (const auto& entry : tensors) checksum.add(entry.second.bytes);
+  for (const auto& [name, tensor] : tensors) {
+    if (data + tensor.end > file.size()) return file;
+    checksum.add(std::string_view(file).substr(data + tensor.start, tensor.end - tensor.start));
+  }
   const std::string right = std::to_string(checksum.value());
   const std::size_t place = file.find("crc32\":\"" + stored);
   if (place == file.npos) return file;

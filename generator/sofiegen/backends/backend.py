@@ -51,7 +51,7 @@ class Backend(ABC):
         """
 
     @abstractmethod
-    def open(self, arguments: str) -> list[str]:
+    def open(self, interface: Interface, arguments: str) -> list[str]:
         """The function `open`, from the arguments of the runtime's load_weights."""
 
     @abstractmethod

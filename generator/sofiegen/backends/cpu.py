@@ -40,24 +40,45 @@ class Cpu(Backend):
             lines += ["", *_run(doubles, rounding_call(doubles, self.context, "run<Isa>(weights, "))]
         return lines
 
-    def open(self, arguments: str) -> list[str]:
-        call = ["return rt::load_weights<Weights>(", *indent([f"{arguments});"])]
-        return block("inline std::shared_ptr<const void> open(const std::string& path)", call)
+    def open(self, interface: Interface, arguments: str) -> list[str]:
+        calls = [line for each in interface.variants for line in (*_call(each), "")]
+        members = [
+            f"decltype(&call{each.suffix}) infer{each.suffix} = call{each.suffix};" for each in interface.variants
+        ]
+        load = ["return rt::load_weights<Loaded>(", *indent([f"{arguments});"])]
+        return [
+            *calls,
+            "// Wherever a Session is passed, it calls the library that made it, whose scratch memory it keeps alive.",
+            *block("struct Loaded : Weights", ["rt::MemoryUser memory;", *members], "};"),
+            "",
+            *block("inline std::shared_ptr<const void> open(const std::string& path)", load),
+        ]
 
     def isa(self, scope: str) -> list[str]:
         return [_weights(scope), f"return {scope}rt::name_of(weights.level);"]
 
     def infer_into(self, interface: Interface, scope: str) -> list[str]:
-        shapes = ", shapes" * any(interface.grows)
-        run = f"{scope}run<decltype(isa)>(weights, {forward(interface.into_parameters)}{shapes});"
-        return [_weights(scope), f"{scope}rt::dispatch(weights.level, [&](auto isa) {{ {run} }});"]
+        return [_weights(scope), f"weights.infer{interface.suffix}({_arguments(interface)});"]
+
+
+def _parameters(interface: Interface) -> list[str]:
+    shapes = ["Session::Shapes& shapes"] * any(interface.grows)
+    return ["const Weights& weights", declare(interface.into_parameters), *shapes]
+
+
+def _arguments(interface: Interface) -> str:
+    return f"weights, {forward(interface.into_parameters)}{', shapes' * any(interface.grows)}"
+
+
+def _call(interface: Interface) -> list[str]:
+    dispatch = f"rt::dispatch(weights.level, [&](auto isa) {{ run<decltype(isa)>({_arguments(interface)}); }});"
+    return block(f"inline void call{interface.suffix}({', '.join(_parameters(interface))})", [dispatch])
 
 
 def _run(interface: Interface, body: list[str]) -> list[str]:
-    parameters = ["const Weights& weights", declare(interface.into_parameters)]
-    parameters += ["Session::Shapes& shapes"] * any(interface.grows) + last_parameters(interface)
+    parameters = _parameters(interface) + last_parameters(interface)
     return ["template <class Isa>", *block(f"void run({', '.join(parameters)})", body)]
 
 
 def _weights(scope: str) -> str:
-    return f"const auto& weights = *static_cast<const {scope}Weights*>(weights_.get());"
+    return f"const auto& weights = *static_cast<const {scope}Loaded*>(weights_.get());"

@@ -1,4 +1,4 @@
-"""Writes the header. It depends on the model's interface alone: not on the back end, nor on any weight."""
+"""Writes the header. Apart from one symbol's name, it depends on the model's interface alone."""
 
 import hashlib
 
@@ -65,7 +65,7 @@ using Shapes = std::array<Extents, {outputs}>;
 _CLASH_CHECK = """\
 // The linker cannot compare inline code or shared libraries. So if another model has this namespace, and one of these
 // variables stands in for both, the program stops as it starts.
-{inline}const char* volatile linked_model = "{tag}";
+{weak}const char* volatile linked_model = "{tag}";
 [[maybe_unused]] static const bool is_only_model =
     std::strcmp(linked_model, "{tag}") == 0
         ? true
@@ -73,17 +73,19 @@ _CLASH_CHECK = """\
 """
 
 
-def clash_check(namespace: str, code: str, *, inline: bool) -> str:
+def clash_check(namespace: str, code: str, *, weak: bool) -> str:
+    """In a header it is weak, since an inline variable would keep a plug-in loaded."""
     tag = hashlib.sha256(code.encode()).hexdigest()[:16]
-    return _CLASH_CHECK.format(inline="inline " * inline, tag=tag, namespace=namespace)
+    return _CLASH_CHECK.format(weak="[[gnu::weak]] " * weak, tag=tag, namespace=namespace)
 
 
 def write_header(interface: Interface, tag: str) -> str:
     """`tag` names a symbol that only this model's source defines."""
     link_check = (
-        "// Makes the linker take this model's object file, so that another model in this namespace is a link error.\n"
-        f"extern const char {tag};\n"
-        f"[[gnu::used]] static const char* const link_check = &{tag};\n"
+        "// Makes the linker take this very model, so that another in this namespace is an error. If the symbol is\n"
+        "// undefined, the header and the source are from different runs of the generator.\n"
+        f"extern const volatile char {tag};\n"
+        f"[[maybe_unused]] static const char link_check = {tag};\n"
     )
     return in_header(interface, f"{session_class(interface)}\n{link_check}")
 

@@ -4,7 +4,7 @@ import re
 
 from sofiegen.backends.header import clash_check, in_header, session_class
 from sofiegen.backends.interface import Interface, declare
-from sofiegen.backends.source import Implementation
+from sofiegen.backends.source import Implementation, hidden
 from sofiegen.runtime import include_dir
 
 _PLATFORM = "platform.hxx"
@@ -26,8 +26,10 @@ def write_header_only(implementation: Implementation) -> str:
     # The inline members of Session must mean the same in every file that includes them.
     runtime = runtime.replace("\nnamespace {\n", "\ninline namespace shared {\n")
     definitions = implementation.definitions("detail", "sofie_runtime")
-    body = "\n".join([*implementation.settings(), runtime, "#undef SOFIE_REPRODUCIBLE", "", *definitions, ""])
-    check = clash_check(interface.namespace, body, inline=True)
+    body = "\n".join(
+        [*implementation.settings(), *hidden([runtime]), "#undef SOFIE_REPRODUCIBLE", "", *definitions, ""]
+    )
+    check = clash_check(interface.namespace, body, weak=True)
     prelude = "\n".join(["", _expand(_PLATFORM, set()), *implementation.user_includes(), ""])
     return in_header(interface, f"{session_class(interface)}\n{check}\n{body}\n{_for_cling(interface)}", prelude)
 

@@ -1,20 +1,22 @@
 """Writes the source file: the model, and the Session around it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from sofiegen.backends.backend import Backend
 from sofiegen.backends.chains import Mark, unmarked
-from sofiegen.backends.cpp import block, byte_string, indent, string
+from sofiegen.backends.cpp import block, indent, string
 from sofiegen.backends.cpu import Cpu
 from sofiegen.backends.device.attached import CUDA_STREAM, SYCL_QUEUE
 from sofiegen.backends.device.backend import Device
+from sofiegen.backends.embedding import Embedding
 from sofiegen.backends.header import BANNER, clash_check
 from sofiegen.backends.interface import Interface, declare, forward
 from sofiegen.backends.model import ModelText, write_model
 from sofiegen.ir.program import Program
 
-RUNTIME_INTERFACE = 3
+RUNTIME_INTERFACE = 4
 
 # One text serves models that need a parameter or a type and models that do not.
 _QUIET = ("unused-parameter", "unused-variable", "unused-local-typedefs", "shadow", "overlength-strings", "type-limits")
@@ -36,8 +38,10 @@ class Implementation:
     interface: Interface
     backend: Backend
     reproducible: bool
-    signature: str
-    weights: bytes | str
+    identity: tuple[str, ...]
+    """The fields of the runtime's Identity."""
+    signature_in_format_1: str
+    weights: Embedding | str
     """The weights file to embed, or the name of the one to open."""
     mark: Mark = unmarked
 
@@ -56,6 +60,10 @@ class Implementation:
         own = self.backend.settings([self.interface.namespace, *self._model.lines])
         return ["#define SOFIE_REPRODUCIBLE"] * self.reproducible + own
 
+    def filled(self, code: str) -> Iterator[str]:
+        """Piece by piece, with the embedded weights in the gap that `definitions` leaves for them."""
+        return self.weights.filled(code) if isinstance(self.weights, Embedding) else iter([code])
+
     def definitions(self, detail: str, runtime: str) -> list[str]:
         """The model in namespace `detail`, then the members of Session. No `detail` makes them for a source file."""
         model = [
@@ -66,15 +74,14 @@ class Implementation:
             *self._model.lines,
             *self._open(),
         ]
+        model = [f"namespace {detail} {{" if detail else "namespace {", "", *model, ""]
+        model.append(f"}}  // namespace {detail}".rstrip())
         return [
             "#pragma GCC diagnostic push",
             *(f'#pragma GCC diagnostic ignored "-W{warning}"' for warning in _QUIET),
             "",
-            f"namespace {detail} {{" if detail else "namespace {",
-            "",
-            *model,
-            "",
-            f"}}  // namespace {detail}".rstrip(),
+            *(self.weights.outside() if isinstance(self.weights, Embedding) else []),
+            *(hidden(model) if detail else model),
             "",
             *self._members(detail),
             *self.backend.other_classes(self.interface),
@@ -83,15 +90,14 @@ class Implementation:
         ]
 
     def _open(self) -> list[str]:
-        signature = string(self.signature)
         if isinstance(self.weights, str):
-            lines = []
-            arguments = f"path.empty() ? {string(self.weights)} : path, {{}}"
+            lines, path, embedded = [], f"path.empty() ? {string(self.weights)} : path", "nullptr"
         else:
-            literals = byte_string(self.weights)
-            lines = ["inline constexpr char embedded[] =", *indent([*literals[:-1], f"{literals[-1]};"]), ""]
-            arguments = "path, {embedded, sizeof embedded - 1}"
-        return lines + self.backend.open(f"load, {arguments}, {signature}")
+            lines, path, embedded = self.weights.definitions(), "path", "&embedded"
+        identity = ["{", *indent(f"{string(field)}," for field in self.identity), "},"]
+        fields = [*identity, f"{string(self.signature_in_format_1)},", f"{embedded},"]
+        lines += [*block("inline constexpr rt::Expected expected =", fields, "};"), ""]
+        return lines + self.backend.open(self.interface, f"load, {path}, expected")
 
     def _members(self, detail: str) -> list[str]:
         inline, scope = ("inline ", f"{detail}::") if detail else ("", "")
@@ -133,6 +139,12 @@ class Implementation:
         ]
 
 
+def hidden(lines: list[str]) -> list[str]:
+    """GCC makes a visible inline variable unique in the process, and then its library can never be closed."""
+    push, pop = (["#ifndef __CLING__", f"#pragma GCC visibility {what}", "#endif"] for what in ("push(hidden)", "pop"))
+    return [*push, *lines, *pop]
+
+
 def write_source(implementation: Implementation, include: str, tag: str) -> str:
     namespace = implementation.interface.namespace
     definitions = implementation.definitions("", "::sofie_runtime")
@@ -146,8 +158,8 @@ def write_source(implementation: Implementation, include: str, tag: str) -> str:
         "",
         f"namespace {namespace} {{",
         "",
-        f"const char {tag} = 0;",
-        clash_check(namespace, "\n".join(definitions), inline=False),
+        f"const volatile char {tag} = 0;",
+        clash_check(namespace, "\n".join(definitions), weak=False),
         *definitions,
         "",
         f"}}  // namespace {namespace}",

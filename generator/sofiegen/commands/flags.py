@@ -20,6 +20,7 @@ def add_generate_flags(parser: argparse.ArgumentParser) -> None:
     where("--source", metavar="FILE", type=Path, help="the exact path of the source")
     where("--weights-out", metavar="FILE", type=Path, help="the exact path of the weights")
     where("--device-header", metavar="FILE", type=Path, help="a second header, for your own queue or stream")
+    where("--always-beside", action="store_true", help="write SOURCE.weights even if it is not needed, and so empty")
     where("--depfile", metavar="FILE", type=Path, help=_DEPFILE_HELP)
 
 
@@ -69,6 +70,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     what = parser.add_argument_group("how the model is generated").add_argument
     what("--name", help="names its files (default: the model's file name without its suffix)")
     what("--namespace", metavar="NS", help="default: sofie::NAME")
+    what("--label", metavar="TEXT", help="unique to this model in a program, so that retraining keeps the header")
     what("--backend", metavar="|".join(BACKENDS), default="cpu", help="default: cpu")
     what("--dim", metavar="N=1", type=_dim, action="append", default=[], help="fix a dynamic size; repeatable")
     what(
@@ -130,6 +132,7 @@ def options_of(arguments: argparse.Namespace) -> Options:
     return Options(
         name=arguments.name,
         namespace=arguments.namespace,
+        label=arguments.label,
         backend=arguments.backend,
         dim=_by_name("--dim", arguments.dim),
         shape=_by_name("--shape", arguments.shape),

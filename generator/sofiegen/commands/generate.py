@@ -21,5 +21,12 @@ def run(arguments: argparse.Namespace, options: Options) -> Outcome:
         parser.error("give -o DIR, or both --header and --source")
     if options.weights == "file" and not files.weights:
         parser.error("--weights file needs -o DIR or --weights-out")
-    generate_files(arguments.model, options, files, arguments.depfile, arguments.device_header)
+    generate_files(
+        arguments.model,
+        options,
+        files,
+        arguments.depfile,
+        arguments.device_header,
+        always_beside=arguments.always_beside,
+    )
     return Outcome()

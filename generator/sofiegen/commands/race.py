@@ -38,7 +38,9 @@ class Race:
         self._calls = self._chosen_calls(batches)
         self._pools = input_pools(self._subject, self._calls[0])
 
-        translation = translate_network(self._subject.network, path, options, "model.hxx", "model.safetensors")
+        translation = translate_network(
+            self._subject.network, path, options, "model.hxx", "model.safetensors", beside=True
+        )
         self._steps = list(listed(translation.implementation.program))
         self._watch, self._profiler = Stopwatch(translation, options.backend), None
         if translation.implementation.backend.on_device:

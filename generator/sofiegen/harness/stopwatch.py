@@ -14,7 +14,7 @@ from sofiegen.errors import BuildError, ModelError
 from sofiegen.harness.program import Data, harness_file, model_text
 from sofiegen.ir.dtypes import carrier
 from sofiegen.ir.program import Step
-from sofiegen.jit.build import build_library, remedy
+from sofiegen.jit.build import Files, build_library, remedy
 from sofiegen.pipeline import Translation
 from sofiegen.reference.case import Arrays
 from sofiegen.reference.sizes import Sizes
@@ -33,9 +33,11 @@ class Stopwatch:
         if marked:
             numbers = {step: number for number, step in enumerate(marked, _OUTSIDE_THE_STEPS)}
             code = replace(translation.implementation, mark=lambda step: [f"::sofie_harness::mark({numbers[step]});"])
-            header, source = write_header(code.interface, "tag"), write_source(code, '#include "model.hxx"', "tag")
+            header = write_header(code.interface, "tag")
+            source = "".join(code.filled(write_source(code, '#include "model.hxx"', "tag")))
         library = f"{harness_file('common.hxx')}\nconstexpr std::size_t mark_count = {self._mark_count};\n"
-        self._files = {
+        self._files: Files = {
+            **translation.files_beside("model.cxx"),
             "model.hxx": header,
             "model.cxx": source,
             "timed_model.hxx": model_text(translation.interface, "model.cxx", library),

@@ -49,7 +49,10 @@ EXPORTED const char* sofie_shapes([[maybe_unused]] const std::size_t* sizes, std
   }});
 }}
 
-// An output whose size depends on data is left in this thread's memory: its pointer and the extents are updated.
+// An output whose size depends on data is left here until it has been copied. Its pointer and extents are updated.
+static thread_local std::tuple<{grown}> grown;
+EXPORTED void sofie_copied() {{ grown = {{}}; }}
+
 {runs}"""
 
 _RUN = """\
@@ -69,6 +72,7 @@ def write_binding(interface: Interface, included: str, *, header_only: bool = Fa
         check=f"::{interface.namespace}::{'detail::' * header_only}check_sizes",
         sizes=", ".join(f"sizes[{number}]" for number in range(len(interface.sizes))),
         ranks=", ".join(str(y.rank) for y in interface.graph.outputs.values()),
+        grown=", ".join(each.type[:-1] for each in interface.outputs if each.type.endswith("&")),
         runs="\n".join(map(_run, interface.variants)),
     )
 
@@ -81,7 +85,7 @@ def _run(interface: Interface) -> str:
         values[tensor] = f"static_cast<{tensor.type}>(tensors[{number}])"
         if tensor.type.endswith("&"):
             values[tensor] = f"grown{number}"
-            before.append(f"static thread_local {tensor.type[:-1]} grown{number};")
+            before.append(f"auto& grown{number} = std::get<{len(before)}>(grown);")
             after.append(f"tensors[{number}] = grown{number}.data();")
     call = f"model->infer_into({', '.join(values.get(each, each.name) for each in interface.into_parameters)})"
     run = [*before, f"write_extents({call}, extents);" if after else f"{call};", *after]

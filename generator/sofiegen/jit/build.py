@@ -6,13 +6,16 @@ import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 from sofiegen.errors import BuildError
 from sofiegen.jit import cache
 from sofiegen.runtime import include_dir
+
+Files: TypeAlias = Mapping[str, str | bytes]
 
 _OPTIMISED = ("-std=c++17", "-O2", "-shared")
 _FOR_PLUG_INS = ("-fPIC", "-fvisibility=hidden")
@@ -73,13 +76,13 @@ class Compiler:
     libraries: list[str]
     surroundings: list[object]
 
-    def build(self, files: dict[str, str], main: str, include_dirs: Sequence[Path] = ()) -> tuple[Path, list[Path]]:
+    def build(self, files: Files, main: str, include_dirs: Sequence[Path] = ()) -> tuple[Path, list[Path]]:
         """Compile `main`, which may include the other files. With `include_dirs`, also gives the headers read."""
 
         def work() -> cache.Work:
             with cache.scratch_folder() as folder:
-                for name, text in files.items():
-                    (folder / name).write_text(text, encoding="utf-8")
+                for name, content in files.items():
+                    (folder / name).write_bytes(_as_bytes(content))
                 built, depfile = folder / "model.so", folder / "model.d"
                 flags = [f"-I{path}" for path in (include_dir(), *include_dirs)]
                 flags += ["-MD", "-MF", str(depfile)] if include_dirs else []
@@ -92,7 +95,8 @@ class Compiler:
                 [library.name, list(map(str, headers))], headers, [library], would_shadow(headers, include_dirs)
             )
 
-        name, headers = cache.remembered([self, files, main, list(include_dirs)], work)
+        digests = {name: cache.digest(_as_bytes(content)) for name, content in files.items()}
+        name, headers = cache.remembered([self, digests, main, list(include_dirs)], work)
         return cache.cache_dir() / name, list(map(Path, headers))
 
 
@@ -117,7 +121,7 @@ def find_compiler(backend: str) -> Compiler:
     return Compiler(backend, [*compiler, *flags], libraries, surroundings)
 
 
-def build_library(files: dict[str, str], main: str, backend: str, include_dirs: Sequence[Path] = ()) -> Path:
+def build_library(files: Files, main: str, backend: str, include_dirs: Sequence[Path] = ()) -> Path:
     return find_compiler(backend).build(files, main, include_dirs)[0]
 
 
@@ -127,6 +131,10 @@ def would_shadow(headers: list[Path], include_dirs: Sequence[Path]) -> list[Path
     endings = {Path(*header.parts[start:]) for header in headers for start in range(1, len(header.parts))}
     places = {folder / ending for folder in {*include_dirs, *own} for ending in endings}
     return sorted(path for path in places if not path.is_file())
+
+
+def _as_bytes(content: str | bytes) -> bytes:
+    return content.encode() if isinstance(content, str) else content
 
 
 def _prerequisites(depfile: Path) -> list[Path]:

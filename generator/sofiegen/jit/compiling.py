@@ -97,11 +97,12 @@ def _translate_and_build(source: Any, options: Options) -> cache.Work:
     from sofiegen.jit.binding import write_binding
     from sofiegen.pipeline import translate
 
-    translation = translate(source, options, "model.hxx", "model.safetensors")
-    files = {"model.hxx": translation.header}
-    if translation.source:
-        files["model.cxx"] = translation.source
+    translation = translate(source, options, "model.hxx", "model.safetensors", beside=True)
+    files: dict[str, str | bytes] = {"model.hxx": translation.header}
+    if code := translation.source:
+        files["model.cxx"] = code
     files["binding.cxx"] = write_binding(translation.interface, list(files)[-1], header_only=options.header_only)
+    files |= translation.files_beside("model.cxx")
     library, headers = find_compiler(options.backend).build(files, "binding.cxx", translation.include_dirs)
     made = [library] if options.weights == "embed" else [library, cache.stored(translation.weights, ".safetensors")]
     signature = asdict(Signature.of(translation.interface))

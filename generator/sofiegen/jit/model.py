@@ -121,6 +121,8 @@ class CompiledModel:
         for number in self._growing:
             results[number] = grown = np.empty(*self._forms(extents)[number])
             ctypes.memmove(grown.ctypes.data, pointers[len(arrays) + number] or 0, grown.nbytes)
+        if self._growing:
+            self._library.sofie_copied()
         return {name: y.astype(dtype, copy=False) for (name, dtype), y in zip(self._types, results, strict=True)}
 
     def _plan(self, shapes: list[tuple[int, ...]]) -> _Plan:

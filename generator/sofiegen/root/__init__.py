@@ -32,13 +32,15 @@ def declare(source: readers.Source, columns: Columns = None, **flags: Unpack[Fla
     model = readers.describe(source)
     with located(model):
         options = replace(Options(**flags), weights="embed", header_only=False)
-        translation = translate(source, options, "model.hxx", "")
+        translation = translate(source, options, "model.hxx", "", beside=True)
         interface = translation.interface
         inputs = arrange(interface, columns)
         function = write_function(interface, inputs)
     # Not cling but the system's compiler, whose code is up to three times as fast, and is cached.
     files = {"model.hxx": translation.header, "model.cxx": f"{translation.source}{write_entry_point(interface)}"}
-    library = build_library(files, "model.cxx", options.backend, translation.include_dirs)
+    library = build_library(
+        files | translation.files_beside("model.cxx"), "model.cxx", options.backend, translation.include_dirs
+    )
     name, code = write_header(interface, function, library, model)
     header = cache.stored(code.encode(), ".hxx")
     if not ROOT.gInterpreter.Declare(include_line(str(header))):

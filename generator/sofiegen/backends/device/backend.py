@@ -42,7 +42,7 @@ class Device(Backend):
             lines += ["", *_run(doubles, rounding_call(doubles, self.context, "run(weights, work, "))]
         return lines
 
-    def open(self, arguments: str) -> list[str]:
+    def open(self, interface: Interface, arguments: str) -> list[str]:
         parameters = "const std::string& path, const rt::Device& device = rt::Device::chosen()"
         call = ["return rt::load_weights<Weights>(", *indent([f"{arguments}, device);"])]
         return block(f"inline std::shared_ptr<const void> open({parameters})", call)

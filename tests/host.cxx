@@ -1,0 +1,150 @@
+// What a framework does to a model: pools of threads, forks, and slow or wrong files. test_hosts.py names the check.
+#include <fcntl.h>
+#include <malloc.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstring>
+#include <future>
+#include <optional>
+#include <thread>
+
+#include "net.hxx"
+#include "support/check.hxx"
+
+using sofie::net::Session;
+
+static std::atomic<std::size_t> bytes_held;
+static thread_local void (*on_allocation)() = nullptr;
+
+// Clang's ThreadSanitizer defines these itself.
+#ifndef THREAD_SANITIZER
+[[gnu::noinline]] void* operator new(std::size_t size, std::align_val_t alignment) {
+  if (on_allocation) on_allocation();
+  void* data = nullptr;
+  CHECK(size < 1 << 26 && posix_memalign(&data, static_cast<std::size_t>(alignment), size) == 0);
+  bytes_held += malloc_usable_size(data);
+  return data;
+}
+[[gnu::noinline]] void* operator new(std::size_t size) { return operator new(size, std::align_val_t{16}); }
+[[gnu::noinline]] void operator delete(void* data) noexcept {
+  bytes_held -= malloc_usable_size(data);
+  std::free(data);
+}
+[[gnu::noinline]] void operator delete(void* data, std::size_t) noexcept { operator delete(data); }
+[[gnu::noinline]] void operator delete(void* data, std::align_val_t) noexcept { operator delete(data); }
+[[gnu::noinline]] void operator delete(void* data, std::size_t, std::align_val_t) noexcept { operator delete(data); }
+#endif
+
+static bool answers(const Session& model, std::size_t length = 3) {
+  return model.infer(length, std::vector<float>(length, 1).data())[0] == static_cast<float>(24 * (length - 2));
+}
+
+static void wait_until(const std::atomic<int>& value, int wanted) {
+  while (value < wanted) usleep(100);
+}
+
+static void scratch_goes_with_the_last_session_though_threads_live_on() {
+  constexpr int count = 3;
+  std::optional<Session> model;
+  std::atomic<int> rounds{0}, calls{0};
+  std::thread pool[count];
+  for (auto& thread : pool) {
+    thread = std::thread([&] {
+      for (int round = 1; wait_until(rounds, round), round <= 2; ++round, ++calls) CHECK(answers(*model, 20'000));
+    });
+  }
+  answers(Session());
+  const std::size_t at_first = bytes_held;
+  for (int round = 1; round <= 2; ++round) {
+    model.emplace();
+    ++rounds;
+    wait_until(calls, round * count);
+    CHECK(answers(Session("net.safetensors")) && bytes_held > at_first + count * 100'000);
+    model.reset();
+    CHECK(bytes_held == at_first);
+  }
+  ++rounds;
+  for (auto& thread : pool) thread.join();
+}
+
+static void sessions_and_threads_come_and_go_at_once() {
+  const auto some_sessions = [] {
+    for (int i = 0; i < 20; ++i) CHECK(answers(Session(i % 3 ? "" : "net.safetensors"), 3 + i));
+  };
+  std::thread makers[3];
+  for (auto& maker : makers) {
+    maker = std::thread([&] {
+      for (int i = 0; i < 20; ++i) std::thread(some_sessions).join();
+    });
+  }
+  for (auto& maker : makers) maker.join();
+}
+
+static void a_call_from_the_destructor_of_a_key() {
+  static const Session* model;
+  const Session alive;
+  model = &alive;
+  CHECK(answers(alive));
+  pthread_key_t key;
+  pthread_key_create(&key, [](void*) { CHECK(answers(*model, 50)); });
+  const std::size_t at_first = bytes_held;
+  std::thread([&] { CHECK(answers(alive) && pthread_setspecific(key, &key) == 0); }).join();
+  CHECK(bytes_held == at_first);
+}
+
+// Another thread stops at each allocation of its load and first call, and so inside every lock.
+static void a_child_forked_at_any_moment_works() {
+  static std::atomic<int> stops{0}, forks{0}, finished{0};
+  std::thread loader([] {
+    on_allocation = [] { wait_until(forks, ++stops); };
+    CHECK(answers(Session()));
+    on_allocation = nullptr;
+    finished = 1;
+  });
+  while (!finished) {
+    if (stops == forks) continue;
+    if (fork() == 0) alarm(20), _exit(!answers(Session()));
+    int status;
+    CHECK(wait(&status) > 0 && status == 0);
+    ++forks;
+  }
+  loader.join();
+  CHECK(forks > 10);
+}
+
+static void a_stalled_file_stops_nobody_else() {
+  CHECK(mkfifo("stalled", 0600) == 0);
+  auto stalled = std::async(std::launch::async, [] { return answers(Session("stalled")); });
+  const int pipe = open("stalled", O_WRONLY), file = open("net.safetensors", O_RDONLY);
+  CHECK(answers(Session()) && answers(Session("net.safetensors")));
+  for (char byte; read(file, &byte, 1) == 1;) CHECK(write(pipe, &byte, 1) == 1);
+  CHECK(stalled.get());
+}
+
+// operator new stops the program if one of these is read whole.
+static void wrong_files_are_not_read() {
+  for (const char* path : {"events.root", "long_header", "foreign", "another_model", "cut_short", "/dev/zero", "."}) {
+    CHECK(throws<std::runtime_error>([&] { Session{path}; }));
+  }
+  CHECK(answers(Session("padded")));
+}
+
+int main(int count, char** names) {
+  const std::pair<const char*, void (*)()> checks[] = {
+      {"scratch", scratch_goes_with_the_last_session_though_threads_live_on},
+      {"churn", sessions_and_threads_come_and_go_at_once},
+      {"late_call", a_call_from_the_destructor_of_a_key},
+      {"fork", a_child_forked_at_any_moment_works},
+      {"stall", a_stalled_file_stops_nobody_else},
+      {"wrong_files", wrong_files_are_not_read},
+  };
+  alarm(120);
+  for (int i = 1; i < count; ++i) {
+    for (const auto& [name, check] : checks) {
+      if (std::strcmp(name, names[i]) == 0) check(), std::puts(name), std::fflush(stdout);
+    }
+  }
+}
