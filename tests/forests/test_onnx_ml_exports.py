@@ -1,10 +1,11 @@
-"""What skl2onnx and onnxmltools export, against ONNX Runtime."""
+"""What skl2onnx and onnxmltools export, against ONNX Runtime or the estimator itself."""
 
 import numpy as np
 import pytest
 
+import sofiegen
 from support.forests import rows_on_cuts
-from support.models import onnx_runtime
+from support.models import QUICK_CXX, onnx_runtime
 from support.onnx_ml import FEATURES, check_rows, training_data
 
 pytestmark = pytest.mark.ci
@@ -79,3 +80,74 @@ def test_boosters(trainer, classes, seed):
     for output in model.graph.output:
         output.ClearField("type")
     check_export(model, rows_on_cuts(model, 320, seed))
+
+
+def classifier(name):
+    from sklearn import (
+        calibration,
+        compose,
+        discriminant_analysis,
+        ensemble,
+        linear_model,
+        multiclass,
+        naive_bayes,
+        neighbors,
+        neural_network,
+        pipeline,
+        preprocessing,
+        svm,
+        tree,
+    )
+
+    def scaled(last):
+        return pipeline.make_pipeline(preprocessing.StandardScaler(), last)
+
+    def encoded(encoder):
+        columns = compose.ColumnTransformer([("kind", encoder, [2])], remainder="passthrough", sparse_threshold=0)
+        return pipeline.make_pipeline(columns, logistic)
+
+    logistic = linear_model.LogisticRegression()
+    members = [("line", logistic), ("tree", tree.DecisionTreeClassifier(max_depth=3))]
+    return {
+        "mlp": scaled(neural_network.MLPClassifier((6,), solver="lbfgs", max_iter=20)),
+        "svc": scaled(svm.SVC()),
+        "one-hot": encoded(preprocessing.OneHotEncoder()),
+        "ordinal": encoded(preprocessing.OrdinalEncoder()),
+        "sgd": scaled(linear_model.SGDClassifier(loss="log_loss", alpha=0.01)),
+        "ridge": linear_model.RidgeClassifier(),
+        "bayes": naive_bayes.GaussianNB(),
+        "neighbours": neighbors.KNeighborsClassifier(),
+        "quadratic": discriminant_analysis.QuadraticDiscriminantAnalysis(),
+        "adaboost": ensemble.AdaBoostClassifier(n_estimators=4),
+        "bagging": ensemble.BaggingClassifier(n_estimators=3),
+        "voting": ensemble.VotingClassifier(members, voting="soft", flatten_transform=False),
+        "stacking": ensemble.StackingClassifier(members),
+        "calibrated": calibration.CalibratedClassifierCV(logistic, cv=2),
+        "one against the rest": multiclass.OneVsRestClassifier(logistic),
+    }[name]
+
+
+OTHER_CLASSIFIERS = ["ordinal", "sgd", "ridge", "bayes", "neighbours", "quadratic", "adaboost", "bagging", "voting"]
+OTHER_CLASSIFIERS += ["stacking", "calibrated", "one against the rest"]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("name", "classes"),
+    [
+        ("mlp", 3),
+        ("svc", 3),
+        ("one-hot", 2),
+        *(pytest.param(name, 2 + number % 2, marks=pytest.mark.all) for number, name in enumerate(OTHER_CLASSIFIERS)),
+    ],
+)
+def test_default_classifiers_agree_with_scikit_learn(name, classes, monkeypatch):
+    import skl2onnx
+
+    monkeypatch.setenv("CXX", QUICK_CXX)
+    (x, y), rows = training_data(0, classes), training_data(1)[0]
+    estimator = classifier(name).fit(x, np.array([4, 5, 21])[y])
+    label, scores = sofiegen.compile(skl2onnx.to_onnx(estimator, x[:1])).run(rows).values()
+    np.testing.assert_array_equal(label.ravel(), estimator.predict(rows))
+    expected = getattr(estimator, "predict_proba", None) or estimator.decision_function
+    np.testing.assert_allclose(scores, expected(rows), atol=1e-4)

@@ -116,9 +116,10 @@ def test_best_iteration(tmp_path, caplog):
     assert "--rounds" not in caplog.text
 
 
-def test_a_wrappers_missing_value_is_noted(tmp_path):
-    (note,) = read(written(tmp_path, edited({"learner/attributes/scikit_learn": '{"missing": -999}'}))).notes
-    assert "missing=-999" in note
+def test_the_missing_value_that_an_estimator_saved(tmp_path, caplog):
+    saved = {"learner/attributes/scikit_learn": '{"missing": -999}'}
+    gives(tmp_path, saved, [(-999, 1, 2), (np.nan, 1, 2), (-998, 1, 1)])
+    assert "missing=-999" in caplog.text
 
 
 def test_spelling_does_not_matter(tmp_path):

@@ -11,6 +11,7 @@ from typing import Any
 
 from sofiegen.peers.peer import Peer, Run
 from sofiegen.readers import xgboost
+from sofiegen.readers.xgboost.model import stored_missing
 from sofiegen.reference.case import Array
 
 
@@ -44,6 +45,7 @@ class XGBoost(Booster):
         self.tool.set_config(verbosity=0)
         self.booster = self.tool.Booster({"nthread": 1}, model_file=bytearray(self.content))
         self._is_linear = json.loads(self.booster.save_config())["learner"]["gradient_booster"]["name"] == "gblinear"
+        self._missing = stored_missing(self.booster.attr("scikit_learn"))
         rounds, best = self.options.rounds, self.booster.attr("best_iteration")
         if rounds is None and best is not None:
             rounds = int(best) + 1
@@ -52,9 +54,11 @@ class XGBoost(Booster):
 
     def _predict(self, x: Array, margin: bool) -> Any:
         if self._is_linear:
-            return self.booster.predict(self.tool.DMatrix(x, nthread=1), output_margin=margin, validate_features=False)
+            data = self.tool.DMatrix(x, missing=self._missing, nthread=1)
+            return self.booster.predict(data, output_margin=margin, validate_features=False)
         # Unlike a DMatrix, this takes infinities. It is also the quicker call.
-        return self.booster.inplace_predict(x, predict_type="margin" if margin else "value", validate_features=False)
+        kind = "margin" if margin else "value"
+        return self.booster.inplace_predict(x, predict_type=kind, missing=self._missing, validate_features=False)
 
 
 class LightGbm(Booster):

@@ -48,6 +48,8 @@ class Network:
     """For a model that comes straight from a forest's trainer. It takes doubles too."""
     labels: tuple[str, ...] = ()
     """The classes or targets that its results stand for, in order. A weights file with others is refused."""
+    format_1_nodes: list[onnx.NodeProto] | None = None
+    """Those by which a weights file of format 1 knows the model, if a reader has since added some."""
 
     @property
     def given(self) -> set[str]:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ _NEWEST_MAJOR_VERSION = 3
 
 
 def to_network(document: Any, rounds: Rounds, missing: float | None) -> Network:
-    """`missing` is what a fitted model takes for a missing value. A file has none."""
+    """`missing` is what a fitted model takes for a missing value. For a file it is None."""
     top = Fields(document, "the model")
     if "Model" in top:  # A checkpoint holds the model beside its training configuration.
         top = top.only({"Model", "Config"}).section("Model")
@@ -41,23 +42,30 @@ def to_network(document: Any, rounds: Rounds, missing: float | None) -> Network:
     base = _base(parameters, outputs, link, version)
     attributes = learner.section("attributes")
 
-    builder, x = Builder(), "x"
-    if missing is not None and not math.isnan(missing):
-        x = builder.node("IfEqual", x, builder.weight("missing", missing), math.nan, x, name="present")
-    notes = _missing_notes(attributes) if missing is None else []
-    booster = learner.section("gradient_booster")
-    if booster.text("name") == "gblinear":
-        if isinstance(rounds, int):
-            raise ModelError("a gblinear model keeps only its last round. Leave out --rounds.")
-        margin = _linear(builder, x, booster, features, base)
-    else:
-        trees, tree_notes = _trees(booster, outputs, attributes, rounds, version)
-        margin = builder.forest(x, make_forest(trees, base, np.float32))
-        notes += tree_notes
-    y = prediction(builder, link, margin, outputs)
+    booster, forest, notes = learner.section("gradient_booster"), None, list[str]()
+    if booster.text("name") != "gblinear":
+        trees, notes = _trees(booster, outputs, attributes, rounds, version)
+        forest = make_forest(trees, base, np.float32)
+    elif isinstance(rounds, int):
+        raise ModelError("a gblinear model keeps only its last round. Leave out --rounds.")
     categories = category_lists(booster)
     notes += recoding_notes(categories)
-    return builder.network(features, y, margin, _feature_names(learner), notes, "XGBoost", categories)
+    of_file = stored_missing(attributes.values.get("scikit_learn")) if missing is None else math.nan
+    if not math.isnan(of_file):
+        notes.append(f"it was trained with missing={of_file:g}, so that value counts as missing, as NaN does.")
+
+    def network(link: Link, of_file: float) -> Network:
+        builder, x = Builder(), "x"
+        if missing is not None and not math.isnan(missing):
+            x = builder.node("IfEqual", x, builder.weight("missing", missing), math.nan, x, name="present")
+        elif not math.isnan(of_file):  # Not a weight, which a weights file of format 1 would lack.
+            x = builder.node("IfEqual", x, of_file, math.nan, x, name="present")
+        margin = _linear(builder, x, booster, features, base) if forest is None else builder.forest(x, forest)
+        y = prediction(builder, link, margin, outputs)
+        return builder.network(features, y, margin, _feature_names(learner), notes, "XGBoost", categories)
+
+    unsorted = Link.IDENTITY if link is Link.SORTED else link
+    return replace(network(link, of_file), format_1_nodes=network(unsorted, math.nan).nodes)
 
 
 def _version(top: Fields) -> Version:
@@ -165,10 +173,9 @@ def _round_starts(model: Fields, trees: list[Tree], outputs: int, attributes: Fi
     return list(range(0, len(trees) + 1, parallel * outputs))
 
 
-def _missing_notes(attributes: Fields) -> list[str]:
-    """Before 2.0 a scikit-learn wrapper stored its settings, which a Booster that loads the file does not apply."""
+def stored_missing(settings: Any) -> float:
+    """Before 2.0 an estimator saved its settings, as JSON in the attribute `scikit_learn`."""
     try:
-        missing = float(json.loads(attributes.values["scikit_learn"])["missing"])
+        return float(np.float32(float(json.loads(settings)["missing"])))
     except (LookupError, TypeError, ValueError, OverflowError, RecursionError):
-        return []
-    return [] if math.isnan(missing) else [f"it was trained with missing={missing:g}: give NaN for a missing value."]
+        return math.nan
