@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from onnx import TensorProto, parser
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
 
 import sofiegen
 from sofiegen.options import Options
@@ -64,6 +65,47 @@ def test_a_size_of_one_broadcasts_in_every_operator(backend):
     message = r"needs input 'y' to have 1 or 5 on axis 0 \(M\), but it has 3, while input 'x' has 5 on axis 0 \(N\)\."
     with pytest.raises(ValueError, match=message):
         compiled.run(random_inputs(model, N=5, M=3, P=1, K=1))
+
+
+def random_broadcasts(seed):
+    """Every tensor is [about N, about L, 4], and each input has sizes of its own."""
+    b = Builder(seed=seed)
+    tensors = [b.input(name, [f"N{name}", f"L{name}", 4]) for name in "xyz"]
+    steps = [
+        lambda x, y: b.Add(x, y),
+        lambda x, y: b.Mul(b.Tanh(x), y),
+        lambda x, y: b.Where(b.Less(tensors[0], 0.0), x, y),
+        lambda x, y: b.Expand(x, b.Shape(y)),
+        lambda x, y: b.Add(b.dense(x, 4, 4), y),
+        lambda x, y: b.Sub(x, b.ReduceMean(y, [1])),
+        lambda x, y: b.MatMul(b.Softmax(b.MatMul(x, b.Transpose(y, perm=[0, 2, 1]))), y),
+        lambda x, y: b.Reshape(b.dense(b.Reshape(b.Max(x, y), [-1, 4]), 4, 4), b.Shape(b.Min(x, y))),
+        lambda x, y: b.Transpose(
+            b.Conv(b.Transpose(b.Add(x, y), perm=[0, 2, 1]), b.weight(4, 4, 3), pads=[1, 1]), perm=[0, 2, 1]
+        ),
+        lambda x, y: b.dense(b.Concat(x, y, axis=2), 8, 4),
+        lambda x, y: b.Add(b.Slice(x, [-1], [-(2**62)], [1], [-1]), y),
+    ]
+    for _ in range(6):
+        tensors.append(steps[b.random.integers(len(steps))](tensors[-1], str(b.random.choice(tensors))))
+    return b.model(tensors[-1], b.ReduceSum(tensors[-3], [0]))
+
+
+@pytest.mark.all
+@pytest.mark.parametrize("seed", range(4))
+def test_random_graphs_take_exactly_the_sizes_that_onnx_runtime_takes(seed):
+    model = random_broadcasts(seed)
+    compiled = sofiegen.compile(model, backend=["cpu", "blas"][seed % 2])
+    names = [f"{axis}{name}" for name in "xyz" for axis in "NL"]
+    for sizes in [*itertools.product(*[(3, 1), (18, 1)] * 3), (3, 18, 2, 18, 3, 17)]:
+        inputs = random_inputs(model, **dict(zip(names, sizes, strict=True)))
+        try:
+            expected = onnx_runtime(model, inputs)
+        except (Fail, InvalidArgument, RuntimeException):
+            with pytest.raises(ValueError, match="needs input"):
+                compiled.run(inputs)
+        else:
+            assert_close(compiled.run(inputs), expected, 1e-3, f"for {sizes}")
 
 
 def two_inputs(first, second, join):
@@ -172,6 +214,14 @@ def test_a_placeholder_names_no_size(spelling):
     if spelling == "?":
         assert_close(sofiegen.compile(model).run(inputs), onnx_runtime(model, inputs))
         assert translate(model, Options(dim={"?": 2}), "model.hxx", "").interface.sizes == []
+
+
+def test_unnamed_leading_axes_need_not_be_able_to_agree():
+    b = Builder()
+    edges, counts = b.input("edges", [None]), b.input("counts", [None])
+    widths = b.Sub(b.Slice(edges, [1], [2**62]), b.Slice(edges, [0], [-1]))
+    model = b.model(b.Div(counts, widths), b.Add(edges, b.Pad(counts, [0, 1])))
+    check(model, [arrays(edges=4, counts=3)])
 
 
 USER = """

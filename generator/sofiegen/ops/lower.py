@@ -34,7 +34,13 @@ def lower(
     runner.refuse_unsupported(nodes_behind(outputs, network.nodes, given))
 
     inputs = partial(make_inputs, network.inputs, shapes, dims)
-    return all_versions(partial(_lower_version, network, runner, outputs, inputs))
+    try:
+        return all_versions(partial(_lower_version, network, runner, outputs, inputs))
+    except ModelError:
+        if not inputs().merged:
+            raise
+    # Its unnamed leading axes cannot be one batch, as when one is always longer than another.
+    return all_versions(partial(_lower_version, network, runner, outputs, lambda **_: inputs(one_batch=False)))
 
 
 def _lower_version(network: Network, runner: Runner, outputs: Sequence[str], make: Callable[..., Inputs]) -> Graph:
