@@ -51,6 +51,8 @@ class Options:
     operators: PathLike | None = None
     follow_links: bool = False
     label: str | None = None
+    keeps_outputs_sized: bool = True
+    """No flag. C++ callers size an output beforehand, so a broadcast may not make it depend on data."""
 
     def __post_init__(self) -> None:
         if self.backend not in BACKENDS:

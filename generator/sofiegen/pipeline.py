@@ -75,7 +75,8 @@ def read_network(source: readers.Source, options: Options) -> Network:
 
 
 def lower_network(network: Network, options: Options) -> Graph:
-    return lower(network, options.outputs or network.outputs, options.shape, options.dim)
+    outputs = options.outputs or network.outputs
+    return lower(network, outputs, options.shape, options.dim, keeps_outputs_sized=options.keeps_outputs_sized)
 
 
 def translate(

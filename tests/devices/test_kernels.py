@@ -35,6 +35,11 @@ def test_reductions_selections_and_loops(own_kernels):
     )
 
 
+@pytest.mark.all
+def test_sizes_of_one_broadcast(build):
+    check_together(build, [every_primitive.broadcasts()], 2e-5)
+
+
 def test_forests_of_every_shape_have_exact_sums(own_kernels):
     for shape in SHAPES.values():
         model = random_forest(0, **shape)

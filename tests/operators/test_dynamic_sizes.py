@@ -10,8 +10,9 @@ from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, R
 import sofiegen
 from sofiegen.options import Options
 from sofiegen.pipeline import translate
-from support.models import Builder, assert_close, check, onnx_runtime, random_inputs
-from support.programs import ONE_ISA, STRICT, cxx
+from support.every_primitive import broadcasts
+from support.models import NATIVE_LEVELS, Builder, assert_close, check, onnx_runtime, random_inputs
+from support.programs import ONE_ISA, SANITIZE, STRICT, Program, cxx
 from support.tools import run
 
 
@@ -28,43 +29,24 @@ def program_of(model):
     return translate(model, Options(), "model.hxx", "").implementation.program
 
 
-def every_broadcast():
-    b = Builder()
-    x, y, z = b.input("x", ["N", 3]), b.input("y", ["M", 3]), b.input("z", ["P", "K"])
-    first, second = b.Unsqueeze(x, [1]), b.Unsqueeze(y, [2])
-    total = b.Add(x, y)
-    return b.model(
-        b.Sub(b.dense(b.Relu(total), 3, 3), x),
-        b.Where(b.Less(y, 0.0), x, b.Max(x, y, b.weight(3))),
-        b.Expand(y, b.Shape(x)),
-        b.MatMul(first, second),
-        b.Einsum(x, y, equation="ij,ij->i"),
-        b.ReduceSum(b.Mul(b.Cast(x, to=TensorProto.INT64), b.Cast(y, to=TensorProto.INT64)), [0]),
-        b.Shape(total),
-        b.Div(z, b.weight(2, 19)),
-        b.PRelu(b.Expand(z, [2, 19]), z),
-        b.Gemm(b.weight(2, 4), b.weight(4, 19), z),
-        b.MatMul(b.Expand(z, [2, 19]), b.Transpose(b.Expand(z, [2, 19]))),
-        b.dense(b.Expand(z, [2, 19]), 19, 5),
-    )
-
-
-BROADCAST_SIZES = [(5, 5, 2, 19), (5, 1, 1, 19), (1, 5, 2, 1), (1, 1, 1, 1), (40, 1, 2, 19)]
-
-
-def broadcast_feeds(model):
-    return [random_inputs(model, **dict(zip("NMPK", sizes, strict=True))) for sizes in BROADCAST_SIZES]
-
-
 @pytest.mark.parametrize("backend", ["cpu", pytest.param("blas", marks=pytest.mark.ci)])
 def test_a_size_of_one_broadcasts_in_every_operator(backend):
-    model = every_broadcast()
-    check(model, broadcast_feeds(model), backend=backend)
+    model, feeds = broadcasts()
+    check(model, feeds, backend=backend)
     compiled = sofiegen.compile(model, backend=backend)
     assert compiled.run(random_inputs(model, N=1, M=0, P=1, K=1))[model.graph.output[0].name].shape == (0, 3)
     message = r"needs input 'y' to have 1 or 5 on axis 0 \(M\), but it has 3, while input 'x' has 5 on axis 0 \(N\)\."
     with pytest.raises(ValueError, match=message):
         compiled.run(random_inputs(model, N=5, M=3, P=1, K=1))
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize("compiler", ["g++", pytest.param("clang++", marks=pytest.mark.all)])
+def test_broadcasts_stay_inside_their_inputs(compiler, tmp_path):
+    model, feeds = broadcasts()
+    results = Program(model, feeds, tmp_path, compiler, [ONE_ISA, *SANITIZE]).run(NATIVE_LEVELS[-1])
+    for inputs, outputs in zip(feeds, results, strict=True):
+        assert_close(outputs, onnx_runtime(model, inputs))
 
 
 def random_broadcasts(seed):
@@ -149,6 +131,13 @@ def test_sizes_from_data_and_in_loops_broadcast():
     check(model, [{"x": rows[a], "y": rows[b], "z": rows[0, :m] + 1} for a, b in pairs for m in (1, 3)])
     with pytest.raises(ValueError, match=r"Add node for 'sum' needs a size that broadcasts with ., but the data gives"):
         sofiegen.compile(model).run({"x": rows[0], "y": rows[0] - 1, "z": rows[0]})
+
+
+def test_a_shape_from_data_stretches_an_input_unless_the_caller_sizes_the_output():
+    b = Builder()
+    model = b.model(b.Expand(b.input("x", ["N", 3]), b.input("shape", [2], TensorProto.INT64)))
+    check(model, [arrays(x=(n, 3)) | {"shape": np.array([size, 1])} for n, size in [(4, 4), (4, 1), (1, 4), (1, 0)]])
+    assert translate(model, Options(), "model.hxx", "").interface.grows == [False]
 
 
 def test_a_dynamic_zero_in_reshape_copies_the_axis():

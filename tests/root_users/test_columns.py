@@ -48,6 +48,13 @@ def test_columns_that_do_not_fit(shapes, columns, message):
         write_function(interface, arrange(interface, columns))
 
 
+def test_inputs_that_broadcast_give_a_number_for_numbers():
+    b = Builder()
+    interface = interface_of(b.model(b.Add(b.input("x", [None, 1]), b.input("z", [None, 1]))))
+    lines = write_function(interface, arrange(interface, {"x": ["a"], "z": ["b"]}))
+    assert "result<are_numbers<C0, C1>()>" in "".join(lines)
+
+
 def test_feature_names_are_the_default_and_guard_the_order():
     interface = tmva("grad")
     assert arrange(interface, None)[0].columns == ["x0", "x1", "x2", "x3"]

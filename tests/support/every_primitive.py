@@ -116,3 +116,27 @@ def median_forest():
     x = np.random.default_rng(0).normal(size=(200, 3)).astype("f")
     fitted = AdaBoostRegressor(n_estimators=9, random_state=0).fit(x, x[:, 0] * x[:, 1])
     return fitted, x, fitted.predict(x)
+
+
+def broadcasts():
+    """Of sizes that may be 1."""
+    b = Builder()
+    x, y, z = b.input("x", ["N", 3]), b.input("y", ["M", 3]), b.input("z", ["P", "K"])
+    first, second = b.Unsqueeze(x, [1]), b.Unsqueeze(y, [2])
+    total = b.Add(x, y)
+    model = b.model(
+        b.Sub(b.dense(b.Relu(total), 3, 3), x),
+        b.Where(b.Less(y, 0.0), x, b.Max(x, y, b.weight(3))),
+        b.Expand(y, b.Shape(x)),
+        b.MatMul(first, second),
+        b.Einsum(x, y, equation="ij,ij->i"),
+        b.ReduceSum(b.Mul(b.Cast(x, to=TensorProto.INT64), b.Cast(y, to=TensorProto.INT64)), [0]),
+        b.Shape(total),
+        b.Div(z, b.weight(2, 19)),
+        b.PRelu(b.Expand(z, [2, 19]), z),
+        b.Gemm(b.weight(2, 4), b.weight(4, 19), z),
+        b.MatMul(b.Expand(z, [2, 19]), b.Transpose(b.Expand(z, [2, 19]))),
+        b.dense(b.Expand(z, [2, 19]), 19, 5),
+    )
+    sizes = [(5, 5, 2, 19), (5, 1, 1, 19), (1, 5, 2, 1), (1, 1, 1, 1), (40, 1, 2, 19)]
+    return model, [random_inputs(model, **dict(zip("NMPK", each, strict=True))) for each in sizes]

@@ -20,7 +20,12 @@ from sofiegen.readers.network import Network
 
 
 def lower(
-    network: Network, outputs: Sequence[str], shapes: Mapping[str, Sequence[int | str]], dims: Mapping[str, int]
+    network: Network,
+    outputs: Sequence[str],
+    shapes: Mapping[str, Sequence[int | str]],
+    dims: Mapping[str, int],
+    *,
+    keeps_outputs_sized: bool = True,
 ) -> Graph:
     given = network.given
     defined = {*given, *(name for node in network.nodes for name in node.output if name)}
@@ -34,13 +39,14 @@ def lower(
     runner.refuse_unsupported(nodes_behind(outputs, network.nodes, given))
 
     inputs = partial(make_inputs, network.inputs, shapes, dims)
+    build = partial(_lower_version, network, runner, outputs)
     try:
-        return all_versions(partial(_lower_version, network, runner, outputs, inputs))
+        return all_versions(partial(build, inputs), keeps_outputs_sized)
     except ModelError:
         if not inputs().merged:
             raise
     # Its unnamed leading axes cannot be one batch, as when one is always longer than another.
-    return all_versions(partial(_lower_version, network, runner, outputs, lambda **_: inputs(one_batch=False)))
+    return all_versions(partial(build, lambda **_: inputs(one_batch=False)), keeps_outputs_sized)
 
 
 def _lower_version(network: Network, runner: Runner, outputs: Sequence[str], make: Callable[..., Inputs]) -> Graph:

@@ -33,9 +33,9 @@ class _Version:
     assumed: list[Need]
 
 
-def all_versions(build: Build) -> Graph:
+def all_versions(build: Build, keeps_outputs_sized: bool) -> Graph:
     usual = _versions(build, Calls.USUAL)
-    general = _for_other_calls(build, usual)
+    general = _for_other_calls(build, usual, keeps_outputs_sized)
     last = general or usual
     if len(usual) == 1 and not general:
         return usual[0].graph
@@ -86,8 +86,8 @@ def _versions(build: Build, calls: Calls) -> list[_Version]:
     return versions
 
 
-def _for_other_calls(build: Build, usual: list[_Version]) -> list[_Version]:
-    """None if every valid call is a usual one."""
+def _for_other_calls(build: Build, usual: list[_Version], keeps_outputs_sized: bool) -> list[_Version]:
+    """Empty if every valid call is a usual one."""
     assumed = {need for each in usual for need in each.assumed}
     if not assumed:
         return []
@@ -96,8 +96,9 @@ def _for_other_calls(build: Build, usual: list[_Version]) -> list[_Version]:
         general = _versions(build, Calls.STRETCHED)
         if all(_implies(each.graph, need) for each in general for need in assumed):
             return []
-        # That the caller can size an output beforehand is worth more than a broadcast.
-        return general if _growing(general) == _growing(usual) else _versions(build, Calls.STRETCHED_BY_CALLER)
+        if keeps_outputs_sized and _growing(general) != _growing(usual):
+            return _versions(build, Calls.STRETCHED_BY_CALLER)
+        return general
     return []
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from sofiegen.backends.cpp import block, string, type_name
 from sofiegen.backends.interface import Interface
 from sofiegen.errors import ModelError
-from sofiegen.ir.size import Size, product, show
+from sofiegen.ir.size import Size, alternatives, product, show
 from sofiegen.ir.tensor import Tensor
 from sofiegen.root.columns import Input
 
@@ -32,7 +32,9 @@ class _Function:
             if each.objects is not None and not isinstance(each.objects, int):
                 self.counted[each.objects] += self.numbers[each.name]
         batches = {each.shape[0] for each in inputs if len(each.shape) > 1}
-        self.ones = [size for size in interface.graph.sizes if size in batches and size not in self.counted]
+        first = {size: interface.graph.namesakes.get(size, size) for size in interface.graph.sizes}
+        counting = {first.get(size) for size in self.counted}
+        self.ones = [size for size in first if size in batches and first[size] not in counting]
 
     def lines(self) -> list[str]:
         outputs = self.interface.outputs
@@ -102,7 +104,8 @@ class _Function:
     def _result(self) -> list[str]:
         results = []
         for tensor, parameter in zip(self.interface.graph.outputs.values(), self.interface.outputs, strict=True):
-            axes = [size for size in tensor.shape if size != 1 and size not in self.ones]
+            sizes = (size for extent in tensor.shape for size in sorted(alternatives(extent), key=str))
+            axes = [size for size in sizes if size != 1 and size not in self.ones]
             numbers = self.all if self.repeats else [k for size in axes for k in self.counted.get(size, ())]
             is_number = f"are_numbers<{_each('C', numbers)}>()" if set(axes) <= set(self.counted) else "false"
             results.append(f"result<{is_number}>({parameter.name})")
