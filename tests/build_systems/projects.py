@@ -8,6 +8,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 import sofiegen
+from sofiegen.backends.embedding import LARGEST_AS_TEXT
 from support.keras_files import SAVED
 from support.tools import ROOT
 
@@ -25,6 +26,15 @@ def save_scaling_model(folder, factor, *, external=False):
     x, y = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["N", 1]) for name in "xy")
     graph = helper.make_graph([helper.make_node("Mul", ["x", "factor"], ["y"])], "scale", [x], [y], [weight])
     (folder / "scale.onnx").write_bytes(helper.make_model(graph).SerializeToString())
+
+
+def save_large_model(folder, factor):
+    """As `save_scaling_model`, with weights so large that the assembler embeds them."""
+    model = onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["" : 17]>
+        scale (float[N, 1] x) => (float[N, 1] y) { factor = ReduceMax <keepdims = 0> (factors)  y = Mul(x, factor) }""")
+    model.graph.initializer.append(numpy_helper.from_array(np.full(LARGEST_AS_TEXT // 4, factor, "f"), "factors"))
+    onnx.save(model, folder / "scale.onnx")
 
 
 def save_forest(folder):

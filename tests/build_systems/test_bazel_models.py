@@ -15,6 +15,7 @@ from build_systems.projects import (
     save_custom_operators,
     save_forest,
     save_keras_files,
+    save_large_model,
     save_scaling_model,
 )
 from support.tools import run, tool
@@ -54,6 +55,16 @@ def test_a_forest_is_a_source_like_any_other(workspace):
     save_forest(workspace.add_program("forest", rules='sofie_model_test(name = "test", model = ":scale")'))
     assert "factor 4\n" in workspace.bazel("run", "//forest:main")
     assert "1 test passes" in workspace.bazel("test", "//forest:test")
+
+
+@pytest.mark.all
+def test_large_weights_reach_the_compilers_sandbox(workspace):
+    folder = workspace.add_program("large")
+    for factor in (2, 3):
+        save_large_model(folder, factor)
+        spawns = workspace.spawns("//large:main")
+        assert run(workspace.output("large/main")) == f"factor {factor}\n"
+    assert ("CppCompile", "//large:main") not in work(spawns)
 
 
 def test_the_pinned_wheels_read_keras_files_and_other_weights(workspace):

@@ -1,11 +1,12 @@
 """Meson and CMake redo exactly the work that a change calls for, and always to the same bytes."""
 
+import shlex
 import shutil
 
 import pytest
 
 from build_systems.builds import CMake, Meson
-from build_systems.projects import change_external_factor, save_scaling_model
+from build_systems.projects import change_external_factor, save_large_model, save_scaling_model
 from support.tools import run
 
 pytestmark = pytest.mark.ci
@@ -86,6 +87,25 @@ def test_a_change_rebuilds_what_it_must_and_no_more(project):
     assert project.work_done() == (["loaded"], [])
     assert factors() == "4 6"
     assert project.work_done() == ([], [])
+
+
+@pytest.mark.all
+@pytest.mark.parametrize("project", ["meson", "cmake"], indirect=True)
+def test_large_weights_under_a_packagers_flags(project):
+    save_as(project.folder / "loaded.onnx", 5)
+    project.write("main.cxx", MAIN)
+    if isinstance(project, Meson):
+        project.write("meson.build", MESON_BUILD)
+    else:
+        project.write_lists(CMAKE_LISTS)
+    (project.folder / "data").mkdir()
+    for factor, compiled in [(2, ["embedded", "loaded", "main"]), (3, ["embedded"])]:
+        save_large_model(project.folder, factor)
+        (project.folder / "scale.onnx").rename(project.folder / "data/embedded.onnx")
+        if factor == 2:
+            project.configure(*project.quickly, env={"CXXFLAGS": shlex.quote(f"-ffile-prefix-map={project.folder}=.")})
+        assert project.work_done()[1] == compiled
+        assert run(project.out / "main", project.built("loaded.safetensors")) == f"{factor} 5"
 
 
 @pytest.mark.parametrize("system", ["meson", pytest.param("cmake", marks=pytest.mark.all)])

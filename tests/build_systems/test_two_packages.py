@@ -1,9 +1,10 @@
-"""Two packages that each have a model.onnx. Only their weights differ, so their headers cannot tell them apart."""
+"""Two packages that each have a model.onnx. Only their weights differ."""
 
 import pytest
 
-from build_systems.builds import Meson
+from build_systems.builds import CMake, Meson
 from build_systems.projects import save_scaling_model
+from support.programs import cxx
 from support.tools import run
 
 pytestmark = pytest.mark.ci
@@ -48,7 +49,7 @@ sofie = subproject('sofie')
 rule = sofie.get_variable('model')
 model = custom_target(input: 'model.onnx', kwargs: rule + {{'command': rule['command'] + '--namespace={namespace}'}})
 libmodel = static_library('model', model, kwargs: sofie.get_variable('library'))
-dep = declare_dependency(sources: [model[0], 'entry.cxx'], link_whole: libmodel)
+dep = declare_dependency(sources: [model[0], 'entry.cxx'], link_with: libmodel)
 shared_module('{package}_plugin', dependencies: dep)
 """
 
@@ -58,7 +59,7 @@ packages = []
 foreach name : ['calo', 'muon']
   packages += static_library(name, dependencies: subproject(name).get_variable('dep'))
 endforeach
-executable('program', 'program.cxx', link_whole: packages)
+executable('program', 'program.cxx', link_with: packages)
 executable('loader', 'loader.cxx', dependencies: dependency('dl'))
 """
 
@@ -120,3 +121,49 @@ def test_two_namespaces_link_and_load_and_one_fails_to_link(project):
 
     add_package(project, "muon", "calo::net")
     assert "multiple definition of `calo::net::Session" in project.build("program", succeeds=False)
+
+
+MESON_APART = """
+# The project's 'first' string is not here.
+project(
+  '{package}', 'cpp', default_options: ['cpp_std=c++17'])
+sofie = subproject('sofie')
+model = custom_target(input: 'model.onnx', kwargs: sofie.get_variable('model'))
+both_libraries('model', model, kwargs: sofie.get_variable('library'))
+static_library('entry', 'entry.cxx', model[0])
+"""
+
+CMAKE_APART = """
+cmake_minimum_required(VERSION 3.23)
+project({package} CXX)
+find_package(sofie REQUIRED)
+sofie_add_model(model model.onnx)
+add_library(entry STATIC entry.cxx)
+target_link_libraries(entry PRIVATE model)
+"""
+
+
+@pytest.mark.all
+@pytest.mark.parametrize("system", ["meson", "cmake"])
+def test_packages_that_are_built_apart_and_linked_by_hand(system, tmp_path, sofie_repository, request):
+    for package, factor in FACTORS.items():
+        if system == "meson":
+            project = Meson(tmp_path / package, sofie_repository)
+            project.write("meson.build", MESON_APART.format(package=package))
+        else:
+            project = CMake(tmp_path / package, request.getfixturevalue("sofie_prefix"))
+            project.write("CMakeLists.txt", CMAKE_APART.format(package=package))
+        project.write("entry.cxx", ENTRY.format(package=package, namespace="sofie::model"))
+        save_scaling_model(project.folder, factor)
+        (project.folder / "scale.onnx").rename(project.folder / "model.onnx")
+        project.configure(*project.quickly)
+        project.build()
+    (tmp_path / "program.cxx").write_text(PROGRAM)
+
+    def link_output(kind):
+        libraries = [f"{package}/build/lib{name}" for package in FACTORS for name in ("entry.a", f"model.{kind}")]
+        return cxx("program.cxx", "-Wl,--as-needed", *libraries, cwd=tmp_path, succeeds=False)
+
+    assert "multiple definition of `sofie::model::Session" in link_output("a")
+    if system == "meson":  # The linker takes two shared libraries of one name for one.
+        assert "undefined reference to `sofie::model::model_" in link_output("so")
