@@ -6,6 +6,7 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 import sofiegen
+from support.exceptions import run_with_exceptions
 from support.models import assert_close, at_native_levels, check, random_inputs
 from support.programs import Program, run_at_every_level
 from support.real_models import MODELS, STRUCTURED, TOLERANCE, path_of, references
@@ -76,7 +77,9 @@ def test_convolutions_recurrences_graphs_and_transformers(name, backend):
     assert any(values.any() for outputs in expected for values in outputs.values())
     for compiled in at_native_levels(path_of(name), backend=backend):
         for inputs, reference in zip(feeds, expected, strict=True):
-            assert_close(compiled.run(inputs), reference, TOLERANCE, f"at {compiled.isa}")
+            outputs, raised = run_with_exceptions(compiled, inputs)
+            assert_close(outputs, reference, TOLERANCE, f"at {compiled.isa}")
+            assert not raised, compiled.isa
 
 
 def test_no_network_is_left_out():

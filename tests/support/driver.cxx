@@ -1,6 +1,8 @@
 // Follows a model's binding.cxx. Makes the calls listed in argv[1], and writes their results to argv[2].
 // argv[3], if given, is a weights file.
 // Every tensor has a heap block of exactly its size, so that AddressSanitizer sees any overrun.
+// With TRAPS, a floating-point exception that experiments trap ends the program.
+#include <cfenv>
 #include <fstream>
 #include <iostream>
 
@@ -38,6 +40,9 @@ static std::vector<std::size_t> output_bytes(const std::vector<std::size_t>& ext
 int main(int count_of_arguments, char** argv) {
   std::ifstream in(argv[1], std::ios::binary);
   std::ofstream out(argv[2], std::ios::binary);
+#ifdef TRAPS
+  feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
+#endif
   const Model model(count_of_arguments > 3 ? argv[3] : "");
   out << model.isa() << '\n';
   while (in.peek() != EOF) {

@@ -12,6 +12,7 @@ import onnxruntime
 from onnx import helper, numpy_helper
 
 import sofiegen
+from support.exceptions import are_ordinary, run_with_exceptions
 
 _FLAGS = set(Path("/proc/cpuinfo").read_text().split())
 _NEEDS = {
@@ -116,12 +117,16 @@ def at_native_levels(source, **flags):
         yield compiled
 
 
-def check(model, feeds, tolerance=2e-5, reference=onnx_runtime, **flags):
+def check(model, feeds, tolerance=2e-5, reference=onnx_runtime, quiet=None, **flags):
+    """`quiet` says whether a call must raise no floating-point exception. By default, if all values are ordinary."""
     expected = [reference(model, inputs) for inputs in feeds]
     for compiled in at_native_levels(model, **flags):
         for inputs, outputs in zip(feeds, expected, strict=True):
             shapes = [array.shape for array in inputs.values()]
-            assert_close(compiled.run(inputs), outputs, tolerance, f"at {compiled.isa} for {shapes}")
+            actual, raised = run_with_exceptions(compiled, inputs)
+            assert_close(actual, outputs, tolerance, f"at {compiled.isa} for {shapes}")
+            if are_ordinary([*inputs.values(), *outputs.values()]) if quiet is None else quiet:
+                assert not raised, f"at {compiled.isa} for {shapes}"
 
 
 def read_reference(model_path):

@@ -19,6 +19,7 @@ from sofiegen.onnx_backend import specialised
 from sofiegen.options import Options
 from sofiegen.pipeline import translate
 from sofiegen.readers.network import all_nodes
+from support.exceptions import are_ordinary, run_with_exceptions
 
 PASSED, CLOSE, REFUSED, WRONG = "passed", "close", "refused", "wrong"
 LINES_IN_A_UNIT = 3000
@@ -33,6 +34,8 @@ ROUGH_REFERENCES = {
 # These expect digits that their own graph rounds away, as in log(1 + 3e-8). They must match ONNX's evaluator instead,
 # and do not count as passed either.
 UNREACHABLE = re.compile("test_logsoftmax_small_log_probability.*_expanded(_ver18)?$")
+# The graphs of these divide by zero or subtract infinities themselves, and then leave the result out.
+RAISE_BY_THEMSELVES = re.compile("XXXX")
 
 
 @cache
@@ -49,6 +52,13 @@ class Prepared:
     expected: dict
     lines: int
     is_random: bool
+
+    @property
+    def is_quiet(self):
+        """Whether it must raise no floating-point exception."""
+        return are_ordinary([*self.feeds.values(), *self.expected.values()]) and not RAISE_BY_THEMSELVES.match(
+            self.case.name
+        )
 
 
 def _as_array(value):
@@ -101,7 +111,7 @@ def _units(prepared, most_lines):
     for each in prepared:
         dynamic = any(d.dim_param or not d.HasField("dim_value") for d in _input_dimensions(each.model))
         # Dynamic sizes of different cases would be taken for one.
-        units = by_opset[str(each.model.opset_import), each.case.name * dynamic]
+        units = by_opset[str(each.model.opset_import), each.case.name * dynamic, each.is_quiet]
         if sum(other.lines - 50 for other in units[-1]) > most_lines:
             units.append([])
         units[-1].append(each)
@@ -128,8 +138,11 @@ def _compare(each, actual):
 def _run_unit(unit, flags):
     try:
         compiled = sofiegen.compile(_merged(unit), **flags)
-        actual = compiled.run({name: array for each in unit for name, array in each.feeds.items()}, seed=0)
-    except (sofiegen.BuildError, ValueError) as error:
+        feeds = {name: array for each in unit for name, array in each.feeds.items()}
+        actual, raised = run_with_exceptions(compiled, feeds, seed=0)
+        if raised and unit[0].is_quiet and flags.get("backend", "cpu") == "cpu":
+            raise FloatingPointError(f"it raises {raised}")
+    except (sofiegen.BuildError, ValueError, FloatingPointError) as error:
         if len(unit) == 1:
             return {unit[0].case.name: (WRONG, str(error))}
         return _run_unit(unit[: len(unit) // 2], flags) | _run_unit(unit[len(unit) // 2 :], flags)

@@ -29,9 +29,9 @@ def cxx(*arguments, compiler=CXX, **options):
 
 
 class Program:
-    """`folder/program calls RESULTS` runs a model on each of `feeds`."""
+    """`folder/program calls RESULTS` runs a model on each of `feeds`, with floating-point traps on or off."""
 
-    def __init__(self, source, feeds, folder, compiler=CXX, flags=("-O2",), **options):
+    def __init__(self, source, feeds, folder, compiler=CXX, flags=("-O2",), traps=True, **options):
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         translation = translate(source, Options(**options), "model.hxx", "")
@@ -42,6 +42,7 @@ class Program:
             translation.source + write_binding(translation.interface, "model.hxx") + driver
         )
         libraries = ["-lblas"] if options.get("backend") == "blas" else []
+        flags = [*flags, *["-DTRAPS"] * traps]
         cxx(*STRICT, *flags, folder / "main.cxx", "-o", folder / "program", *libraries, compiler=compiler)
         self.write_calls(feeds, "calls")
 
