@@ -5,6 +5,7 @@ TIERS = ["default", "ci", "all"]
 
 def pytest_addoption(parser):
     parser.addoption("--tier", choices=TIERS, default="default", help="each tier includes the ones before it")
+    parser.addoption("--after", choices=TIERS, help="leaves out the tests of this tier, as they have run already")
     parser.addoption("--device", choices=["sycl", "cuda"], default="sycl", help="what tests/devices runs models on")
 
 
@@ -15,11 +16,15 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
-    later = TIERS[TIERS.index(config.getoption("tier")) + 1 :]
-    later += ["sycl"] * (config.getoption("device") != "sycl")
-    beyond = {item for item in items if any(item.get_closest_marker(tier) for tier in later)}
-    config.hook.pytest_deselected(items=list(beyond))
-    items[:] = [item for item in items if item not in beyond]
+    first = TIERS.index(config.getoption("after")) + 1 if config.getoption("after") else 0
+    tiers = TIERS[first : TIERS.index(config.getoption("tier")) + 1]
+
+    def is_wanted(item):
+        tier = next(filter(item.get_closest_marker, reversed(TIERS)), "default")
+        return tier in tiers and (config.getoption("device") == "sycl" or not item.get_closest_marker("sycl"))
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
 
 
 @pytest.fixture(scope="session", autouse=True)

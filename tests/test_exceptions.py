@@ -29,7 +29,7 @@ def tempting_network(leading):
     x, outputs = b.input("x", [*leading, 27]), []
     for inputs, width in [(27, 17), (17, 3), (3, 1)]:
         gate, sums = positive_layer(b, undefined_at_zero(b, x, inputs), inputs, width)
-        x = b.Div(gate, b.Log(b.Add(sums, 1.0)))
+        x = b.Div(b.Add(gate, 1.0), b.Log(b.Add(sums, 1.0)))
         outputs.append(x)
     return b.model(*outputs)
 

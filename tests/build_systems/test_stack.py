@@ -2,7 +2,6 @@
 
 import shutil
 
-import lightgbm
 import numpy as np
 import onnx
 import pytest
@@ -17,6 +16,8 @@ MODELS = ROOT / "examples/stack/models"
 
 def expected_summary():
     """What reco.cxx computes, by ONNX Runtime and LightGBM."""
+    import lightgbm
+
     seeds = np.array([event + 17 * jet for event in range(10000) for jet in range(event % 6)])
     jets = np.stack([20 + seeds % 131, 4 + seeds % 13, 2 + seeds % 11, 0.25 * (seeds % 29)], 1).astype(np.float32)
     scores = onnx_runtime(onnx.load(MODELS / "tagger.onnx"), {"jets": jets})["score"][:, 0]

@@ -2,7 +2,6 @@
 
 import numpy as np
 from onnx import TensorProto, helper
-from sklearn.ensemble import AdaBoostRegressor
 
 from support.models import Builder, random_inputs
 
@@ -113,6 +112,8 @@ def loops():
 
 def median_forest():
     """A fitted model, rows, and what it predicts for them."""
+    from sklearn.ensemble import AdaBoostRegressor
+
     x = np.random.default_rng(0).normal(size=(200, 3)).astype("f")
     fitted = AdaBoostRegressor(n_estimators=9, random_state=0).fit(x, x[:, 0] * x[:, 1])
     return fitted, x, fitted.predict(x)
