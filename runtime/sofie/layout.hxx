@@ -69,6 +69,8 @@ struct Plain {
     // A stride may be negative: the sum wraps round before it meets the pointer.
     SOFIE_INLINE V load(const float* tensor, size_t offset, size_t stride) const {
       if (stride == 1) return load(tensor, offset);
+      if (count == V::width)
+        return spaced(tensor, offset + stride * column, stride, std::make_index_sequence<V::width>());
       return each([&](size_t place) SOFIE_INLINE { return tensor[offset + stride * place]; });
     }
 
@@ -83,6 +85,12 @@ struct Plain {
         return less(V(0.0f), values);
       }
       return each([&](size_t place) SOFIE_INLINE { return flags[offset + stride * place] != 0; });
+    }
+
+    // Put together in registers. `each` goes through memory, where a vector waits long for its lanes.
+    template <size_t... Lane>
+    SOFIE_INLINE static V spaced(const float* tensor, size_t first, size_t stride, std::index_sequence<Lane...>) {
+      return typename V::Lanes{tensor[first + stride * Lane]...};
     }
 
     // The floats, or the mask, that value(column) gives lane by lane.
