@@ -6,6 +6,8 @@ import pytest
 from onnx import helper, numpy_helper
 
 import sofiegen
+from sofiegen.readers import read
+from sofiegen.reference.evaluator import Evaluator
 from support.models import QUICK_CXX, onnx_runtime
 from support.onnx_ml import FEATURES, check_rows, ml_model, ml_node, tensor
 
@@ -114,3 +116,39 @@ def test_support_vector_machines():
 def test_refusals(node, message, tmp_path):
     with pytest.raises(sofiegen.ModelError, match=f"node 'a': .*{message}"):
         sofiegen.generate(ml_model(node), tmp_path)
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize("dtype", [np.float64, np.int64])
+def test_other_types_of_input(dtype):
+    """Tree i adds 2**i if x is above cut i."""
+    cuts = np.float32([-np.inf, -3.4028235e38, -2, -0.1, -1e-45, 0, 1e-45, 1.2e-38, 0.1, 1, 2**24, 3.4028235e38])
+    trees = np.arange(cuts.size)
+    lists = {
+        "nodes_treeids": trees.repeat(3),
+        "nodes_values": cuts.repeat(3),
+        "class_treeids": trees,
+        "class_weights": 2.0**trees,
+    }
+    each_tree = {"nodes_nodeids": [0, 1, 2], "nodes_featureids": [0] * 3, "nodes_modes": ["BRANCH_LEQ", "LEAF", "LEAF"]}
+    each_tree |= {"nodes_truenodeids": [1, 0, 0], "nodes_falsenodeids": [2, 0, 0]}
+    each_tree |= {"class_nodeids": [2], "class_ids": [0]}
+    attributes = {name: values.tolist() for name, values in lists.items()}
+    attributes |= {name: values * cuts.size for name, values in each_tree.items()}
+    model = ml_model(
+        ml_node(
+            "TreeEnsembleClassifier", "sum", classlabels_int64s=[0, 1, 2], base_values=[0.5, 0.0, 0.0], **attributes
+        ),
+        with_inputs(ml_node("ArrayFeatureExtractor", "columns"), "indices"),
+        stored=[numpy_helper.from_array(np.int64([3, 0]), "indices")],
+    )
+    model.graph.input[0].type.tensor_type.elem_type = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    values = np.int64([-3, -2, 0, 1, 2, 2**24 + 1, 2**24 + 2, 2**62 + 1])
+    if dtype == np.float64:
+        exact = cuts.astype(dtype)
+        values = np.concatenate([exact, *(np.nextafter(exact, end) for end in (-np.inf, np.inf)), [np.nan, np.inf]])
+    x = values.repeat(FEATURES).reshape(-1, FEATURES)
+    expected = onnx_runtime(model, {"x": x})
+    for actual in (sofiegen.compile(model).run(x), Evaluator(read(model), list(expected)).run({"x": x})):
+        for name, values in expected.items():
+            np.testing.assert_array_equal(actual[name], values, name, strict=True)

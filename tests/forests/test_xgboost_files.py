@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from sofiegen.readers import lightgbm, read, xgboost
+from sofiegen.weights import signature
 from support.boosters import (
     assert_predicts,
     assert_read_or_refused,
@@ -120,6 +121,13 @@ def test_the_missing_value_that_an_estimator_saved(tmp_path, caplog):
     saved = {"learner/attributes/scikit_learn": '{"missing": -999}'}
     gives(tmp_path, saved, [(-999, 1, 2), (np.nan, 1, 2), (-998, 1, 1)])
     assert "missing=-999" in caplog.text
+
+
+def test_format_1_knows_a_model_without_the_nodes_that_were_added_later(tmp_path):
+    saved = edited({"learner/attributes/scikit_learn": '{"missing": -999}'})
+    with_missing, plain = read(written(tmp_path, saved)), read(written(tmp_path, edited({})))
+    for first, second in ((with_missing, plain), (read(DATA / f"{v}-quantiles.ubj") for v in ("3.4.1", "3.3.0"))):
+        assert first.nodes != second.nodes and signature(first) == signature(second)
 
 
 def test_spelling_does_not_matter(tmp_path):

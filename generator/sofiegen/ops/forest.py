@@ -1,16 +1,20 @@
 """The operators that only our own readers use (see readers/builder.py). Each works on rows: [N, columns]."""
 
+import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from sofiegen.errors import ModelError
-from sofiegen.ir.build import call, reduce
-from sofiegen.ir.dtypes import FLOAT32
+from sofiegen.ir.build import call, cast, reduce
+from sofiegen.ir.dtypes import FLOAT32, FLOAT64, is_integer
 from sofiegen.ir.expression import Function, Literal
 from sofiegen.ir.lookups import gather
 from sofiegen.ir.primitives import Kernel, Map, Reduction, StoredForest
 from sofiegen.ir.size import Size, show
-from sofiegen.ir.tensor import Tensor, choose
+from sofiegen.ir.tensor import Tensor, apply, choose, equal, where
 from sofiegen.ir.views import broadcast_to, concat, narrow, reshape
+from sofiegen.ops.arithmetic import clamp
 from sofiegen.ops.registry import own_operator
 
 _MOST_FEATURES = 2**24
@@ -36,11 +40,31 @@ def refused(*inputs: Tensor, message: bytes) -> Tensor:
 
 
 @own_operator("Cast")
-def as_float32(x: Tensor, *, to: int) -> Tensor:
-    """ai.onnx.ml's operators compare in their input's own type, and ours only in float32."""
+def as_float32(x: Tensor, *, to: int, mode: bytes = b"") -> Tensor:
+    """The input of an operator of ai.onnx.ml, which takes integers as float32 and doubles as they are.
+
+    One that only moves values has the mode `keep`. One that only asks `x <= cut` of float32 cuts has `up`.
+    """
+    if mode == b"keep":
+        return x
+    if is_integer(x.dtype):
+        return cast(x, FLOAT32)
+    if mode == b"up" and x.dtype == FLOAT64:
+        return _rounded_up(x)
     if x.dtype != FLOAT32:
         raise ModelError(f"its input {x.name!r} holds {x.dtype}, and only float32 is supported. Export it in float32.")
     return x
+
+
+def _rounded_up(x: Tensor) -> Tensor:
+    """The least float32 that is not below a double."""
+    limits = np.finfo(np.float32)
+    largest, smallest = float(limits.max), float(limits.smallest_subnormal)
+    nearest = cast(cast(clamp(x, -largest, largest), FLOAT32), FLOAT64)
+    # This is over half of the gap to the next float32, and under one and a half.
+    step = apply(Function.MAXIMUM, apply(Function.ABS, nearest) * (1.001 * 2**-24), smallest)
+    above = where(x > largest, math.inf, nearest + step)
+    return cast(where(nearest < x, above, where(equal(x, -math.inf), x, nearest)), FLOAT32)
 
 
 @own_operator("Rows")
@@ -74,7 +98,9 @@ def forest(x: Tensor, trees: Tensor) -> Tensor:
 
 @own_operator("Columns")
 def columns(x: Tensor, *, indices: Sequence[int]) -> Tensor:
-    _, count = _rows_and_columns(x)
+    """Of any type, along the last axis."""
+    if not x.shape or not isinstance(count := x.shape[-1], int):
+        raise ModelError(f"its input is {show(x.shape)}, not rows of a fixed length. Give the shape with --shape.")
     runs: list[list[int]] = []
     for index in indices:
         if not 0 <= index < count:
@@ -83,7 +109,7 @@ def columns(x: Tensor, *, indices: Sequence[int]) -> Tensor:
             runs[-1].append(index)
         else:
             runs.append([index])
-    return concat([narrow(x, 1, run[0], len(run)) for run in runs], 1)
+    return concat([narrow(x, x.rank - 1, run[0], len(run)) for run in runs], x.rank - 1)
 
 
 @own_operator("IfLess")

@@ -49,7 +49,7 @@ class Network:
     labels: tuple[str, ...] = ()
     """The classes or targets that its results stand for, in order. A weights file with others is refused."""
     format_1_nodes: list[onnx.NodeProto] | None = None
-    """Those by which a weights file of format 1 knows the model, if a reader has since added some."""
+    """Those by which a weights file of format 1 knows the model, if a reader has since changed them."""
 
     @property
     def given(self) -> set[str]:

@@ -63,13 +63,20 @@ def _if_less(a: Array, b: Array, yes: Array, no: Array) -> Array:
     return np.where(a < b, yes, no)
 
 
+def _cast(x: Array, *, to: int, mode: bytes = b"") -> Array:
+    if mode == b"keep":
+        return x
+    nearest = x.astype(np.float32)
+    return np.where(nearest < x, np.nextafter(nearest, np.float32(np.inf)), nearest) if x.dtype == "f8" else nearest
+
+
 def _columns(x: Array, *, indices: Sequence[int]) -> Array:
-    return x[:, indices]
+    return x[..., indices]
 
 
 OWN_OPERATORS: dict[str, Callable[..., Array]] = {
     "BestColumn": _best_column,
-    "Cast": lambda x, to: x,
+    "Cast": _cast,
     "Columns": _columns,
     "CopySign": np.copysign,
     "Expm1": np.expm1,

@@ -21,7 +21,8 @@ def signature(network: Network) -> str:
     # A forest may be retrained to any size.
     for name, forest in network.forests.items():
         identities[name] = ["forest", name, forest.base.dtype.name, forest.base.size, network.feature_names]
-    structure = [network.opset, *_describe(network.nodes, network.outputs, identities, "node")]
+    nodes = network.format_1_nodes or network.nodes
+    structure = [network.opset, *_describe(nodes, network.outputs, identities, "node")]
     for key, function in sorted(network.functions.items()):
         given: dict[str, Any] = {name: ["input", number] for number, name in enumerate(function.input)}
         defaults = {attribute.name: attribute_text(attribute) for attribute in function.attribute_proto}

@@ -9,7 +9,7 @@ import onnx
 
 from sofiegen.errors import ModelError, located
 from sofiegen.readers.builder import Builder
-from sofiegen.readers.network import Network, all_nodes, describe_node
+from sofiegen.readers.network import OWN_DOMAIN, Network, all_nodes, describe_node
 from sofiegen.readers.onnx_ml import ensembles, linear, transforms
 from sofiegen.readers.onnx_ml.attributes import Attributes, check_form, malformed
 from sofiegen.readers.onnx_ml.expansion import Expansion
@@ -52,6 +52,7 @@ def expand(network: Network, version: int) -> Network:
     return replace(
         network,
         nodes=builder.nodes,
+        format_1_nodes=list(map(_without_mode, builder.nodes)) if seen else None,
         stored=network.stored | builder.stored,
         forests=network.forests | builder.forests,
         notes=tuple(notes),
@@ -88,15 +89,26 @@ def _labels(node: onnx.NodeProto) -> list[str]:
 def _is_supported(node: onnx.NodeProto, network: Network) -> bool:
     if node.domain != "ai.onnx.ml" or node.op_type not in _OPERATORS:
         return False
-    if node.op_type != "ArrayFeatureExtractor":
-        return True
-    # Only the choice of a forest's or a layer's columns is rewritten, so that `verify` can trace its inputs back.
-    source, *indices = node.input
-    types = {value.name: value.type.tensor_type.elem_type for value in network.inputs}
-    is_float32 = types.get(source, onnx.TensorProto.FLOAT) == onnx.TensorProto.FLOAT
-    if source in network.stored:
-        is_float32 = network.stored[source].dtype == np.float32
-    return is_float32 and all(name in network.stored for name in indices)
+    return node.op_type != "ArrayFeatureExtractor" or all(name in network.stored for name in node.input[1:])
+
+
+def _input_mode(node: onnx.NodeProto, network: Network) -> str | None:
+    """See the operator Cast in ops/forest.py."""
+    if node.op_type in ("ArrayFeatureExtractor", "ZipMap"):
+        return "keep"
+    # Only then, because a retraining may bring other branch modes, and the nodes should stay the same.
+    takes_doubles = any(value.type.tensor_type.elem_type == onnx.TensorProto.DOUBLE for value in network.inputs)
+    if takes_doubles and node.op_type in ("TreeEnsembleClassifier", "TreeEnsembleRegressor"):
+        attributes = Attributes(node)
+        is_at_most = set(attributes.strings("nodes_modes")) <= {b"BRANCH_LEQ", b"BRANCH_GT", b"LEAF"}
+        return "up" if is_at_most and attributes.floats("nodes_values").size else None
+    return None
+
+
+def _without_mode(node: onnx.NodeProto) -> onnx.NodeProto:
+    if (node.domain, node.op_type) != (OWN_DOMAIN, "Cast"):
+        return node
+    return onnx.helper.make_node("Cast", node.input, node.output, domain=OWN_DOMAIN, to=onnx.TensorProto.FLOAT)
 
 
 def _replace_node(node: onnx.NodeProto, stem: str, builder: Builder, network: Network) -> list[str]:
@@ -105,8 +117,8 @@ def _replace_node(node: onnx.NodeProto, stem: str, builder: Builder, network: Ne
     if len(node.input) != inputs or not all(node.input):
         raise malformed(f"it has the inputs {list(node.input)}, and takes {inputs}")
     first = len(builder.nodes)
-    # This changes nothing, but refuses an input of any other type.
-    x = builder.node("Cast", node.input[0], name=f"{stem}_input", to=onnx.TensorProto.FLOAT)
+    mode = _input_mode(node, network)
+    x = builder.node("Cast", node.input[0], name=f"{stem}_input", to=onnx.TensorProto.FLOAT, mode=mode)
     expansion = Expansion(builder, stem, x, [network.stored[name] for name in node.input[1:]], Attributes(node))
     with np.errstate(invalid="ignore"):  # Thresholds and weights may be infinite or NaN.
         results = _OPERATORS[node.op_type](expansion)
