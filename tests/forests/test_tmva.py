@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import sofiegen
+from support.exceptions import run_with_exceptions
 from sofiegen.readers import tmva
 from support.tmva_files import DATA, category_file, forest, leaf, split, trained, trained_text, weight_file
 
@@ -63,6 +64,14 @@ def test_values_at_a_cut(check, cut, values, goes_right, sense):
 def test_a_classifier_gives_minus_999_for_nan_in_any_variable(check):
     rows = [[NAN, 0], [0, NAN], [INF, -INF]]
     check(weight_file(forest(split(0, 0, leaf(0), leaf(1)))), rows, [-999, -999, np.tanh(1)])
+
+
+@pytest.mark.parametrize("name", ["tmva_grad", pytest.param("tmva_preselection", marks=pytest.mark.ci)])
+def test_nan_raises_no_floating_point_exception(name):
+    x = np.load(f"{trained(name)}.ref.npz")["0/in/x"]
+    x[::3, 1] = NAN
+    outputs, raised = run_with_exceptions(sofiegen.compile(trained(name), weights="file"), x)
+    assert not raised and (outputs["y"][::3] == -999).all()
 
 
 def test_single_leaves_and_uneven_depths(check):

@@ -112,9 +112,14 @@ def columns(x: Tensor, *, indices: Sequence[int]) -> Tensor:
     return concat([narrow(x, x.rank - 1, run[0], len(run)) for run in runs], x.rank - 1)
 
 
+def _nan_as(x: Tensor, value: float) -> Tensor:
+    """A missing value must not reach an ordering comparison, which would raise a floating-point exception."""
+    return where(equal(x, x), x, value)
+
+
 @own_operator("IfLess")
 def if_less(a: Tensor, b: Tensor, yes: Tensor, no: Tensor) -> Tensor:
-    return choose(Function.LESS, a, b, yes, no)
+    return choose(Function.LESS, _nan_as(a, math.inf), _nan_as(b, -math.inf), yes, no)
 
 
 @own_operator("IfEqual")
@@ -130,7 +135,7 @@ def row_sum(x: Tensor) -> Tensor:
 @own_operator("RowMax")
 def row_max(x: Tensor) -> Tensor:
     """NaN if any element is."""
-    return reduce(Reduction.MAX, x, -1)
+    return reduce(Reduction.MAX, _nan_as(x, 0), -1) + reduce(Reduction.SUM, where(equal(x, x), 0, x), -1)
 
 
 @own_operator("BestColumn")
