@@ -37,9 +37,11 @@ class GapsWithCuts {
  public:
   template <class Sum>
   [[gnu::cold]] void build(const ForestNodes<Sum>& nodes) {
-    // A linear leaf reads every digit, and a file of format 1 leaves out the categories that no float equals.
-    all_count_ = nodes.term_starts.size() || (nodes.on_doubles == OnDoubles::unknown && nodes.has_special_nodes());
-    if (nodes.on_doubles == OnDoubles::rounds || all_count_) return;
+    if (nodes.on_doubles == OnDoubles::rounds) return;
+    needs_every_digit_.resize(nodes.feature_count);
+    for (size_t term = 0; term < nodes.term_features.size(); ++term) {
+      if (nodes.term_features[term] >= 0) needs_every_digit_[static_cast<size_t>(nodes.term_features[term])] = true;
+    }
     for (size_t split = 0; split < nodes.split_count(); ++split) {
       const auto feature = static_cast<size_t>(nodes.features[split]);
       gaps_.push_back(gap(feature, key_of(nodes.thresholds[split])));
@@ -48,6 +50,9 @@ class GapsWithCuts {
         const float* const interval = nodes.intervals + 2 * static_cast<size_t>(i);
         gaps_.push_back(gap(feature, std::int64_t{key_of(interval[0])} - 1));
         gaps_.push_back(gap(feature, key_of(interval[1])));
+        // From a set of single values, a file of format 1 leaves out those that no float equals.
+        needs_every_digit_[feature] |=
+            nodes.on_doubles == OnDoubles::unknown && key_of(interval[0]) >= key_of(interval[1]);
       }
     }
     sort_distinct(gaps_);
@@ -67,7 +72,7 @@ class GapsWithCuts {
         if (magnitude != 0 && magnitude < double_key_of_infinity) return true;
       } else if (magnitude % (std::int64_t{1} << extra_digits) != 0) {
         const std::int64_t towards_zero = ((magnitude - least_normal) >> extra_digits) + (1 << 23);
-        if (all_count_ || contains(gap(feature, towards_zero ^ (bits >> 63)))) return true;
+        if (needs_every_digit_[feature] || contains(gap(feature, towards_zero ^ (bits >> 63)))) return true;
       }
     }
     return false;
@@ -88,9 +93,9 @@ class GapsWithCuts {
            std::bsearch(&wanted, gaps_.data(), gaps_.size(), sizeof(Gap), compare_integers);
   }
 
-  bool all_count_ = false;
-  std::vector<Gap> gaps_;              // sorted
-  std::vector<std::uint64_t> filter_;  // A bit for each hash, of which one in 64 at most is set.
+  std::vector<std::uint8_t> needs_every_digit_;  // for each feature
+  std::vector<Gap> gaps_;                        // sorted
+  std::vector<std::uint64_t> filter_;            // A bit for each hash, of which one in 64 at most is set.
   int shift_ = 64 - 6;
 };
 

@@ -86,6 +86,13 @@ def test_feature_names_threads_and_a_weights_file_of_each_format(tmp_path):
         assert output == "x0 x1 x2 x3 ========"
 
 
+def test_onnx_trees_that_declare_doubles_are_refused_and_not_rounded(tmp_path):
+    model = stump()
+    model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.DOUBLE
+    with pytest.raises(sofiegen.ModelError, match=r"holds float64.*the trainer's own model"):
+        sofiegen.generate(model, tmp_path)
+
+
 @pytest.mark.parametrize(
     ("compiler", "flags"),
     [

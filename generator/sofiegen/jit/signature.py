@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from sofiegen.training import Training
@@ -25,7 +25,8 @@ class Signature:
     @staticmethod
     def from_dict(fields: dict[str, Any]) -> Signature:
         """The inverse of `asdict`."""
-        return Signature(**fields | {"training": fields["training"] and Training(**fields["training"])})
+        training = fields["training"]
+        return replace(Signature(**fields), training=training and Training(**training))
 
     @staticmethod
     def of(interface: Interface) -> Signature:

@@ -52,7 +52,10 @@ def as_float32(x: Tensor, *, to: int, mode: bytes = b"") -> Tensor:
     if mode == b"up" and x.dtype == FLOAT64:
         return _rounded_up(x)
     if x.dtype != FLOAT32:
-        raise ModelError(f"its input {x.name!r} holds {x.dtype}, and only float32 is supported. Export it in float32.")
+        raise ModelError(
+            f"its input {x.name!r} holds {x.dtype}, and only float32 is supported. "
+            "Export it in float32 or, for doubles, give the trainer's own model in place of this file."
+        )
     return x
 
 
