@@ -32,7 +32,8 @@ def compile(source: Any, **flags: Unpack[Flags]) -> CompiledModel:
         return _translate_and_build(source, options)
 
     with located(place):
-        options = Options(**flags, keeps_outputs_sized=False)
+        settings: dict[str, Any] = {"keeps_outputs_sized": False, **flags}
+        options = Options(**settings)
         identity = _file_identity(source) if is_path else _proto_identity(source)
         if identity and all(path.stat().st_ctime_ns < IMPORTED_AT for path in _sources()):
             key = [place, identity, _settings(options), _generator(), _compiler_if_any(options.backend)]
