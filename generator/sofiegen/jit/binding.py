@@ -80,7 +80,8 @@ def write_binding(interface: Interface, included: str, *, header_only: bool = Fa
 def _run(interface: Interface) -> str:
     """`tensors` holds the inputs, then the outputs."""
     values = {size: f"sizes[{number}]" for number, size in enumerate(interface.sizes)}
-    before, after = [], []
+    before: list[str] = []
+    after: list[str] = []
     for number, tensor in enumerate(interface.inputs + interface.outputs):
         values[tensor] = f"static_cast<{tensor.type}>(tensors[{number}])"
         if tensor.type.endswith("&"):

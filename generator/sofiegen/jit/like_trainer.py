@@ -59,7 +59,7 @@ def _codes(name: Any, column: Any, categories: list[Any], training: Training) ->
     """Those from training, as the column's own depend on which categories it happens to have."""
     code_of = {category: code for code, category in enumerate(categories)}
     values, positions = _values_and_positions(column)
-    codes = np.array([code_of.get(value, math.nan) for value in values], np.float32)[positions]
+    codes: NDArray[Any] = np.array([code_of.get(value, math.nan) for value in values], np.float32)[positions]
     if training.trainer == "XGBoost":  # For LightGBM, an unseen category is a missing one.
         for value in (values[position] for position in np.unique(positions[np.isnan(codes)])):
             if value is not None and value == value:
