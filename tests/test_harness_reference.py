@@ -188,6 +188,11 @@ NARROW_MODELS = {
     "least length": lambda b: convolved(b, b.input("x", ["N", 1, "L"])),
     "least sum of batches": pooled_hits,
     "multiple": lambda b: b.Reshape(b.input("x", ["N"]), [-1, 12]),
+    "multiple above a least size": lambda b: b.Concat(
+        b.TopK(b.input("x", ["N"]), [25], extra_outputs=["order"]),
+        b.ReduceSum(b.Reshape("x", [-1, 12]), [1], keepdims=0),
+        axis=0,
+    ),
     "fixed product": lambda b: b.MatMul(b.Flatten(b.input("x", ["N", "H", "W"])), b.weight(28 * 28, 2)),
     "greatest length": positions_in_a_table,
     "scaled index": lambda b: b.Gather(b.input("x", ["N"]), b.Mul(b.input("i", ["E"], TensorProto.INT64), 100)),

@@ -32,7 +32,7 @@ def test_lists_doubles_and_strided_arrays(compiled):
         ({"x": (2, 2)}, r"inputs are \['x', 'y'\], but \['x'\]"),
         ({"x": (2, 3), "y": (2, 2)}, r"input 'x' has shape \[2, 3\], but the model takes \[N, 2\]"),
         ({"x": (2,), "y": (2, 2)}, r"input 'x' has shape \[2\]"),
-        ({"x": (2, 2), "y": (4, 2)}, "Add node 'join' needs input 'y' to have a size such as 2 on axis 0"),
+        ({"x": (2, 2), "y": (4, 2)}, "Add node 'join' needs input 'y' to have at most 2 on axis 0"),
         ({"x": (3, 2), "y": (3, 2)}, "Reshape node .* input 'x' to have a size such as 2 or 4 on axis 0"),
     ],
 )

@@ -12,8 +12,9 @@ constexpr int interface_version = 4;
 // Either side may be negative.
 constexpr bool exceeds(size_t a, size_t b) { return static_cast<std::ptrdiff_t>(a) > static_cast<std::ptrdiff_t>(b); }
 
-[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_data(const char* need, size_t wanted, size_t found) {
-  raise<std::invalid_argument>({need, Decimal(wanted), ", but the data gives ", Decimal(found), "."});
+[[noreturn, gnu::cold, gnu::noinline]] inline void refuse_data(const char* need, size_t wanted, const char* source,
+                                                               size_t found) {
+  raise<std::invalid_argument>({need, Decimal(wanted), ", but ", source, " gives ", Decimal(found), "."});
 }
 
 // A size that the model's data gives.

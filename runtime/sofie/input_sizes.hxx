@@ -17,7 +17,6 @@ struct InputAxis {
 struct Unmet {
   size_t number;  // from 1, or 0 if they meet all
   const char* place;
-  bool is_bound;
   std::uint64_t involved;  // a bit for each size
   size_t sides[2];
 };
@@ -25,34 +24,49 @@ struct Unmet {
 // It starts at the need with number `from`.
 using FirstUnmet = Unmet (*)(const size_t* sizes, size_t from);
 
-// The nearest values of one size that fit, on either side of the given one.
-struct Fitting {
-  static constexpr size_t none = ~size_t{0};
-  size_t below = none, above = none;
-  bool has_others = false;
+// Tries other values for one size. A value fits if it meets the needs from number `from` to number `to`.
+struct Trial {
+  FirstUnmet first_unmet;
+  size_t* sizes;
+  size_t which, from, to;
 
-  bool any() const { return below != none || above != none; }
-};
-
-// A value fits if it meets the needs from number `from` to number `to`.
-[[gnu::cold]] inline Fitting fitting(FirstUnmet first_unmet, size_t* sizes, size_t which, size_t from, size_t to) {
-  constexpr size_t reach = 4096;
-  const size_t given = sizes[which];
-  const Unmet unmet = first_unmet(sizes, from);
-  Fitting found;
-  for (size_t centre : {given, size_t{0}, unmet.sides[0], unmet.sides[1]}) {
-    for (size_t value = centre < reach ? 0 : centre - reach; value < centre + reach; ++value) {
-      sizes[which] = value;
-      const size_t number = first_unmet(sizes, from).number;
-      size_t& nearest = value < given ? found.below : found.above;
-      if ((number != 0 && number <= to) || value == nearest) continue;
-      found.has_others |= nearest != Fitting::none;
-      if (nearest == Fitting::none || (value < given ? value > nearest : value < nearest)) nearest = value;
-    }
+  bool fits(size_t value) const {
+    const size_t given = sizes[which];
+    sizes[which] = value;
+    const size_t number = first_unmet(sizes, from).number;
+    sizes[which] = given;
+    return number == 0 || number > to;
   }
-  sizes[which] = given;
-  return found;
-}
+
+  bool all_fit(size_t first, size_t end) const {
+    while (first < end && fits(first)) ++first;
+    return first >= end;
+  }
+
+  // The nearest values that fit on either side of the given one, in words. Empty if none is found.
+  std::string advice() const {
+    constexpr size_t reach = 4096, none = ~size_t{0};
+    const size_t given = sizes[which];
+    const Unmet unmet = first_unmet(sizes, from);
+    size_t below = none, above = none;
+    bool has_others = false;
+    for (size_t centre : {given, size_t{0}, unmet.sides[0], unmet.sides[1]}) {
+      for (size_t value = centre < reach ? 0 : centre - reach; value < centre + reach; ++value) {
+        size_t& nearest = value < given ? below : above;
+        if (value == nearest || !fits(value)) continue;
+        has_others |= nearest != none;
+        if (nearest == none || (value < given ? value > nearest : value < nearest)) nearest = value;
+      }
+    }
+    std::string words = has_others ? "a size such as " : "";
+    if (has_others && below == none && all_fit(above, above + reach)) words = "at least ";
+    if (has_others && above == none && all_fit(below < reach ? 1 : below - reach, below)) words = "at most ";
+    if (below != none) words += Decimal(below);
+    if (below != none && above != none) words += " or ";
+    if (above != none) words += Decimal(above);
+    return words;
+  }
+};
 
 [[noreturn, gnu::cold, gnu::noinline]] inline void refuse_sizes(const char* model, const InputAxis* axes, size_t* sizes,
                                                                 size_t count, FirstUnmet first_unmet) {
@@ -60,21 +74,14 @@ struct Fitting {
   const auto is_involved = [&](size_t size) { return size < 64 && (unmet.involved >> size & 1) != 0; };
   // The last input that can put it right is at fault. A size that the whole model takes saves a second refusal.
   size_t blamed = count - 1;
-  Fitting found;
-  const size_t spans[][2] = {{1, Fitting::none}, {unmet.number, unmet.number}};
+  std::string wanted;
+  const size_t spans[][2] = {{1, ~size_t{0}}, {unmet.number, unmet.number}};
   for (const auto& span : spans) {
-    for (size_t size = count; size-- != 0 && !found.any();) {
-      if (is_involved(size)) found = fitting(first_unmet, sizes, blamed = size, span[0], span[1]);
+    for (size_t size = count; size-- != 0 && wanted.empty();) {
+      if (is_involved(size)) wanted = Trial{first_unmet, sizes, blamed = size, span[0], span[1]}.advice();
     }
   }
-
-  const bool has_both = found.below != Fitting::none && found.above != Fitting::none;
-  std::string wanted = found.any() ? "" : "another size";
-  if (found.has_others)
-    wanted = has_both || !unmet.is_bound ? "a size such as " : found.below == Fitting::none ? "at least " : "at most ";
-  if (found.below != Fitting::none) wanted += Decimal(found.below);
-  if (has_both) wanted += " or ";
-  if (found.above != Fitting::none) wanted += Decimal(found.above);
+  if (wanted.empty()) wanted = "another size";
 
   std::string others;
   for (size_t size = 0; size != count; ++size) {

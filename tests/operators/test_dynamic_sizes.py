@@ -112,6 +112,7 @@ def test_sizes_that_another_node_needs_equal_are_compiled_once(sizes):
     assert program_of(two_inputs(*sizes, join)).fallbacks == []
 
 
+@pytest.mark.ci
 def test_sizes_from_data_and_in_loops_broadcast():
     model = parsed("""g (float[N] x, float[N] y, float[M] z) => (float[?] sum, float[N] last) {
         zero = Constant<value_float = 0.0>()
@@ -129,10 +130,13 @@ def test_sizes_from_data_and_in_loops_broadcast():
     rows = np.array([[1, 2, 3], [-1, 5, -1], [-1, -1, -1]], "f")
     pairs = [(0, 0), (0, 1), (1, 0), (2, 1)]
     check(model, [{"x": rows[a], "y": rows[b], "z": rows[0, :m] + 1} for a, b in pairs for m in (1, 3)])
-    with pytest.raises(ValueError, match=r"Add node for 'sum' needs a size that broadcasts with ., but the data gives"):
+    with pytest.raises(
+        ValueError, match=r"Add node for 'sum' needs a size that broadcasts with ., but the data in input"
+    ):
         sofiegen.compile(model).run({"x": rows[0], "y": rows[0] - 1, "z": rows[0]})
 
 
+@pytest.mark.ci
 def test_a_shape_from_data_stretches_an_input_unless_the_caller_sizes_the_output():
     b = Builder()
     model = b.model(b.Expand(b.input("x", ["N", 3]), b.input("shape", [2], TensorProto.INT64)))
@@ -140,6 +144,7 @@ def test_a_shape_from_data_stretches_an_input_unless_the_caller_sizes_the_output
     assert translate(model, Options(), "model.hxx", "").interface.grows == [False]
 
 
+@pytest.mark.all
 def test_a_dynamic_zero_in_reshape_copies_the_axis():
     b = Builder()
     x, like = b.input("x", ["N", 6]), b.input("like", ["M"])
@@ -171,6 +176,16 @@ def test_a_squeeze_that_only_one_rank_can_follow():
         sofiegen.compile(model).run(random_inputs(model, N=1, L=2))
 
 
+def test_a_dense_layer_after_a_squeeze_leaves_one_rank():
+    model = parsed(f"""g (float[N, 3, L] x, float[3, 2] w) => (float[] y) {{
+        {SQUEEZE.format(axis=-1)}
+        y = Gemm(squeezed, w)
+    }}""")
+    program = program_of(model)
+    assert program.fallbacks == [] and program.graph.outputs["y"].rank == 2
+
+
+@pytest.mark.ci
 def test_sizes_decide_the_ranks_of_outputs():
     model = parsed(f"""g (float[N, 3, L] x) => (float[] sums, float[] least) {{
         {SQUEEZE.format(axis=0)}
@@ -180,6 +195,7 @@ def test_sizes_decide_the_ranks_of_outputs():
     check(model, [random_inputs(model, N=n, L=length) for n, length in itertools.product((1, 4), (1, 2))])
 
 
+@pytest.mark.all
 def test_data_decides_the_rank_of_an_output():
     model = parsed(f"""g (float[N, 2] rows, bool[N] keep) => (float[] y) {{
         x = Compress<axis = 0>(rows, keep)
@@ -195,7 +211,7 @@ def unnamed(spelling):
     return b.model(b.Concat(b.ReduceSum(x, [1], keepdims=0), y, axis=0))
 
 
-@pytest.mark.parametrize("spelling", ["?", "", "None", "-1", None, -1])
+@pytest.mark.parametrize("spelling", [pytest.param("?", marks=pytest.mark.ci), "", "None", "-1", None, -1])
 def test_a_placeholder_names_no_size(spelling):
     model, inputs = unnamed(spelling), arrays(x=(2, 5, 2), y=(3, 2))
     graph = translate(model, Options(), "model.hxx", "").interface.graph
@@ -205,6 +221,7 @@ def test_a_placeholder_names_no_size(spelling):
         assert translate(model, Options(dim={"?": 2}), "model.hxx", "").interface.sizes == []
 
 
+@pytest.mark.all
 def test_unnamed_leading_axes_need_not_be_able_to_agree():
     b = Builder()
     edges, counts = b.input("edges", [None]), b.input("counts", [None])
@@ -228,6 +245,7 @@ int main() {
 """
 
 
+@pytest.mark.ci
 def test_equal_unnamed_sizes_can_be_given_once(tmp_path):
     sofiegen.generate(unnamed("?"), tmp_path, name="net")
     (tmp_path / "user.cxx").write_text(USER)
@@ -235,6 +253,7 @@ def test_equal_unnamed_sizes_can_be_given_once(tmp_path):
     run("./user", cwd=tmp_path)
 
 
+@pytest.mark.all
 def test_one_name_for_two_lengths_is_refused_with_the_flag_that_parts_them():
     model = parsed("g (float[N, L] a, float[N, L] b) => (float[] y) { y = Concat<axis = 1>(a, b) }")
     inputs = arrays(a=(2, 5), b=(2, 3))
@@ -243,6 +262,7 @@ def test_one_name_for_two_lengths_is_refused_with_the_flag_that_parts_them():
     check(model, [inputs], shape={"b": ["N", "b_1"]})
 
 
+@pytest.mark.ci
 def test_a_refused_size_comes_with_the_input_and_a_size_that_fits():
     b = Builder()
     image = b.input("image", [1, 1, "H"])

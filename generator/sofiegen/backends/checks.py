@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from sofiegen.backends.cpp import block, indent, string
 from sofiegen.backends.interface import Interface
-from sofiegen.ir.graph import Graph
+from sofiegen.ir.graph import Graph, in_order
+from sofiegen.ir.primitives import Input, Measure
 from sofiegen.ir.recording import Need, is_given
 from sofiegen.ir.size import Size, Symbolic, symbols_in
 
@@ -18,7 +19,7 @@ class Checks:
         self._checked: set[Size] = set()
         tensors = [*graph.inputs.values(), *graph.tensors()]
         self._sizes = dict.fromkeys(size for tensor in tensors for size in (*tensor.shape, tensor.count))
-        self._needs = dict(graph.checks)
+        self._needs, self._measures = dict(graph.checks), graph.measures
 
     def inside(self, body: Graph) -> "Checks":
         """Those of a loop."""
@@ -54,7 +55,7 @@ class Checks:
         for number, (need, place) in enumerate(needs.items(), 1):
             involved = sum(1 << sizes.index(size) for size in need.symbols if sizes.index(size) < 64)
             sides = ", ".join(f"std::size_t({interface.size(side)})" for side in (need.first, need.second))
-            unmet = f"{number}, {string(place)}, {str(need.relation == 'at_most').lower()}, {involved}u, {{{sides}}}"
+            unmet = f"{number}, {string(place)}, {involved}u, {{{sides}}}"
             tests.append(f"if (from <= {number} && ({violation(need, interface)})) return {{{unmet}}};")
         axes = ", ".join(f"{{{', '.join(map(string, self._axis(size)))}}}" for size in sizes)
         parameters, values = "const std::size_t* sizes, std::size_t from", ", ".join(map(interface.size, sizes))
@@ -76,8 +77,19 @@ class Checks:
             "one_or_equal": "that broadcasts with",
         }
         text = string(f"{self._interface.namespace}: {place} needs a size {words[need.relation]} ")
-        arguments = ", ".join([text, *map(self._interface.size, (wanted, found))])
+        arguments = ", ".join(
+            [text, self._interface.size(wanted), string(self._data(found)), self._interface.size(found)]
+        )
         return f"if ({violation(need, self._interface)}) rt::refuse_data({arguments});"
+
+    def _data(self, size: Size) -> str:
+        """The inputs whose values a size comes from."""
+        measures = [
+            x for x in self._measures if isinstance(x.primitive, Measure) and x.primitive.size in symbols_in(size)
+        ]
+        sources = {x.name for x in in_order(measures) if isinstance(x.primitive, Input)}
+        names = [f"input {name!r}" for name in self._interface.graph.inputs if name in sources]
+        return f"the data in {' and '.join(names)}" if names else "the data"
 
     def _in_order(self, sizes: Iterable[Size]) -> list[Size]:
         wanted = set(sizes)
@@ -91,7 +103,7 @@ class Checks:
 
     def _sources(self, size: Size) -> str:
         axes = [f"{axis} of {name}" for name, axis in map(self._axis, self._in_order(symbols_in(size)))]
-        return " and ".join(axes + ["the data"] * (not is_given(size)))
+        return " and ".join(axes + [self._data(size)] * (not is_given(size)))
 
 
 def violation(need: Need, interface: Interface) -> str:

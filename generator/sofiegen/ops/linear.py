@@ -2,6 +2,7 @@
 
 from sofiegen.errors import ModelError
 from sofiegen.ir.build import matmul
+from sofiegen.ir.recording import current
 from sofiegen.ir.size import show
 from sofiegen.ir.tensor import Tensor
 from sofiegen.ir.views import broadcast_to, transpose
@@ -32,6 +33,8 @@ def gemm(
 ) -> Tensor:
     if b.rank != 2:
         raise ModelError(f"its second input has shape {show(b.shape)} and is not a matrix. Use MatMul.")
+    if a.rank != 2 and current().decided:  # SOFIE takes a stack of matrices, but no exporter's squeeze leads to one.
+        raise ModelError(f"its first input has shape {show(a.shape)} and is not a matrix. Use MatMul.")
     product = matmul(_swap_last_axes(a) if transA else a, _swap_last_axes(b) if transB else b)
     if c is None or beta == 0.0:
         return _scaled(product, alpha)

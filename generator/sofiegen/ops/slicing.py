@@ -9,7 +9,18 @@ from sofiegen.ir.broadcasting import broadcast, common_extent
 from sofiegen.ir.build import abridged, measure
 from sofiegen.ir.expression import Function
 from sofiegen.ir.recording import require_at_most, require_equal, require_one_or_equal
-from sofiegen.ir.size import Size, Symbolic, ceil_quotient, cropped, excess, larger, never_negative, show, smaller
+from sofiegen.ir.size import (
+    MOST_ELEMENTS,
+    Size,
+    Symbolic,
+    ceil_quotient,
+    cropped,
+    excess,
+    larger,
+    never_negative,
+    show,
+    smaller,
+)
 from sofiegen.ir.tensor import Tensor, apply, where
 from sofiegen.ir.views import broadcast_to, checked_axis, narrow, reshape
 from sofiegen.ops.registry import operator
@@ -19,7 +30,7 @@ _Bound: TypeAlias = Size | Tensor
 """A tensor if it depends on data."""
 
 _FAR = 2**31 - 1
-"""On a dynamic axis, a bound this far out is an exporter's way to say "to the end"."""
+"""On a dynamic axis, a bound at the end of int32 is an exporter's way to say "to the end"."""
 
 
 @operator("Slice")
@@ -78,7 +89,7 @@ def _from_front(bound: _Bound, extent: Size) -> Size:
         counted = where(bound < 0, bound + extent, apply(Function.MINIMUM, bound, extent))
         return measure(apply(Function.RELU, counted + 1)) - 1
     if isinstance(bound, int):
-        if abs(bound) >= _FAR and isinstance(extent, Symbolic):
+        if (abs(bound) in (_FAR, _FAR + 1) or abs(bound) >= MOST_ELEMENTS) and isinstance(extent, Symbolic):
             return extent if bound > 0 else -1
         return bound + extent if bound < 0 else bound
     if bound == extent or never_negative(bound):

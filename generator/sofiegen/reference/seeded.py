@@ -52,6 +52,7 @@ _SCALES = (
     _Scale(1, 3, 2, 3),
     _Scale(32, 67, 32, 64),
     _Scale(256, 256, 256, 256),
+    _Scale(1, 2003, 1, 1),
 )
 """The usual sizes, then those to try if the reference fails on them."""
 

@@ -109,11 +109,13 @@ def _candidates(graph: Graph, batch: int, length: int, batches_differ: bool) -> 
 
 
 def _repaired(needs: list[Need], sizes: Sizes) -> Sizes | None:
-    """Each need in turn is met by the nearest sizes. Later ones may undo that, so it takes a few rounds."""
+    """Each need in turn is met by the nearest sizes. If all of those undo an earlier one, it takes another round."""
     for _ in range(_ROUNDS):
-        for need in needs:
-            found = next((each for each in _nearby(need, sizes) if _holds(need, each)), None)
-            if found is None:
+        for number, need in enumerate(needs):
+            if _holds(need, sizes):
+                continue
+            keeping = (each for each in _meeting(need, sizes) if _all_hold(needs[:number], each))
+            if (found := next(keeping, None) or next(_meeting(need, sizes), None)) is None:
                 return None
             sizes = found
         if _all_hold(needs, sizes):
@@ -121,8 +123,11 @@ def _repaired(needs: list[Need], sizes: Sizes) -> Sizes | None:
     return None
 
 
+def _meeting(need: Need, sizes: Sizes) -> Iterator[Sizes]:
+    return (each for each in _nearby(need, sizes) if _holds(need, each))
+
+
 def _nearby(need: Need, sizes: Sizes) -> Iterator[Sizes]:
-    yield sizes
     # Where one side is a plain size, the other side says what it must be.
     for plain, other in ((need.second, need.first), (need.first, need.second)):
         if plain in sizes:
