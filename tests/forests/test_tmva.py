@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import sofiegen
-from support.exceptions import run_with_exceptions
 from sofiegen.readers import tmva
+from support.exceptions import run_with_exceptions
 from support.tmva_files import DATA, category_file, forest, leaf, split, trained, trained_text, weight_file
 
 TRAINED = sorted(path.name.split(".")[0].removeprefix("tmva_") for path in DATA.glob("*.xml.gz"))
@@ -66,7 +66,7 @@ def test_a_classifier_gives_minus_999_for_nan_in_any_variable(check):
     check(weight_file(forest(split(0, 0, leaf(0), leaf(1)))), rows, [-999, -999, np.tanh(1)])
 
 
-@pytest.mark.parametrize("name", ["tmva_grad", pytest.param("tmva_preselection", marks=pytest.mark.ci)])
+@pytest.mark.parametrize("name", ["grad", pytest.param("preselection", marks=pytest.mark.ci)])
 def test_nan_raises_no_floating_point_exception(name):
     x = np.load(f"{trained(name)}.ref.npz")["0/in/x"]
     x[::3, 1] = NAN
