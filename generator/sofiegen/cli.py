@@ -1,7 +1,9 @@
 """The `sofiegen` command."""
 
 import argparse
+import errno
 import importlib
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -19,6 +21,8 @@ _COMMANDS = (
     ("test-source", "write a C++ program that checks the compiled model", flags.add_test_flags),
     ("benchmark-source", "write a C++ program that times the compiled model", flags.add_program_flags),
 )
+_NO_MEMORY = re.compile("bad_alloc|alloc failed|Failed to allocate|failed to map segment|can't start new thread")
+"""As C++, Protobuf, ONNX Runtime, the dynamic loader and Python's threads put it."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,18 +33,38 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         outcome = _run(arguments)
         print("".join(f"{printable(line)}\n" for line in outcome.lines), end="", flush=True)
-    except ModelError as error:
-        return _failure([f"sofiegen: {error}"])
-    except BuildError as error:
-        return _failure(f"sofiegen: {arguments.model}: {error}".splitlines())
+        return outcome.status
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
-    except OSError as error:
-        path = error.filename or "the output"
-        return _failure([f"sofiegen: cannot write {path}: {error.strerror}. Check the output path."])
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    return outcome.status
+    except Exception as error:
+        if not _is_out_of_memory(error):
+            return _failure(_explained(error, arguments.model))
+    # Only here has the traceback let go of the model's memory.
+    return _failure([f"sofiegen: {arguments.model}: out of memory. Allow the process more, or use a smaller model."])
+
+
+def _is_out_of_memory(error: BaseException | None) -> bool:
+    """Also if that made some library, or our own code, report another fault."""
+    while error:
+        if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.ENOMEM):
+            return True
+        if not isinstance(error, ModelError | BuildError | OSError) and _NO_MEMORY.search(str(error)):
+            return True
+        error = error.__context__
+    return False
+
+
+def _explained(error: Exception, model: str) -> list[str]:
+    match error:
+        case ModelError():
+            return [f"sofiegen: {error}"]
+        case BuildError():
+            return f"sofiegen: {model}: {error}".splitlines()
+        case OSError():
+            return [f"sofiegen: cannot write {error.filename or 'the output'}: {error.strerror}. Check the output path."]
+    raise error
 
 
 def _parser() -> argparse.ArgumentParser:
