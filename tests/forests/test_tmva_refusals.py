@@ -71,6 +71,9 @@ def test_tiny_files(text, expected):
         ("mlp_tanh", ">tanh<", ">softsign<", "NeuronType='softsign'"),
         ("mlp_tanh", 'NLayers="4"', 'NLayers="5"', "NLayers=5, but holds 4"),
         ("category", 'Variables="x3:x1"', 'Variables="x3:pt"', "category 0: it uses 'pt'"),
+        ("category", 'Variables="x0:x1:x2:x3"', 'Variables="x1:x0:x2:x3"', "category 1: TMVA::Reader gives this"),
+        ("category_subsets", 'Variables="x3:x1"', 'Variables="x3:x2"', "category 0: TMVA::Reader gives this"),
+        ("identity_in_a_chain", 'NTransformations="3"', 'NTransformations="4"', "NTransformations=4, but holds 1"),
         ("category_regression", 'Variables="x0:x1"', 'Variables="x1:x0"', "not the ones that it was trained on"),
     ],
 )

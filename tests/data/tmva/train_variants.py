@@ -48,12 +48,18 @@ MODELS = {
         "BDT", f"{GRAD}:VarTransform=N", "Regression", ["target"], edits=[('="UseOffset"', '="NoOffset"')]
     ),
     "bagging_regression": model("BDT", f"{BDT}:BoostType=Bagging:VarTransform=N,G", "Regression", ["target"]),
+    "identity": model("BDT", f"{GRAD}:VarTransform=I"),
+    "identity_in_a_chain": model("BDT", f"{GRAD}:VarTransform=Ident,D_Signal(x0,x1)+I"),
+    "mlp_stacked_targets": model("MLP", f"{MLP}:VarTransform=N(_V_,_T0_),D,N(_T_)", "Regression", ["target", "u"]),
     "category": category(
         [
             ("abs(x0)<=0.7 && !(u>0.9)", "x3:x1", "BDT", f"{GRAD}:VarTransform=N"),
             ("x0>0.7 || (-x0>0.7 && a!=3 && u<v)", "x0:x1:x2:x3", "BDT", f"{BDT}:BoostType=AdaBoost"),
             ("x0<-0.7 && (a==3 || u>=v)", "x2:u:x0", "MLP", f"{MLP}:NeuronType=tanh"),
         ]
+    ),
+    "category_subsets": category(
+        [("x0<0.1", "x3:x1", "BDT", f"{GRAD}:VarTransform=I,N(x3)"), ("x0>=0.1", "x2:x1:x0", "MLP", MLP)]
     ),
     "category_multiclass": category(
         [("x0<0.1", "x3:x1", "BDT", GRAD), ("x0>=0.1", "x0:x1:x2", "BDT", GRAD)], "Multiclass"

@@ -9,7 +9,7 @@ from sofiegen.readers.tmva.cuts import add_cut
 from sofiegen.readers.tmva.document import damaged
 from sofiegen.readers.tmva.method import Method, Task, Variable, read_sub_method
 from sofiegen.readers.tmva.response import Response, add_response
-from sofiegen.readers.tmva.transforms import pick_columns, transform_elements
+from sofiegen.readers.tmva.transforms import first_transformed, pick_columns, transform_elements
 
 
 def add_categories(builder: Builder, method: Method, x: str) -> Response:
@@ -26,12 +26,8 @@ def add_categories(builder: Builder, method: Method, x: str) -> Response:
         with located(f"category {number}"):
             passes = add_cut(builder, element.string("Cut"), x, [column.expression for column in columns])
             indices = [_position(name, columns) for name in element.string("Variables").split(":") if name] or own
-            if method.task is Task.REGRESSION and indices != list(range(len(indices))):
-                raise ModelError(
-                    "TMVA::Reader gives a regression's category the first variables, not the ones that it was "
-                    "trained on. Train again with the same variables, in the same order, in every category."
-                )
             part = read_sub_method(element, method, tuple(columns[index] for index in indices))
+            _check_arrangement(part, indices)
             response = add_response(builder, part, pick_columns(builder, x, indices, len(columns)))
         y = builder.node("IfEqual", passes, 1, response.y, y, name="chosen")
         margin = builder.node("IfEqual", passes, 1, response.margin, margin, name="chosen_margin")
@@ -39,6 +35,23 @@ def add_categories(builder: Builder, method: Method, x: str) -> Response:
     # TMVA stops the program at an event in two categories, so there is no right number to give.
     y, margin = (builder.node("IfLess", 1, matches, math.nan, value, name="unique") for value in (y, margin))
     return Response(y, margin, pick_columns(builder, x, own, len(columns)))
+
+
+def _check_arrangement(part: Method, indices: list[int]) -> None:
+    """In places the Reader takes a category's variables by their numbers from those of the whole file."""
+    moved = {position for position, index in enumerate(indices) if index != position}
+    if part.task is Task.MULTICLASS:
+        return
+    if part.task is Task.CLASSIFICATION:
+        # An MLP finds the right ones, and so does the first transform, which passes the others on by their numbers.
+        written = first_transformed(part)
+        moved = set() if written is None and part.kind == "MLP" else moved.difference(written or ())
+    if moved:
+        remedy = ", or with VarTransform=N first" * (part.task is Task.CLASSIFICATION)
+        raise ModelError(
+            "TMVA::Reader gives this category the file's first variables, not the ones that it was trained on. "
+            f"Train again with the same variables, in the same order, in every category{remedy}."
+        )
 
 
 def _position(name: str, columns: Sequence[Variable]) -> int:

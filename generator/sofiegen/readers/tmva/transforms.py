@@ -13,6 +13,8 @@ from sofiegen.readers.tmva.document import Element, damaged
 from sofiegen.readers.tmva.gauss import add_gauss
 from sofiegen.readers.tmva.method import Method, Task, Variable
 
+_IDENTITY = ("I", "Id", "Ident", "Identity")
+
 
 class Selection(NamedTuple):
     """What a transform reads or writes: these variables, then these targets."""
@@ -34,6 +36,10 @@ class Scaling(NamedTuple):
         return (1 / (self.high - self.low).astype(np.float64)).astype(np.float32)
 
     @property
+    def neutral(self) -> "Scaling":
+        return self._replace(low=-np.ones_like(self.low), high=np.ones_like(self.high))
+
+    @property
     def extent(self) -> NDArray[np.float32]:
         return np.maximum(np.abs(self.low), np.abs(self.high))
 
@@ -42,11 +48,26 @@ def transform_elements(method: Method) -> list[Element]:
     if method.flag("Normalise", False):
         raise ModelError("the old option Normalise is not supported. Train again with VarTransform=N.")
     sections = method.element.all("Transformations")
-    elements = [element for section in sections for element in section.counted("Transform", "NTransformations")]
+    elements = [element for section in sections for element in section.all("Transform")]
     asked = method.options.get("vartransform", "")
-    if not elements and not re.fullmatch(r"|None|I|Id|Ident|Identity", asked, re.IGNORECASE):
+    # As in `I,N(a,b)+D_Signal`. TMVA counts an identity, but writes nothing for it.
+    names = re.findall(r"(?:^|[+,]) *([^\W_]+)", re.sub(r"\([^()]*\)", "", asked))
+    identities = sum(name in _IDENTITY for name in names)
+    if not elements and any(name.capitalize() not in (*_IDENTITY, "None") for name in names):
         raise damaged(f"it has VarTransform={asked[:40]!r}, but holds no transform")
+    if (declared := sum(section.integer("NTransformations") for section in sections)) - len(elements) not in (
+        0,
+        identities,
+    ):
+        raise damaged(f"it has NTransformations={declared}, but holds {len(elements)} <Transform>")
     return elements
+
+
+def first_transformed(method: Method) -> list[int] | None:
+    """The variables that the first transform writes. None if there is no transform."""
+    for element in transform_elements(method):
+        return _selections(element, method, element.string("Name"))[1].variables
+    return None
 
 
 def add_transforms(builder: Builder, method: Method, x: str) -> tuple[str, list[Scaling]]:
@@ -84,7 +105,11 @@ def add_transforms(builder: Builder, method: Method, x: str) -> tuple[str, list[
 
 
 def undo_on_targets(builder: Builder, scalings: Sequence[Scaling], y: str, targets: int) -> str:
-    for scaling in reversed(scalings):
+    """TMVA::Reader undoes each on the method's own answer and keeps the last result, so only the first counts.
+
+    The others stay as steps that change nothing, because the nodes make the signature of a weights file.
+    """
+    for scaling in [*(each.neutral for each in reversed(scalings[1:])), *scalings[:1]]:
         values = pick_columns(builder, y, scaling.columns, targets)
         if scaling.has_offset:
             shifted = builder.node("Add", values, 1)
@@ -118,6 +143,8 @@ def _selections(element: Element, method: Method, name: str) -> tuple[Selection,
     read = _selection(section.one("Input").counted("Input", "NInputs"), method)
     entries = section.one("Output").counted("Output", "NOutputs")
     written = _selection(entries, method) if entries else read
+    if read.targets != written.targets and sorted(read.targets) == sorted(written.targets):
+        raise ModelError("it rearranges the targets, which is not supported. Train again without _REARRANGE_.")
     if not any(read) or len(read.variables) != len(written.variables) or read.targets != written.targets:
         raise damaged(f"{section} is empty, or its outputs do not match its inputs")
     return read, written
