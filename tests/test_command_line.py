@@ -134,6 +134,36 @@ def test_a_bad_file_gets_one_line_and_leaves_earlier_outputs(content, cause):
     assert snapshot("out") == before
 
 
+_WITH_LITTLE_MEMORY = """
+import resource, sys
+from sofiegen.cli import main
+
+assert main([sys.argv[2], "net.onnx", *sys.argv[3:]]) == 0  # So that the limit leaves room for every import.
+in_use = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (in_use + int(sys.argv[1]) * 2**20,) * 2)
+sys.exit(main([sys.argv[2], "large.onnx", *sys.argv[3:]]))
+"""
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "8 generate --header out/a.hxx --source out/a.cxx",
+        pytest.param("48 generate --header out/a.hxx --source out/a.cxx", marks=pytest.mark.ci),
+        pytest.param("48 test-source -o out/test.cxx --include a.hxx", marks=pytest.mark.ci),
+    ],
+    ids=["reading", "parsing", "another_command"],
+)
+def test_running_out_of_memory_gets_one_line_and_leaves_earlier_outputs(arguments):
+    command, *flags = arguments.split()[1:]
+    assert main([command, "net.onnx", *flags]) == 0
+    before = snapshot("out")
+    saved(mlp((3000, 3000)), Path("large.onnx"))
+    (line,) = run(sys.executable, "-c", _WITH_LITTLE_MEMORY, *arguments.split(), succeeds=False).splitlines()
+    assert line.startswith("sofiegen: large.onnx: out of memory.")
+    assert snapshot("out") == before
+
+
 def test_running_out_of_space_leaves_earlier_outputs():
     generate("net.onnx", "-o", "out")
     before = snapshot("out")
