@@ -63,7 +63,9 @@ def _explained(error: Exception, model: str) -> list[str]:
         case BuildError():
             return f"sofiegen: {model}: {error}".splitlines()
         case OSError():
-            return [f"sofiegen: cannot write {error.filename or 'the output'}: {error.strerror}. Check the output path."]
+            return [
+                f"sofiegen: cannot write {error.filename or 'the output'}: {error.strerror}. Check the output path."
+            ]
     raise error
 
 

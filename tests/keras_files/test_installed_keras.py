@@ -18,7 +18,13 @@ from support.tools import ROOT, run
 pytestmark = [pytest.mark.ci, pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::UserWarning")]
 
 # Their results depend on the release of Keras, which its JSON does not give.
-NOT_AS_JSON = (keras_models.masks, keras_models.mask_routes, keras_models.attention)
+NOT_AS_JSON = (
+    keras_models.masks,
+    keras_models.mask_routes,
+    keras_models.attention,
+    keras_models.conversions,
+    keras_models.dicts,
+)
 COMPILED_IN_CI = (keras_models.images, keras_models.masks, keras_models.attention)
 
 
@@ -124,6 +130,12 @@ def test_what_is_refused(keras, tmp_path):
         def call(self, x):
             return 2 * x
 
+    def namesakes(x):
+        other, shared = (layers.Dense(2, name="p") for _ in range(2))
+        for name, inner in {"other": other, "first": shared, "same": shared}.items():
+            x = keras.Sequential([keras.Input((3, 2)), inner], name=name)(x)
+        return x
+
     cases = {
         r"Lambda \(layer 'double'\)": lambda x: layers.Lambda(lambda x: 2 * x, name="double")(x),
         r"Dense \(layer 'mine'\)": lambda x: Dense(name="mine")(x),
@@ -131,12 +143,23 @@ def test_what_is_refused(keras, tmp_path):
         "Dropout layer.*training=True": lambda x: layers.Dropout(0.5)(x, training=True),
         "Multiply layer.*has a mask": lambda x: layers.Multiply()([layers.Masking()(x), x]),
         "MultiHeadAttention layer.*attention_mask": lambda x: layers.MultiHeadAttention(1, 2)(layers.Masking()(x), x),
+        "Rescaling layer.*'int32'": lambda x: layers.Rescaling(2.5, dtype="int32")(x),
+        "Flatten layer.*'int64'": lambda x: layers.Flatten(dtype="int64")(x),
+        "ReLU layer.*of integers": lambda x: layers.ReLU(0.5)(keras.ops.greater(x, 0)),
+        "Add layer.*types of its inputs": lambda x: layers.Add()([keras.ops.greater(x, 0), keras.ops.less(x, 1)]),
+        "'same/p' is shared.*'other/p' or 'first/p'": namesakes,
         r"ops\.Cumsum": lambda x: keras.ops.cumsum(x, axis=1),
     }
     for message, build in cases.items():
         x = keras.Input((3, 2))
         with pytest.raises(ModelError, match=message):
             readers.read(saved(keras.Model(x, build(x)), tmp_path))
+
+
+def test_doubles_are_not_compared_as_float32(keras, tmp_path):
+    x = keras.Input((3,), dtype="float64")
+    with pytest.raises(ModelError, match="another type than float32"):
+        readers.read(saved(keras.Model(x, keras.ops.greater(x, 0.1)), tmp_path))
 
 
 def test_the_example(keras, tmp_path, quick_compiler):

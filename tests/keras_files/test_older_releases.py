@@ -84,6 +84,18 @@ def test_the_signatures_stay_as_they_are():
     assert signatures == json.loads((SAVED / "signatures.json").read_text())
 
 
+@pytest.mark.parametrize(("version", "repeats"), [("2.2.4", True), ("2.2.4-tf", False)])
+def test_what_bidirectional_gives_for_a_masked_step(version, repeats, tmp_path):
+    (tmp_path / "net.h5").write_bytes(unpacked("2.22/masks.h5"))
+    with h5py.File(tmp_path / "net.h5", "r+") as file:
+        file.attrs["keras_version"] = version
+    inputs, _ = saved_reference("2.22/masks")
+    assert not inputs["tracks"][2, 3].any()
+    steps = evaluated(tmp_path / "net.h5", inputs)["bidirectional"][2]
+    assert steps[[2, 4]].all()
+    np.testing.assert_array_equal(steps[3], np.r_[steps[2, :2], steps[4, 2:]] * repeats)
+
+
 def test_names_and_dynamic_sizes(tmp_path):
     network = readers.read(SAVED / "2.22/recurrent.h5.gz")
     assert network.outputs[:2] == ["encoder", "encoder:1"]

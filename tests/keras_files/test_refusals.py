@@ -1,3 +1,4 @@
+import gzip
 import io
 import json
 import random
@@ -100,6 +101,19 @@ def test_text_in_place_of_a_call():
 
 def test_theano_mirrors_kernels():
     refused(edited("images", lambda file: file.attrs.modify("backend", "theano")), "Theano")
+
+
+def test_uneven_padding_from_the_torch_back_end():
+    def from_torch(name):
+        return edited(name, lambda file: file.attrs.modify("backend", "torch"))
+
+    refused(from_torch("images"), "Conv2DTranspose layer .* uneven")
+    assert reader.read(from_torch("sequential"), None).outputs == ["score"]
+
+
+def test_calls_that_keras_3_2_saves_under_one_number():
+    content = (SAVED / "3.2/reuse.refused").read_bytes()
+    refused(gzip.decompress(content), "called several times, and before Keras 3.3")
 
 
 def test_a_mask_that_depends_on_an_unknown_release():

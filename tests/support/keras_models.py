@@ -1,5 +1,6 @@
 """Models that use every supported layer. Each takes the module of Keras 2 or 3, and has many outputs."""
 
+import importlib
 import warnings
 from types import SimpleNamespace
 
@@ -309,6 +310,64 @@ def operations(keras):
     return keras.Model(x, outputs)
 
 
+def conversions(keras):
+    """A mean over the steps shows whether a change of type keeps the mask. Large integers show any rounding."""
+    layers, x = keras.layers, keras.Input((STEPS, 2), name="tracks")
+    kinds = keras.Input((STEPS,), dtype="int32", name="kinds")
+    cast = keras.ops.cast if release_of(keras) >= (3, 0) else importlib.import_module("tensorflow").cast
+    wide = keras.Input((STEPS, 2), dtype="float64")
+    through = [
+        lambda steps: cast(steps, "float32"),
+        lambda steps: cast(cast(steps, "bool"), "float32"),
+        keras.Model(wide, layers.Dense(2)(wide)),
+    ]
+    if not (3, 5) <= release_of(keras) < (3, 10):  # Those save casts to other types, which are refused.
+        whole = keras.Sequential([keras.Input((STEPS, 2), dtype="int32"), layers.Dense(2)])
+        signs = layers.Activation("hard_sigmoid", dtype="mixed_float16")
+        through += [whole, lambda steps: cast(signs(layers.Rescaling(1e4)(steps)), "float32")]
+    if release_of(keras) >= (3, 6):
+        through.append(keras.ops.convert_to_tensor)
+    means = [layers.GlobalAveragePooling1D()(f(layers.Masking()(x))) for f in through]
+    power = layers.Multiply()([kinds] * 10)
+    rest = layers.Subtract()([layers.Add()([power, kinds]), power])
+    return keras.Model([x, kinds], [*means, cast(rest, "float32")])
+
+
+def reuse(keras):
+    """Layers and models that are called in several models, and others that have their names."""
+    layers, a, b = keras.layers, keras.Input((3,), name="a"), keras.Input((3,), name="b")
+
+    def block(inner, name=None):
+        x = keras.Input((3,))
+        return keras.Model(x, inner(x), name=name)
+
+    own, shared = (block(layers.Dense(3, name="projection"), name) for name in ("own", "shared"))
+    twice, step = block(layers.Dense(3)), layers.Dense(3)
+    twice(a), step(a)  # Calls that are no part of the model.
+    towers = block(shared)(block(shared)(block(own)(a)))
+    return keras.Model([a, b], [towers, layers.Subtract()([twice(a), twice(b)]), layers.Dense(2)(step(a)), step(b)])
+
+
+def dicts(keras):
+    layers, a, b = keras.layers, keras.Input((3,), name="a"), keras.Input((3,), name="b")
+    z, c, x = (keras.Input((3,), name=name) for name in "zcx")
+    by_list = keras.Model([z, c], layers.Subtract()([z, c]))
+    to_dict = keras.Model(x, {"z": layers.Dense(3)(x), "c": layers.Dense(3)(x)})
+    p, q, r = (keras.Input((3,)) for _ in range(3))
+    nested = keras.Model({"tracks": {"q": q, "p": p}, "jet": r}, layers.Concatenate()([p, q, r]))
+    chained = keras.Sequential([keras.Input((3,)), to_dict, keras.models.clone_model(by_list)])
+    from_nested = nested({"tracks": {"p": b, "q": a}, "jet": layers.Dense(3)(a)})
+    return keras.Model([a, b], [by_list({"c": a, "z": b}), chained(a), from_nested])
+
+
+def output_padding(keras):
+    layers, x = keras.layers, keras.Input((5, 2), name="x")
+    valid, same = (layers.Conv1DTranspose(2, 4, 2, padding, output_padding=1) for padding in ("valid", "same"))
+    return keras.Model(
+        x, [layers.Flatten()(valid(x)), keras.Sequential([keras.Input((5, 2)), same, layers.Dense(1)])(x)]
+    )
+
+
 def sequential(keras):
     layers = keras.layers
     block = keras.Sequential([layers.Dense(5, activation="relu"), layers.BatchNormalization()], name="block")
@@ -331,6 +390,10 @@ MODELS = [
     attention,
     structure,
     operations,
+    conversions,
+    reuse,
+    dicts,
+    output_padding,
     sequential,
     perceptron,
 ]

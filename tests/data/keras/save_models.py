@@ -4,6 +4,8 @@ In tests/, with tensorflow-cpu and either tf-keras or that release of keras inst
 
     python -m data.keras.save_models tf_keras
     python -m data.keras.save_models keras
+
+Names of files after that, such as reuse.keras, choose others than the usual ones.
 """
 
 import gzip
@@ -30,7 +32,9 @@ major, minor = keras_models.release_of(keras)
 folder = Path(__file__).with_name(f"{major}.{minor}")
 folder.mkdir(exist_ok=True)
 for make in keras_models.MODELS:
-    names = [name for name in FILES[major] if name.replace("_weights", "").split(".")[0] == make.__name__]
+    names = [
+        name for name in sys.argv[2:] or FILES[major] if name.replace("_weights", "").split(".")[0] == make.__name__
+    ]
     if not names:
         continue
     model = keras_models.trained(make, keras)

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -23,6 +24,8 @@ class Reference(NamedTuple):
     layer: str
     call: int
     result: int
+    shape: tuple[int | None, ...] = ()
+    """Where Keras 3 records it."""
 
 
 class Arguments(NamedTuple):
@@ -44,6 +47,15 @@ class Layer:
     children: dict[str, "Layer"] = field(default_factory=dict)
     """By the group in which Keras 3 keeps the weights of each, in the order of the older files."""
     weights: dict[str, NDArray[Any]] = field(default_factory=dict)
+    identity: Any = None
+    """Equal for the entries of one shared layer. Keras leaves it out of some."""
+    input_shape: Any = None
+    output_shape: Any = None
+    """Where the file tells."""
+
+    @property
+    def is_operation(self) -> bool:
+        return self.kind.startswith(("ops.", "tf."))
 
     def walk(self) -> Iterator["Layer"]:
         yield self
@@ -88,6 +100,8 @@ def parse_layer(entry: dict[str, Any], outer: str | None, depth: int = 0, prefix
     path = "" if outer is None else f"{outer}/{name}" if outer else name
     layer = Layer(kind, name, path, config, module.partition(".")[0] not in _KERAS_PACKAGES)
     layer.calls = [_arguments(node) for node in entry.get("inbound_nodes", [])]
+    layer.identity = entry.get("shared_object_id")
+    layer.input_shape = plain((entry.get("build_config") or {}).get("input_shape"))
     layer.config = {key: value if key == "layers" else plain(value) for key, value in config.items()}
     if not layer.is_custom:
         _adopt_children(layer, depth + 1)
@@ -119,6 +133,7 @@ def _adopt_children(layer: Layer, depth: int) -> None:
             group = _snake_case(child.kind)
             layer.children[f"{key}/{group}_{seen[group]}" if seen[group] else f"{key}/{group}"] = child
             seen[group] += 1
+        _note_shapes(layer.kind, config[key])
     elif layer.kind == "Bidirectional":
         forward = config["layer"]
         mirrored = forward["config"] | {"go_backwards": not forward["config"].get("go_backwards")}
@@ -127,6 +142,20 @@ def _adopt_children(layer: Layer, depth: int) -> None:
         config["backward_layer"] = adopt("backward_layer", backward, "backward_")
     elif key := {"TimeDistributed": "layer", "RNN": "cell"}.get(layer.kind, ""):
         config[key] = adopt(key, config[key])
+
+
+def _note_shapes(kind: str, members: list[Layer]) -> None:
+    """What a layer gives is recorded only as what the next one takes."""
+    if kind == "Sequential":
+        for member, following in pairwise(members):
+            member.output_shape = following.input_shape
+    taken = [
+        [each for each in flattened([*map(list, member.calls)]) if isinstance(each, Reference)] for member in members
+    ]
+    shapes = {each.layer: each.shape for references in taken for each in references}
+    for member, references in zip(members, taken, strict=True):
+        if len(member.calls) == 1 and references:
+            member.input_shape, member.output_shape = references[0].shape, shapes.get(member.name)
 
 
 def _snake_case(class_name: str) -> str:
@@ -138,7 +167,7 @@ def plain(value: Any) -> Any:
     """Without the wrappers that Keras puts around what JSON lacks."""
     match value:
         case {"class_name": "__keras_tensor__", "config": {"keras_history": [str(name), int(call), int(result)]}}:
-            return Reference(name, call, result)
+            return Reference(name, call, result, tuple(plain(value["config"].get("shape")) or ()))
         case {"class_name": "__tuple__" | "TensorShape", "items": items} | {"class_name": "__tuple__", "config": items}:
             return plain(items["value"] if isinstance(items, dict) else items)
         case {"class_name": "__numpy__" | "__tensor__", "config": {"value": values}}:
@@ -184,6 +213,13 @@ def _arguments(node: Any) -> Arguments:
     inputs = with_references(node)
     named = with_references(plain(first[3])) if len(first) > 3 else {}
     return Arguments([inputs[0] if isinstance(inputs, list) and len(inputs) == 1 else inputs], named)
+
+
+def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
+    """In the order of `flattened`."""
+    if isinstance(value, dict):
+        return {key: map_leaves(function, value[key]) for key in sorted(value)}
+    return [map_leaves(function, each) for each in value] if isinstance(value, list) else function(value)
 
 
 def flattened(value: Any) -> list[Any]:

@@ -1,14 +1,14 @@
 """Calls a layer's function with its arguments and its config, so that a key which no code takes is refused."""
 
 import inspect
-from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from sofiegen.errors import ModelError, located
-from sofiegen.readers.keras.architecture import MODELS, Layer, flattened, refusing_malformed
+from sofiegen.readers.keras.architecture import MODELS, Layer, flattened, map_leaves, refusing_malformed
+from sofiegen.readers.keras.element_types import as_converted, check_policy, with_types_of_keras
 from sofiegen.readers.keras.graph import FLOAT, Graph, Scope, Value
 from sofiegen.readers.keras.layers.masks import mask_after_argument
 from sofiegen.readers.keras.layers.registry import LAYERS
@@ -32,21 +32,14 @@ _FIRST_ARGUMENTS = ("inputs", "sequences", "query")
 _signature = cache(inspect.signature)
 
 
-def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: map_leaves(function, each) for key, each in value.items()}
-    return [map_leaves(function, each) for each in value] if isinstance(value, list) else function(value)
-
-
 def call(graph: Graph, layer: Layer, positional: list[Any], named: dict[str, Any]) -> Any:
-    """A Value, or a list of them."""
+    """A Value, or a list or dict of them."""
     scope = Scope(graph, layer)
     # A layer's path already says which models it lies in.
     with nullcontext() if layer.kind in MODELS else located(str(layer)), refusing_malformed():
-        if not layer.kind.startswith(("ops.", "tf.")):
-            _check_policy(graph, layer.config.get("dtype"))
         named = {key: value for key, value in named.items() if value is not None}
         positional = positional or [named.pop(key) for key in _FIRST_ARGUMENTS if key in named]
+        positional = map_leaves(partial(as_converted, scope), positional)
         masks = [each for each in flattened(named.get("mask")) if each is not None]
         if not masks:
             return _apply(scope, positional, named | {"mask": None})
@@ -60,21 +53,26 @@ def call(graph: Graph, layer: Layer, positional: list[Any], named: dict[str, Any
 def _apply(scope: Scope, positional: list[Any], named: dict[str, Any]) -> Any:
     definition = LAYERS[scope.layer.kind]
     signature = _signature(definition.function)
+    arguments = [x for x in flattened(positional) if isinstance(x, Value)]
+    if not scope.layer.is_operation:
+        check_policy(scope, arguments)
     if definition.casts:
-        positional = [map_leaves(lambda x: scope.cast(x, FLOAT), positional[0]), *positional[1:]]
+        positional = [map_leaves(lambda x: _as_float(scope, x), positional[0]), *positional[1:]]
     settings = _settings(scope.layer.config | named, signature)
     try:
         signature.bind(scope, *positional, **settings)
     except TypeError as error:
         raise ModelError(f"this form of the layer is not supported ({error}). Export the model to ONNX.") from None
-    result = definition.function(scope, *positional, **settings)
+    result = with_types_of_keras(scope, arguments, definition.function(scope, *positional, **settings))
     return replace(result, mask=positional[0].mask) if definition.keeps_mask else result
+
+
+def _as_float(scope: Scope, x: Value) -> Value:
+    return scope.cast(x, FLOAT) if x.is_real else replace(scope.cast(x, FLOAT), in_keras="integer")
 
 
 def _with_masks(inputs: Any, masks: Any) -> Any:
     pending = iter(flattened(masks))
-    if isinstance(inputs, dict):
-        inputs = dict(sorted(inputs.items()))
     return map_leaves(lambda x: replace(x, mask=next(pending, None)), inputs)
 
 
@@ -87,13 +85,3 @@ def _settings(given: dict[str, Any], signature: inspect.Signature) -> dict[str, 
         elif key in signature.parameters or not (key in _HARMLESS or key.endswith(_HARMLESS_ENDINGS)):
             settings[key] = value
     return settings
-
-
-def _check_policy(graph: Graph, policy: Any) -> None:
-    name = policy["config"].get("name", policy["class_name"]) if isinstance(policy, dict) else policy
-    if name in ("mixed_float16", "mixed_bfloat16"):
-        graph.notes[f"it was trained with {name}, and is computed in float32, so its last digits differ."] = None
-    elif name not in (None, "float32", "int32", "int64") or (isinstance(policy, dict) and "mode" in policy["config"]):
-        raise ModelError(
-            f"its dtype is {name!r}, and only float32 and mixed precision are supported. Save it in float32."
-        )

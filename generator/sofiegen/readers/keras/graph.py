@@ -1,8 +1,8 @@
 """What a layer builds its nodes with."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import onnx
@@ -14,7 +14,7 @@ from sofiegen.readers.builder import Builder
 from sofiegen.readers.keras.architecture import Layer
 from sofiegen.readers.keras.origin import Origin
 
-FLOAT, BOOL, INT64 = TensorProto.FLOAT, TensorProto.BOOL, TensorProto.INT64
+FLOAT, BOOL, INT32, INT64 = TensorProto.FLOAT, TensorProto.BOOL, TensorProto.INT32, TensorProto.INT64
 TO_THE_END = 2**63 - 1
 
 
@@ -33,6 +33,17 @@ class Value:
     rank: int
     dtype: int = FLOAT
     mask: "Mask" = None
+    in_keras: Literal["half", "integer"] | None = field(default=None, compare=False)
+    """The type that it has there, if it is float32 only here."""
+
+    @property
+    def is_real(self) -> bool:
+        """Whether Keras has it in floating point."""
+        return self.dtype in (FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16) and self.in_keras != "integer"
+
+    def has_type(self, dtype: int) -> bool:
+        """In Keras, where a cast to it gives the very same tensor, and so keeps the mask."""
+        return self.dtype == dtype and self.in_keras is None
 
 
 Mask: TypeAlias = Value | Doubt | None
@@ -178,6 +189,12 @@ def one_of(value: Any, key: str, *choices: Any) -> Any:
     if value not in choices:
         raise ModelError(f"its {key} is {value!r}, which is not supported. Use {' or '.join(map(repr, choices))}.")
     return value
+
+
+def require_floats(x: Value) -> None:
+    """For what Keras computes in the type of its input."""
+    if not x.is_real:
+        raise ModelError("its input is of integers, which Keras would round or wrap round. Cast the input to float32.")
 
 
 def require_rank(x: Value, rank: int) -> None:

@@ -26,6 +26,10 @@ class Hdf5:
         self.datasets: dict[str, NDArray[Any] | str]
         self._attributes, self.datasets = isolated.parsed("hdf5", content, "its HDF5 data")
 
+    @property
+    def groups(self) -> list[str]:
+        return list(self._attributes)
+
     def text(self, attribute: str) -> str | None:
         return next(iter(self.names("", attribute)), None)
 

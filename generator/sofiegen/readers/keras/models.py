@@ -11,16 +11,18 @@ from onnx import helper
 
 from sofiegen.errors import ModelError
 from sofiegen.readers.keras.architecture import (
-    MODELS,
     Layer,
     Reference,
     flattened,
+    map_leaves,
     refusing_malformed,
     with_references,
 )
-from sofiegen.readers.keras.calling import call, map_leaves
-from sofiegen.readers.keras.graph import Graph, Scope, Value, one_of
+from sofiegen.readers.keras.calling import call
+from sofiegen.readers.keras.graph import FLOAT, Graph, Scope, Value, one_of
+from sofiegen.readers.keras.layers.masks import mask_after_conversion
 from sofiegen.readers.keras.layers.registry import layer
+from sofiegen.readers.keras.numbering import Numbering, numberings
 from sofiegen.readers.keras.origin import Origin
 from sofiegen.readers.network import OWN_OPSET, Network
 
@@ -67,6 +69,10 @@ def _input_layers(model: Layer) -> list[tuple[str, dict[str, Any]]]:
     return [(f"{first.name}_input", shapes | {"dtype": dtype})]
 
 
+def _input_type(name: str, config: dict[str, Any]) -> np.dtype[Any]:
+    return np.dtype(one_of(config.get("dtype") or "float32", f"input {name!r}'s type", *_INPUT_TYPES))
+
+
 def _declared(name: str, config: dict[str, Any]) -> onnx.ValueInfoProto:
     shape = config.get("batch_shape") or config.get("batch_input_shape")
     if not shape:
@@ -75,7 +81,7 @@ def _declared(name: str, config: dict[str, Any]) -> onnx.ValueInfoProto:
         )
     if config.get("sparse") or config.get("ragged") or config.get("optional"):
         raise ModelError(f"input {name!r} is sparse, ragged or optional. Use a plain input, with padding if need be.")
-    dtype = np.dtype(one_of(config.get("dtype") or "float32", f"input {name!r}'s type", *_INPUT_TYPES))
+    dtype = _input_type(name, config)
     # A batch size in the file is that of the training.
     return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(dtype), ["N", *shape[1:]])
 
@@ -92,70 +98,75 @@ def _named(scope: Scope, member: Layer, results: Any, count: int = 0) -> Any:
         scope.graph.nodes.append(helper.make_node("Identity", [value.name], [given], member.path))
         return replace(value, name=given)
 
-    return [name(value) for value in flattened(results)]
+    return map_leaves(name, results)
+
+
+def _single(x: Any) -> Any:
+    return x[0] if isinstance(x, list) and len(x) == 1 else x
 
 
 @layer("Sequential", casts=False)
 def sequential(scope: Scope, inputs: Any, *, layers: list[Layer], build_input_shape: Any = None) -> Any:
-    x = inputs
+    x = _single(inputs)
     for member in layers:
         if member.kind != "InputLayer":
-            x = _named(scope, member, scope.call(member, x[0] if isinstance(x, list) and len(x) == 1 else x))
-    return x[0] if isinstance(x, list) and len(x) == 1 else x
+            x = _single(_named(scope, member, scope.call(member, x)))
+        elif isinstance(x, Value):
+            wanted = helper.np_dtype_to_tensor_dtype(_input_type(member.name, member.config))
+            is_exact = wanted == FLOAT or np.can_cast(*map(helper.tensor_dtype_to_np_dtype, (x.dtype, wanted)))
+            x = _as_input(scope, x, wanted, converts=not is_exact)
+    return x
+
+
+def _as_input(scope: Scope, x: Value, dtype: int, converts: bool = True) -> Value:
+    """A model converts what it is given to its input's type, which may lose the mask."""
+    is_kept = x.has_type(dtype) or (scope.origin.major == 3 and scope.layer.kind == "Functional")
+    mask = x.mask if is_kept else mask_after_conversion(scope, x.mask) if scope.origin.major == 3 else None
+    y = scope.cast(x, dtype) if converts else x
+    return replace(y, mask=mask, in_keras=None)
+
+
+def _matched(scope: Scope, inputs: Any, sources: Any) -> list[Value]:
+    """One of the given tensors for each of a model's inputs."""
+    if not isinstance(inputs, dict) or isinstance(sources, dict):
+        return flattened(inputs)
+    by_name = [inputs[source.layer] for source in flattened(sources)]
+    if by_name == flattened(inputs):
+        return by_name
+    change = "whether a dict of inputs goes by the inputs' names"
+    goes_by_order = scope.origin.surely_since((3, 4), change) and not scope.origin.since((3, 7))
+    return flattened(inputs) if goes_by_order else by_name
 
 
 @layer("Functional", casts=False)
 def functional(scope: Scope, inputs: Any, *, layers: list[Layer], input_layers: Any, output_layers: Any) -> Any:
     members = {member.name: member for member in layers}
     sources, targets = with_references(input_layers), with_references(output_layers)
-    if isinstance(inputs, dict) and not isinstance(sources, dict):
-        inputs = [inputs[source.layer] for source in flattened(sources)]
     results: dict[tuple[str, int], list[Value]] = {}
-    for source, x in zip(flattened(sources), flattened(inputs), strict=True):
+    for source, x in zip(flattened(sources), _matched(scope, inputs, sources), strict=True):
         declared = _declared(source.layer, members[source.layer].config).type.tensor_type
         if x.rank != len(declared.shape.dim):
             raise ModelError(
                 f"its input {source.layer!r} is given {x.rank} axes, which is not its own number. Reshape it."
             )
-        results[source.layer, 0] = [scope.cast(x, declared.elem_type)]
+        results[source.layer, 0] = [_as_input(scope, x, declared.elem_type)]
 
     reads = {
         (member.name, number): [each for each in flattened(list(arguments)) if isinstance(each, Reference)]
         for member in layers
         for number, arguments in enumerate(member.calls)
     }
-    first_calls, first_calls_of_outputs = _first_calls(scope, layers, flattened([*reads.values(), targets]))
+    of_argument, of_output = numberings(scope.origin, layers, flattened([*reads.values()]), flattened(targets))
 
-    def call_of(reference: Reference, firsts: dict[str, int] = first_calls) -> tuple[str, int]:
-        return reference.layer, reference.call - firsts.get(reference.layer, 0)
-
-    def value_of(leaf: Any, firsts: dict[str, int] = first_calls) -> Any:
-        return results[call_of(leaf, firsts)][leaf.result] if isinstance(leaf, Reference) else leaf
+    def value_of(leaf: Any, numbering: Numbering = of_argument) -> Any:
+        return results[leaf.layer, numbering(leaf)][leaf.result] if isinstance(leaf, Reference) else leaf
 
     counts: Counter[str] = Counter()
-    order = graphlib.TopologicalSorter({key: [call_of(each) for each in read] for key, read in reads.items()})
-    for name, number in order.static_order():
+    needs = {key: [(each.layer, of_argument(each)) for each in read] for key, read in reads.items()}
+    for name, number in graphlib.TopologicalSorter(needs).static_order():
         if (name, number) not in results:
             positional, named = (map_leaves(value_of, part) for part in members[name].calls[number])
             made = _named(scope, members[name], scope.call(members[name], *positional, **named), counts[name])
             results[name, number] = flattened(made)
             counts[name] += len(results[name, number])
-    outputs = [value_of(target, first_calls_of_outputs) for target in flattened(targets)]
-    return outputs[0] if len(outputs) == 1 else outputs
-
-
-def _first_calls(
-    scope: Scope, layers: list[Layer], references: list[Reference]
-) -> tuple[dict[str, int], dict[str, int]]:
-    """The number by which arguments, and by which outputs, know the first call of each inner model.
-
-    Keras 2 may count the model's own construction as a call, by rules that vary. Keras 3 does so only for outputs.
-    """
-    if scope.origin.major == 3:
-        return {}, {member.name: 1 for member in layers if member.kind == "Functional"}
-    firsts = {
-        member.name: min((each.call for each in references if each.layer == member.name), default=0)
-        for member in layers
-        if member.kind in MODELS
-    }
-    return firsts, firsts
+    return _single(map_leaves(lambda target: value_of(target, of_output), targets))

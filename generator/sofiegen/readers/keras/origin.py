@@ -15,6 +15,8 @@ class Origin:
     minor: int | None
     """The JSON of Keras 3 does not say."""
     backend: str | None
+    is_in_tensorflow: bool
+    """Before 2.4, tf.keras and the separate Keras were two programs."""
 
     @classmethod
     def of(cls, version: str, backend: str | None) -> "Origin":
@@ -23,7 +25,7 @@ class Origin:
             raise ModelError(
                 f"it is from Keras {version!r}, and 2 and 3 are supported. Save it again with one of those."
             )
-        return cls(int(match[1]), int(match[2]) if match[2] else None, backend)
+        return cls(int(match[1]), int(match[2]) if match[2] else None, backend, version.endswith("-tf"))
 
     def since(self, release: Release) -> bool | None:
         """None if the file does not tell."""

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sofiegen.errors import ModelError
 from sofiegen.readers.keras.architecture import MODELS, Layer
@@ -23,6 +23,8 @@ class _Variable(NamedTuple):
     member: str
     """The name of the innermost layer around it that belongs directly to a model."""
     is_trainable: bool
+    lineage: tuple[tuple[str, Layer], ...]
+    """The layers from the model down to its own, each with its group."""
 
 
 def assign_weights(model: Layer, file: Hdf5) -> None:
@@ -33,33 +35,70 @@ def assign_weights(model: Layer, file: Hdf5) -> None:
         _assign_by_class(model, file)
 
 
-def _variables(layer: Layer, group: str = "", member: str = "", is_trainable: bool = True) -> Iterator[_Variable]:
+def _variables(
+    layer: Layer,
+    group: str = "",
+    member: str = "",
+    is_trainable: bool = True,
+    outer: tuple[tuple[str, Layer], ...] = (),
+) -> Iterator[_Variable]:
+    lineage = (*outer, (group, layer))
     is_trainable = is_trainable and bool(layer.config.get("trainable", True))
     counts: Counter[str] = Counter()
     for role, part in LAYERS[layer.kind].variables(layer.config):
         location = f"{group}{part}vars/{counts[part]}"
-        yield _Variable(layer, role, location, member or layer.name, is_trainable and role not in _STATISTICS)
+        yield _Variable(layer, role, location, member or layer.name, is_trainable and role not in _STATISTICS, lineage)
         counts[part] += 1
     for place, child in layer.children.items():
         inner = child.name if layer.kind in MODELS else member or layer.name
-        yield from _variables(child, f"{group}{place}/", inner, is_trainable)
+        yield from _variables(child, f"{group}{place}/", inner, is_trainable, lineage)
 
 
 def _assign_by_class(model: Layer, file: Hdf5) -> None:
     """.keras and .weights.h5 have a group for each layer, named after its class and numbered in order."""
     paths = {_usual_spelling(path): path for path in file.datasets}
-    assigned: dict[tuple[str, str, str], Layer] = {}
-    for layer, role, location, _, _ in _variables(model):
+    groups = {f"{_usual_spelling(path)}/" for path in file.groups}
+    saved: dict[tuple[str, str, str], list[_Variable]] = defaultdict(list)
+    for variable in _variables(model):
+        layer, role, location = variable[:3]
+        namesakes = saved[layer.kind, layer.name, role]
         if location in paths:
             layer.weights[role] = file.array(paths.pop(location))
-            assigned.setdefault((layer.kind, layer.name, role), layer)
-        elif first := assigned.get((layer.kind, layer.name, role)):  # A layer that two models share is saved once.
-            layer.weights[role] = first.weights[role]
+            namesakes.append(variable)
+        elif namesakes:
+            layer.weights[role] = _original(variable, namesakes, groups).weights[role]
         else:
             raise ModelError(f"{layer}: the weights file has no {role} for it, at {location!r}. {_SAME_MODEL}")
     for path in paths:
         if path.startswith("layers/") and not re.search(r"/(optimizer|\w*metrics)/", path):
             raise ModelError(f"the weights file has {path!r}, which belongs to no layer. {_SAME_MODEL}")
+
+
+def _original(variable: _Variable, namesakes: list[_Variable], groups: set[str]) -> Layer:
+    """A layer that several models share is saved once, and nothing in the file leads from the others to that place."""
+    layer = variable.layer
+    # The shared part is the outermost layer that has no group.
+    depth = sum(group not in groups for group, _ in variable.lineage[1:])
+    clues: list[Callable[[_Variable], object]] = [
+        lambda each: _settings(each.layer.config),
+        lambda each: [outer.name for _, outer in each.lineage[-max(depth, 1) :]],
+        lambda each: each.layer.identity or each.layer,
+    ]
+    for clue in clues:
+        namesakes = [each for each in namesakes if clue(each) == clue(variable)] or namesakes
+    if len(namesakes) > 1:
+        first, second, *_ = (each.layer.path for each in namesakes)
+        raise ModelError(
+            f"{layer} is shared, and the file does not say whether it is {first!r} or {second!r}. "
+            "Give those layers different names, or save the model as .h5."
+        )
+    return namesakes[0].layer
+
+
+def _settings(config: Any) -> Any:
+    if not isinstance(config, dict):
+        return config
+    return {key: _settings(value) for key, value in config.items() if key != "shared_object_id"}
 
 
 def _usual_spelling(path: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from sofiegen.errors import ModelError
 from sofiegen.readers.keras.architecture import parse_layer
-from sofiegen.readers.keras.graph import BOOL, FLOAT, Scope, Value, axes_of
+from sofiegen.readers.keras.graph import BOOL, FLOAT, Scope, Value, axes_of, require_floats
 from sofiegen.readers.keras.layers.registry import layer, weights
 
 _MASKED_SCORE = -1e9
@@ -62,6 +62,8 @@ def activation_layer(scope: Scope, x: Value, *, activation: Any) -> Value:
 def relu(
     scope: Scope, x: Value, *, max_value: float | None = None, negative_slope: float = 0, threshold: float = 0
 ) -> Value:
+    if any(setting % 1 for setting in (max_value or 0, negative_slope, threshold)):
+        require_floats(x)
     y = thresholded_relu(scope, x, theta=threshold) if threshold else scope.op("Relu", x)
     if max_value is not None:
         y = scope.op("Clip", y, 0, max_value)

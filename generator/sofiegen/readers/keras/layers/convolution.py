@@ -16,10 +16,12 @@ def channel_axis(data_format: str | None) -> int:
     )
 
 
-def note_padding_of_torch(scope: Scope) -> None:
+def refuse_uneven_padding_of_torch(scope: Scope) -> None:
     if scope.origin.backend == "torch" and not scope.origin.since((3, 16)):
-        note = "before Keras 3.16, the torch back end may pad it differently. The other back ends are followed here."
-        scope.graph.notes[f"{scope.layer}: {note}"] = None
+        raise ModelError(
+            "its padding is uneven, which the torch back end got wrong before Keras 3.16. "
+            "Train it again with a later release, or export the model to ONNX from that one."
+        )
 
 
 def _image(scope: Scope, x: Value, kernel_size: list[int], data_format: str | None) -> Value:
@@ -102,6 +104,15 @@ def depthwise_convolution(
     return _finished(scope, y, channels, use_bias, data_format, activation)
 
 
+def _recorded_lengths(scope: Scope, data_format: str | None) -> list[tuple[int, int] | None]:
+    """Of the input and the output. They show the output_padding, which Keras 3.0 to 3.14 do not save."""
+    layer = scope.layer
+    if "output_padding" in layer.config or not (layer.input_shape and layer.output_shape):
+        return []
+    pairs = [pair if all(pair) else None for pair in zip(layer.input_shape, layer.output_shape, strict=True)]
+    return pairs[2:] if channel_axis(data_format) == 1 else pairs[1:-1]
+
+
 @layer("Conv{}DTranspose", variables=weights("kernel", "bias"))
 def transposed_convolution(
     scope: Scope,
@@ -120,17 +131,20 @@ def transposed_convolution(
 ) -> Value:
     one_of(groups, "groups", 1)
     is_same = one_of(padding, "padding", "valid", "same") == "same"
-    if is_same:
-        note_padding_of_torch(scope)
     rates = dilation_rate or [1] * len(kernel_size)
     extras = output_padding if isinstance(output_padding, list) else [output_padding] * len(kernel_size)
+    lengths = _recorded_lengths(scope, data_format) or [None] * len(kernel_size)
     trimmed = []
-    for size, stride, rate, extra in zip(kernel_size, strides, rates, extras, strict=True):
+    for size, stride, rate, extra, recorded in zip(kernel_size, strides, rates, extras, lengths, strict=True):
         span = (size - 1) * rate + 1
-        if extra is None:
+        if recorded:
+            trimmed.append((recorded[0] - 1) * stride + span - recorded[1])
+        elif extra is None:
             trimmed.append(span - stride if is_same else min(span - stride, 0))
         else:
             trimmed.append((span // 2 * 2 if is_same else 0) - extra)
+    if is_same and any(max(total, 0) % 2 for total in trimmed):
+        refuse_uneven_padding_of_torch(scope)
     y = scope.op(
         "ConvTranspose",
         _image(scope, x, kernel_size, data_format),

@@ -29,6 +29,12 @@ def mask_after_list(scope: Scope, mask: Mask) -> Mask:
     return mask and (_doubt(scope) if is_kept is None else mask if is_kept else None)
 
 
+def mask_after_conversion(scope: Scope, mask: Mask) -> Mask:
+    """A layer converts floats to the type that it computes in. From Keras 3.5 to 3.13, that loses their mask."""
+    is_lost = scope.origin.major == 3 and scope.origin.since((3, 5)) is not False and not scope.origin.since((3, 14))
+    return mask and (mask if not is_lost else _doubt(scope) if scope.origin.minor is None else None)
+
+
 def merged_mask(scope: Scope, inputs: list[Value]) -> Mask:
     """Keras 2 keeps a step that all inputs keep, and Keras 3 one that any keeps. No mask keeps every step."""
     masks = list(dict.fromkeys(x.mask for x in inputs))

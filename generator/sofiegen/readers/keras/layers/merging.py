@@ -5,7 +5,7 @@ from functools import partial, reduce
 from string import ascii_lowercase
 
 from sofiegen.errors import ModelError
-from sofiegen.readers.keras.graph import FLOAT, Doubt, Scope, Value, axes_of
+from sofiegen.readers.keras.graph import BOOL, FLOAT, INT32, INT64, Doubt, Scope, Value, axes_of
 from sofiegen.readers.keras.layers.masks import LISTS_KEEP_MASKS, mask_after_list, merged_mask
 from sofiegen.readers.keras.layers.normalization import KERAS_EPSILON, unit_length
 from sofiegen.readers.keras.layers.registry import layer
@@ -13,8 +13,9 @@ from sofiegen.readers.keras.layers.registry import layer
 _OPERATORS = {"Add": "Add", "Subtract": "Sub", "Multiply": "Mul", "Average": "Add", "Maximum": "Max", "Minimum": "Min"}
 
 
-@layer(*_OPERATORS)
+@layer(*_OPERATORS, casts=False)
 def element_wise(scope: Scope, inputs: list[Value]) -> Value:
+    inputs = _in_one_type(scope, inputs)
     kind, rank = scope.layer.kind, max(x.rank for x in inputs)
     is_masked = any(x.mask for x in inputs)
     if is_masked and kind in ("Multiply", "Maximum", "Minimum") and scope.origin.since(LISTS_KEEP_MASKS) is not False:
@@ -24,7 +25,20 @@ def element_wise(scope: Scope, inputs: list[Value]) -> Value:
         )
     aligned = [scope.expand_dims(x, *range(1, 1 + rank - x.rank)) for x in inputs]
     y = reduce(partial(scope.op, _OPERATORS[kind]), aligned)
-    return replace(scope.op("Div", y, len(inputs)) if kind == "Average" else y, mask=merged_mask(scope, inputs))
+    if kind == "Average":
+        return replace(scope.op("Div", y, len(inputs)), mask=merged_mask(scope, inputs))
+    return replace(y, mask=merged_mask(scope, inputs) if len(inputs) > 1 else inputs[0].mask)
+
+
+def _in_one_type(scope: Scope, inputs: list[Value]) -> list[Value]:
+    """Integers stay as they are: they wrap round, and have more digits than float32."""
+    kind, types = scope.layer.kind, {x.dtype for x in inputs}
+    is_logic = types == {BOOL} and kind in ("Multiply", "Maximum", "Minimum")
+    if any(x.is_real for x in inputs) or is_logic or (kind in ("Average", "Dot") and types <= {INT32, INT64}):
+        return [scope.cast(x, FLOAT) for x in inputs]
+    if len(types) > 1 or types & {BOOL, FLOAT} or kind in ("Average", "Dot"):
+        raise ModelError("it is not supported for the types of its inputs. Cast them to float32.")
+    return inputs
 
 
 @layer("Concatenate", casts=False)
@@ -45,8 +59,9 @@ def joined(scope: Scope, inputs: list[Value], axis: int) -> Value:
     return scope.op("Concat", *(scope.cast(x, dtype) for x in inputs), axis=axis)
 
 
-@layer("Dot")
+@layer("Dot", casts=False)
 def dot(scope: Scope, inputs: list[Value], *, axes: int | list[int], normalize: bool = False) -> Value:
+    inputs = _in_one_type(scope, inputs)
     operands, terms, letters = [], [], iter(ascii_lowercase[2:])
     for x, axis in zip(inputs, [axes] * 2 if isinstance(axes, int) else axes, strict=True):
         (summed,) = axes_of(axis, x.rank)

@@ -1,5 +1,6 @@
 """Arithmetic, indexing and reductions written on tensors, as in `x[:, 0] + y`. Keras 3 saves its masks as these too."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -80,8 +81,10 @@ def binary(scope: Scope, x: Any, y: Any) -> Value:
 
 @layer(*_COMPARISONS, casts=False)
 def comparison(scope: Scope, x: Any, y: Any) -> Value:
-    if not any(isinstance(each, int | float) and abs(each) < 2**24 for each in (x, y)):
-        _require_floats(x, y)  # Integers round as float32, which only a small number cannot notice.
+    # Integers round as float32, which only a small number cannot notice. Other floats compare alike only with 0.
+    limit = 2**24 if not any(isinstance(each, Value) and each.is_real for each in (x, y)) else 0
+    if not any(isinstance(each, int | float) and (each == 0 or abs(each) < limit) for each in (x, y)):
+        _require_floats(x, y)
     result = scope.op(_COMPARISONS[scope.layer.kind], _operand(scope, x, "x"), _operand(scope, y, "y"), dtype=BOOL)
     return scope.op("Not", result) if scope.layer.kind == "ops.NotEqual" else result
 
@@ -108,14 +111,15 @@ def reduction(
 
 @layer("ops.Cast", "tf.cast", casts=False)
 def cast(scope: Scope, x: Value, *, dtype: str) -> Value:
-    return scope.op("Identity", scope.cast(x, BOOL if one_of(dtype, "dtype", "float32", "bool") == "bool" else FLOAT))
+    wanted = BOOL if one_of(dtype, "dtype", "float32", "bool") == "bool" else FLOAT
+    return replace(scope.op("Identity", scope.cast(x, wanted)), mask=x.mask if x.has_type(wanted) else None)
 
 
 @layer("ops.ConvertToTensor", casts=False)
 def convert_to_tensor(
     scope: Scope, x: Value, *, dtype: str | None = None, sparse: Any = None, ragged: Any = None
 ) -> Value:
-    return cast(scope, x, dtype=dtype) if dtype else scope.op("Identity", x)
+    return cast(scope, x, dtype=dtype) if dtype else replace(x, name=scope.op("Identity", x).name)
 
 
 @layer("ops.ZerosLike", "ops.OnesLike", casts=False)

@@ -1,7 +1,7 @@
 """Pooling over windows, and over whole images."""
 
-from sofiegen.readers.keras.graph import FLOAT, Scope, Value, one_of, require_rank
-from sofiegen.readers.keras.layers.convolution import channel_axis, note_padding_of_torch
+from sofiegen.readers.keras.graph import FLOAT, Scope, Value, one_of, require_floats, require_rank
+from sofiegen.readers.keras.layers.convolution import channel_axis, refuse_uneven_padding_of_torch
 from sofiegen.readers.keras.layers.registry import layer
 
 
@@ -9,6 +9,12 @@ def image_axes(scope: Scope, x: Value, data_format: str | None) -> list[int]:
     """For a layer whose class ends in 1D, 2D or 3D."""
     require_rank(x, int(scope.layer.kind[-2]) + 2)
     return list(range(2, x.rank) if channel_axis(data_format) == 1 else range(1, x.rank - 1))
+
+
+def _may_pad_unevenly(length: int | None, size: int, stride: int) -> bool:
+    if length is None:
+        return stride > 1 or size % 2 == 0
+    return max(size - (length % stride or stride), 0) % 2 == 1
 
 
 @layer("MaxPooling{}D", "AveragePooling{}D")
@@ -23,8 +29,11 @@ def pooling(
 ) -> Value:
     require_rank(x, len(pool_size) + 2)
     is_max, is_same = scope.layer.kind.startswith("Max"), one_of(padding, "padding", "valid", "same") == "same"
-    if is_same and not is_max:
-        note_padding_of_torch(scope)
+    if is_same and not is_max and max(pool_size) > 2:
+        shape = scope.layer.input_shape or [None] * x.rank
+        lengths = [shape[axis] for axis in image_axes(scope, x, data_format)]
+        if any(map(_may_pad_unevenly, lengths, pool_size, strides or pool_size)):
+            refuse_uneven_padding_of_torch(scope)
     y = scope.op(
         "MaxPool" if is_max else "AveragePool",
         scope.move_axis(x, channel_axis(data_format), 1),
@@ -43,6 +52,8 @@ def global_max_pooling(scope: Scope, x: Value, *, data_format: str | None = None
 @layer("GlobalAveragePooling{}D")
 def global_average_pooling(scope: Scope, x: Value, *, data_format: str | None = None, keepdims: bool = False) -> Value:
     axes = image_axes(scope, x, data_format)
+    if scope.origin.major == 2:
+        require_floats(x)
     mask = scope.mask(x.mask) if len(axes) == 1 else None
     if not mask:
         return scope.reduce("ReduceMean", x, axes, keepdims)

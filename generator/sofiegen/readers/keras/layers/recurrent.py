@@ -105,11 +105,10 @@ def bidirectional(
 ) -> Value | list[Value]:
     x, *initial = flattened([inputs, initial_state or []])
     half, has_steps = len(initial) // 2, bool(layer.config.get("return_sequences"))
-    if has_steps and x.mask and scope.origin.since((2, 4)) is False:
-        note = "its masked steps give zeros, as in tf.keras. The separate Keras before 2.4 repeats the last output."
-        scope.graph.notes[f"{scope.layer}: {note}"] = None
+    # The separate Keras repeats the last output in a masked step.
+    clears_masked = has_steps and (scope.origin.is_in_tensorflow or scope.origin.since((2, 4)) is not False)
     (forward, *forward_states), (backward, *backward_states) = (
-        flattened(scope.call(inner, x, states, mask=mask, zero_output_for_mask=has_steps))
+        flattened(scope.call(inner, x, states, mask=mask, zero_output_for_mask=clears_masked))
         for inner, states in ((layer, initial[:half]), (backward_layer, initial[half:]))
     )
     merged = [forward, scope.flip(backward, 1) if has_steps else backward]
