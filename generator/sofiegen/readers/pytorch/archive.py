@@ -6,10 +6,10 @@ PyTorch is only ever given that copy, so it cannot find a member that the checks
 import io
 import re
 import zipfile
-import zlib
 
 from sofiegen.errors import ModelError
-from sofiegen.limits import LARGEST_FILE, in_gib
+from sofiegen.limits import LARGEST_FILE
+from sofiegen.readers.archives import unzipped
 from sofiegen.readers.pytorch import safe_program
 
 WHAT_TO_SAVE = (
@@ -58,13 +58,7 @@ def safe_copy(content: bytes) -> bytes:
 
 def members_of(content: bytes) -> dict[str, bytes]:
     """By their names inside the archive's one folder, which is called after the file as it was first saved."""
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > LARGEST_FILE:
-                raise ModelError(f"it unpacks to more than {in_gib(LARGEST_FILE)}, the limit. Use a smaller model.")
-            return {name.split("/", 1)[-1]: archive.read(name) for name in archive.namelist()}
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError):
-        raise ModelError("this PyTorch file is cut short or damaged. Save or copy it again.") from None
+    return {name.split("/", 1)[-1]: member for name, member in unzipped(content, LARGEST_FILE).items()}
 
 
 def _saved_by_pickle(pickled: bytes) -> ModelError:
