@@ -103,7 +103,7 @@ class Checks:
 
     def _sources(self, size: Size) -> str:
         axes = [f"{axis} of {name}" for name, axis in map(self._axis, self._in_order(symbols_in(size)))]
-        return " and ".join(axes + [self._data(size)] * (not is_given(size)))
+        return " and ".join(axes + ["the data"] * (not is_given(size)))
 
 
 def violation(need: Need, interface: Interface) -> str:

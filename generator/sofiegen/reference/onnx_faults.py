@@ -47,7 +47,7 @@ class SplitToSequence(OpRun):
 
     def _run(self, x: Array, split: Array | None = None, *, axis: int, keepdims: int) -> tuple[list[Array]]:
         widths = np.array(1) if split is None else split
-        ends = np.cumsum(widths) if widths.ndim else np.arange(0, x.shape[axis], widths) + widths
+        ends = np.cumsum(widths) if widths.ndim else np.arange(0, x.shape[axis], int(widths)) + widths
         pieces = np.split(x, ends, axis)[:-1]
         return (pieces if keepdims or widths.ndim or widths != 1 else [piece.squeeze(axis) for piece in pieces],)
 
