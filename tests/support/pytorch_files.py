@@ -30,7 +30,8 @@ def saved(module, how, *arguments, dynamic=None):
 
 def converted(content, **shapes):
     """The ONNX model and the remarks, without the seconds that a new process takes to import PyTorch."""
-    return convert(safe_copy(content), shapes)
+    conversion = convert(safe_copy(content), shapes)
+    return conversion.corrected(), conversion.notes
 
 
 def edited(content, name, change):
@@ -116,3 +117,49 @@ class Saving(nn.Module):
     def forward(self, x):
         torch.save(x, self.path)
         return x
+
+
+class Kinematics(nn.Module):
+    """Weights before and after operators that the exporters get wrong. The values need no random generator."""
+
+    def __init__(self, period=2.5):
+        super().__init__()
+        self.first, self.last, self.period = nn.Linear(4, 4), nn.Linear(4, 2), period
+        for weight in self.parameters():
+            weight.data = torch.linspace(-1, 2, weight.numel()).reshape(weight.shape)
+        self.eval()
+
+    def forward(self, x):
+        angle = torch.atan2(x, x.flip(1)) + torch.log1p(x.clamp(min=0.0)) + x % self.period
+        return self.last(nn.functional.logsigmoid(self.first(angle)))
+
+
+class CrossAttention(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.attention = nn.MultiheadAttention(8, 2, batch_first=True)
+        self.decoder = nn.TransformerDecoderLayer(8, 2, 12, batch_first=True)
+        self.eval()
+
+    def forward(self, jets, tracks, padding):
+        attended, _ = self.attention(jets, tracks, tracks, key_padding_mask=padding, need_weights=False)
+        return self.decoder(attended, tracks, memory_key_padding_mask=padding)
+
+
+class Pieces(nn.Module):
+    """Lists of tensors, and corrected operators within a loop and a branch."""
+
+    def forward(self, x):
+        front, back = x.chunk(2)
+        angles = []
+        for column in x.unbind(1):
+            angles.append(torch.atan2(column, -column.abs()))  # noqa: PERF401 (As scripted models are written.)
+        total = torch.stack(angles, 1)
+        for piece in x.split(3, 1):
+            total = total + torch.log1p(piece.abs()).sum(1, keepdim=True)
+        return total, front * 2, back, x[: (x.shape[0] - 5) // 2]
+
+
+class Branching(nn.Module):
+    def forward(self, x):
+        return torch.cond(x.sum() > 0, lambda x: torch.atan2(x, x - 1), lambda x: torch.atan2(x, x) % 0.3, (x,))

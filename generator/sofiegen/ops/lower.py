@@ -51,7 +51,7 @@ def lower(
 
 def _lower_version(network: Network, runner: Runner, outputs: Sequence[str], make: Callable[..., Inputs]) -> Graph:
     seed = Tensor((), UINT64, Input(), name="seed")
-    with recording(seed=seed) as record:
+    with recording(seed=seed, pinned={name: network.stored[name] for name in network.pinned}) as record:
         inputs = make(one_batch=record.calls == Calls.USUAL)
         record.assumed.extend(Need(usual, "equal", own) for own, usual in inputs.merged.items())
         # A 16-bit float arrives as a float32, which may have more digits.

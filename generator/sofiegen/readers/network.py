@@ -44,6 +44,10 @@ class Network:
     """Those of --operators, by `operator_name`."""
     initializers: frozenset[str] = frozenset()
     """The names of an ONNX graph's initializers, unused ones too."""
+    pinned: frozenset[str] = frozenset()
+    """Weights whose values the reader has written into nodes. A weights file must leave them as they are."""
+    as_exported: "Network | None" = None
+    """With the nodes of PyTorch's exporter, if the reader has replaced any. Format 1 has the signature of those."""
     training: Training | None = None
     """For a model that comes straight from a forest's trainer. It takes doubles too."""
     labels: tuple[str, ...] = ()

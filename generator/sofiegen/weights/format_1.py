@@ -13,6 +13,7 @@ from sofiegen.readers.onnx_file import TensorReader
 
 def signature(network: Network) -> str:
     """Weights count by their names, and other tensors by their positions."""
+    network = network.as_exported or network
     weights = network.weights
     identities: dict[str, Any] = {value.name: ["input", number] for number, value in enumerate(network.inputs)}
     for name, values in network.stored.items():

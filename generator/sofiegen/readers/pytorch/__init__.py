@@ -10,7 +10,6 @@ import os
 import subprocess
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import onnx
@@ -18,8 +17,8 @@ import onnx
 from sofiegen.errors import ModelError
 from sofiegen.options import Shapes
 from sofiegen.readers.network import Network
-from sofiegen.readers.onnx_file import from_proto
 from sofiegen.readers.pytorch.archive import recognises, safe_copy
+from sofiegen.readers.pytorch.replacing import Conversion
 
 __all__ = ["read", "recognises"]
 
@@ -33,6 +32,10 @@ def read(content: bytes, shapes: Shapes) -> Network:
             f"reading a PyTorch file needs {', '.join(missing)}. "
             'Install the extra, with `pip install ".[torch]"` in a checkout, or export the model to ONNX.'
         )
+    return _convert_elsewhere(archive, shapes).network()
+
+
+def _convert_elsewhere(archive: bytes, shapes: Shapes) -> Conversion:
     environment = os.environ | {"PYTHONHASHSEED": "0", "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -57,5 +60,4 @@ def read(content: bytes, shapes: Shapes) -> Network:
         result = json.loads((folder / "result.json").read_text())
         if "refusal" in result:
             raise ModelError(result["refusal"])
-        network = from_proto(onnx.ModelProto.FromString((folder / "model.onnx").read_bytes()), None)
-    return replace(network, notes=(*network.notes, *result["notes"]))
+        return Conversion.from_json(onnx.ModelProto.FromString((folder / "model.onnx").read_bytes()), result)

@@ -7,9 +7,9 @@ from sofiegen.errors import ModelError
 from sofiegen.readers.pytorch.conversion import convert
 
 try:
-    model, notes = convert(Path("archive").read_bytes(), json.loads(Path("shapes.json").read_text()))
+    conversion = convert(Path("archive").read_bytes(), json.loads(Path("shapes.json").read_text()))
 except ModelError as error:
     Path("result.json").write_text(json.dumps({"refusal": str(error)}))
 else:
-    Path("model.onnx").write_bytes(model.SerializeToString())
-    Path("result.json").write_text(json.dumps({"notes": notes}))
+    Path("model.onnx").write_bytes(conversion.exported.SerializeToString())
+    Path("result.json").write_text(json.dumps(conversion.as_json()))

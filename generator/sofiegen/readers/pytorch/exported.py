@@ -3,9 +3,9 @@
 import io
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-import onnx
 import torch
 from torch.export.graph_signature import ConstantArgument, InputKind, OutputKind, TensorArgument
 
@@ -13,13 +13,14 @@ from sofiegen.errors import ModelError
 from sofiegen.options import Shapes
 from sofiegen.readers.pytorch import guards
 from sofiegen.readers.pytorch.comparison import compare
+from sofiegen.readers.pytorch.corrections import corrected
+from sofiegen.readers.pytorch.exported_calls import ExportedCalls
 from sofiegen.readers.pytorch.loaded import Input, Runnable, Sizes, output_names, refuse_training, refusing
 from sofiegen.readers.pytorch.renaming import name_interface
+from sofiegen.readers.pytorch.replacing import OPSET, Conversion
 
-_OPSET = 20
 
-
-def convert(archive: bytes, description: bytes, shapes: Shapes) -> tuple[onnx.ModelProto, list[str]]:
+def convert(archive: bytes, description: bytes, shapes: Shapes) -> Conversion:
     described = json.loads(description)
     with refusing("load it", "Save it again, with the PyTorch that is installed here."):
         program = torch.export.load(io.BytesIO(archive))
@@ -35,16 +36,23 @@ def convert(archive: bytes, description: bytes, shapes: Shapes) -> tuple[onnx.Mo
     if not all(isinstance(result, TensorArgument) for result in results):
         raise ModelError("one of its outputs is not a tensor. Export a model that gives only tensors.")
     names = output_names(described["outputs"], len(results), inputs)
+    calls = ExportedCalls()
     with refusing("export it to ONNX", "Write that part of the model with other operators."):
         # The optimiser would take the small number in log(x + 1e-8) for zero.
-        exported = torch.onnx.export(program, opset_version=_OPSET, optimize=False, verbose=False).model_proto
+        exported = torch.onnx.export(
+            program, opset_version=OPSET, optimize=False, verbose=False, custom_translation_table=calls.translations()
+        ).model_proto
     name_interface(exported.graph, [each.name for each in inputs], names)
     for each, declared in zip(inputs, exported.graph.input, strict=True):
         for dimension, size in zip(declared.type.tensor_type.shape.dim, each.shape, strict=True):
             if isinstance(size, str):
                 dimension.dim_param = size
-    notes = compare(Runnable(inputs, _function(program)), exported, sizes, every_size_varies=False)
-    return exported, notes + guards.enforce(exported, [*conditions, *described["guards"]] if sizes else [])
+    conversion = corrected(exported, calls.unmark(exported.graph))
+    notes = compare(
+        Runnable(inputs, _function(program)).fitted(sizes), conversion.corrected(), sizes, every_size_varies=False
+    )
+    notes += guards.enforce(exported, [*conditions, *described["guards"]] if sizes else [])
+    return replace(conversion, notes=notes)
 
 
 def _inputs(program: Any) -> tuple[list[Input], Sizes, list[str]]:

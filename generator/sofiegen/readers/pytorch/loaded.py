@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import torch
@@ -20,20 +20,27 @@ class Input:
     dtype: Any
     shape: Sequence[int | str]
 
-    def sample(self, sizes: Sizes) -> Any:
-        """Integers are 0 or 1, which are valid indices nearly everywhere."""
+    def sample(self, sizes: Sizes, *, divides: bool) -> Any:
+        """Integers are 0 or 1, which are valid indices nearly everywhere, or else only 1."""
         shape = [sizes[size] if isinstance(size, str) else size for size in self.shape]
-        return (torch.randn(shape) if self.dtype.is_floating_point else torch.randint(2, shape)).to(self.dtype)
+        least = int(divides and self.dtype != torch.bool)
+        return (torch.randn(shape) if self.dtype.is_floating_point else torch.randint(least, 2, shape)).to(self.dtype)
 
 
 @dataclass(frozen=True)
 class Runnable:
     inputs: list[Input]
     function: Callable[..., Any]
+    divides: bool = False
+    """Whether it divides by one of its integer inputs."""
+
+    def fitted(self, sizes: Sizes) -> "Runnable":
+        """With samples that it can take."""
+        return replace(self, divides=True) if "ZeroDivisionError" in (self.failure(sizes) or "") else self
 
     def samples(self, sizes: Sizes) -> list[Any]:
         torch.manual_seed(0)
-        return [each.sample(sizes) for each in self.inputs]
+        return [each.sample(sizes, divides=self.divides) for each in self.inputs]
 
     def run(self, samples: list[Any]) -> list[Any]:
         """The flat outputs. A model may write to its inputs, so it gets copies."""

@@ -13,15 +13,18 @@ import torch
 from sofiegen.errors import ModelError
 from sofiegen.options import Shapes
 from sofiegen.readers.pytorch.comparison import compare
+from sofiegen.readers.pytorch.corrections import corrected
+from sofiegen.readers.pytorch.formulas.values import ONNX_TYPES
 from sofiegen.readers.pytorch.loaded import Input, Runnable, Sizes, output_names, refuse_training, refusing
 from sofiegen.readers.pytorch.renaming import rename
+from sofiegen.readers.pytorch.replacing import OPSET, Conversion
+from sofiegen.readers.pytorch.torchscript_calls import TorchScriptCalls
 
-_OPSET = 20
 _MOST_TYPINGS_TRIED = 500
 _TRY_EXPORT = "Save it with torch.export as .pt2, which covers more."
 
 
-def convert(archive: bytes, shapes: Shapes) -> tuple[onnx.ModelProto, list[str]]:
+def convert(archive: bytes, shapes: Shapes) -> Conversion:
     with refusing("load it", "Save it again."):
         module = torch.jit.load(io.BytesIO(archive), map_location="cpu", _restore_shapes=True)
         is_training = getattr(module, "training", False)  # A frozen module has no mode.
@@ -40,6 +43,7 @@ def convert(archive: bytes, shapes: Shapes) -> tuple[onnx.ModelProto, list[str]]
         model = Runnable([replace(traced[name], shape=shapes[name]) for name in names], module)
         pairs = [pair for name in names for pair in zip(shapes[name], traced[name].shape, strict=True)]
         sizes = {size: int(extent) for size, extent in pairs if isinstance(size, str)}
+        model = model.fitted(sizes)
     else:
         model, sizes = _working_inputs(module, {name: shapes[name] for name in names})
         if others := [f"{x.name!r} as {x.dtype}" for x in model.inputs if x.dtype != torch.float32]:
@@ -47,9 +51,12 @@ def convert(archive: bytes, shapes: Shapes) -> tuple[onnx.ModelProto, list[str]]
     with refusing("run it", "Check --shape. A trace may work only at the sizes that it was made with."):
         samples = model.samples(sizes)
         result = module(*model.samples(sizes))
-    exported = _export(model, samples, result)
-    notes += compare(model, exported, sizes, every_size_varies=True)
-    return exported, notes + (_doubts_about_trace(model, traced, sizes, frozen) if traced else [])
+    calls = TorchScriptCalls()
+    with calls.watching():
+        exported = _export(model, samples, result)
+    conversion = corrected(exported, calls.untag(exported.graph))
+    notes += compare(model, conversion.corrected(), sizes, every_size_varies=True)
+    return replace(conversion, notes=notes + (_doubts_about_trace(model, traced, sizes, frozen) if traced else []))
 
 
 def _nodes(block: Any) -> Iterator[Any]:
@@ -123,7 +130,7 @@ def _export(model: Runnable, samples: list[Any], result: Any) -> onnx.ModelProto
     keys = list(result) if isinstance(result, dict) else getattr(result, "_fields", [])
     axes = {x.name: {axis: size for axis, size in enumerate(x.shape) if isinstance(size, str)} for x in model.inputs}
     file = io.BytesIO()
-    torch.onnx.register_custom_op_symbolic("aten::unflatten", _unflatten, _OPSET)
+    torch.onnx.register_custom_op_symbolic("aten::unflatten", _unflatten, OPSET)
     with refusing("export it to ONNX", _TRY_EXPORT):
         # The last two keep each weight as it is, under its own name, even where two have equal values.
         torch.onnx.export(
@@ -131,7 +138,7 @@ def _export(model: Runnable, samples: list[Any], result: Any) -> onnx.ModelProto
             tuple(samples),
             file,
             dynamo=False,
-            opset_version=_OPSET,
+            opset_version=OPSET,
             input_names=list(axes),
             output_names=output_names(keys, len(places), model.inputs),
             dynamic_axes=axes,
@@ -142,7 +149,15 @@ def _export(model: Runnable, samples: list[Any], result: Any) -> onnx.ModelProto
     own = {weight.name: weight.name.removeprefix("model.") for weight in exported.graph.initializer}
     interface = {*axes, *(value.name for value in exported.graph.output)}
     rename(exported.graph, {name: short for name, short in own.items() if short not in interface})
+    _restore_inputs(exported.graph, model.inputs)
     return exported
+
+
+def _restore_inputs(graph: onnx.GraphProto, inputs: list[Input]) -> None:
+    """The exporter drops those that nothing reads."""
+    for place, each in enumerate(inputs):
+        if each.name not in [value.name for value in graph.input]:
+            graph.input.insert(place, onnx.helper.make_tensor_value_info(each.name, ONNX_TYPES[each.dtype], each.shape))
 
 
 def _unflatten(graph: Any, x: Any, dim: Any, sizes: Any) -> Any:
