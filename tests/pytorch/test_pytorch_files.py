@@ -69,11 +69,22 @@ def test_a_program_refuses_the_sizes_that_it_was_not_exported_for(torch, files):
         sofiegen.compile(model, dim={"N": 1})
 
 
-def test_a_guard_that_cannot_be_checked_gets_a_remark(files, program):
-    guard = b""""guards_code": ["math.trunc(L['input'].size()[0] / 3) > 0"]"""
-    content = files.edited(program, "models/model.json", lambda text: text.replace(b'"guards_code": []', guard))
-    (note,) = files.converted(content)[1]
-    assert "'math.trunc(input.shape[0] / 3) > 0', which the compiled model does not check" in note
+def guarded(files, program, function):
+    guard = f""""guards_code": ["math.{function}(L['input'].size()[0] / 3) > 0"]""".encode()
+    return files.edited(program, "models/model.json", lambda text: text.replace(b'"guards_code": []', guard))
+
+
+def test_a_guard_with_fractions_is_checked(torch, files, program):
+    compiled = sofiegen.compile(files.converted(guarded(files, program, "trunc"))[0])
+    assert compiled.run(torch.ones(3, 4))["output"].shape == (3, 2)
+    with pytest.raises(ValueError, match=r"exported only for .*math.trunc"):
+        compiled.run(torch.ones(2, 4))
+
+
+@pytest.mark.all
+def test_a_guard_that_cannot_be_checked_is_refused(files, program):
+    with pytest.raises(sofiegen.ModelError, match=r"math.log2\(input.shape\[0\] / 3\).*cannot be checked"):
+        files.converted(guarded(files, program, "log2"))
 
 
 def test_a_fixed_size_of_a_program_stays_fixed(files, program):
@@ -137,20 +148,34 @@ def test_a_size_that_breaks_a_trace(torch, files):
 
 
 @pytest.mark.parametrize(
-    ("formula", "shape"),
+    ("formula", "shape", "sign"),
     [
-        (lambda x: x / len(x), BATCH),
-        (lambda x: x / len(x), [1, 4]),
-        (lambda x: x[0] + x[1] + x[2], BATCH),
-        (lambda x: sum(x[:, column] for column in range(int(x.shape[1]))), [3, "M"]),
+        (lambda x: x / len(x), BATCH, "divides by 3"),
+        (lambda x: x / len(x), [1, 4], "divides by 3"),
+        (lambda x: sum(x[row] for row in range(len(x))), BATCH, "only the first 3 along N"),
+        (lambda x: sum(x[:, column] for column in range(int(x.shape[1]))), [3, "M"], "only the first 4 along M"),
     ],
+)
+def test_a_size_that_a_trace_has_kept(formula, shape, sign, torch, files):
+    content = files.saved(files.Formula(formula), "trace", torch.ones(3, 4))
+    with pytest.raises(sofiegen.ModelError, match=rf"traced with x of \[3, 4\].*{sign}.*Give that number in --shape"):
+        files.converted(content, x=shape)
+    assert not files.converted(content, x=[3, 4])[1]
+
+
+@pytest.mark.parametrize(
+    ("formula", "shape"),
+    [(lambda x: x * len(x), BATCH), (lambda x: x[:, 0] + x[:, 1] / 4.0, [3, "M"]), (lambda x: x[:, :4], [3, "M"])],
 )
 def test_a_size_that_a_trace_may_have_kept(formula, shape, torch, files):
     (note,) = files.converted(files.saved(files.Formula(formula), "trace", torch.ones(3, 4)), x=shape)[1]
     assert note.startswith("it was traced with x of [3, 4].")
 
 
-def test_a_wrong_export_is_caught(torch, files):
+def test_a_wrong_export_is_caught(torch, files, monkeypatch):
+    from sofiegen.readers.pytorch.formulas import FORMULAS
+
+    monkeypatch.delitem(FORMULAS, "scatter_reduce")
     module = files.Formula(lambda x: torch.zeros(2, 4).scatter_reduce(0, (x > 0).long(), x, "mean"))
     with pytest.raises(sofiegen.ModelError, match="PyTorch's exporter gets it wrong: output 'output' differs"):
         files.converted(files.saved(module, "export", torch.randn(5, 4)))

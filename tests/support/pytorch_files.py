@@ -153,7 +153,7 @@ class Pieces(nn.Module):
         front, back = x.chunk(2)
         angles = []
         for column in x.unbind(1):
-            angles.append(torch.atan2(column, -column.abs()))  # noqa: PERF401 (As scripted models are written.)
+            angles.append(torch.atan2(column, -column.abs()))
         total = torch.stack(angles, 1)
         for piece in x.split(3, 1):
             total = total + torch.log1p(piece.abs()).sum(1, keepdim=True)

@@ -46,6 +46,7 @@ class _Comparison:
         self._model = model
         self._session = onnxruntime.InferenceSession(exported.SerializeToString(), options, ["CPUExecutionProvider"])
         self._is_random = any(node.op_type.startswith(_RANDOM) for node in all_nodes(exported.graph.node))
+        self._sorts = any(node.op_type == "TopK" for node in all_nodes(exported.graph.node))
 
     def failure(self, sizes: Sizes) -> str | None:
         """Why either cannot run at these sizes. A difference is still refused."""
@@ -62,15 +63,15 @@ class _Comparison:
         if not (output := self._differing_output(samples)):
             return
         difference = f"output {output!r} differs between PyTorch and its export to ONNX"
-        # A random mask can hide every key from attention, which no real event does.
+        # A mask makes ties among what it hides, and PyTorch leaves their order in a top-k open.
         masks = [[torch.full_like(x, fill) if _may_be_mask(x) else x for x in samples] for fill in (False, True)]
-        if any(map(_may_be_mask, samples)) and not all(map(self._differing_output, masks)):
-            self.notes = [f"{difference} for some masks, as when one hides every key from attention"]
+        if self._sorts and any(map(_may_be_mask, samples)) and not all(map(self._differing_output, masks)):
+            self.notes = [f"{difference} for some masks, as a top-k may take equal values in any order"]
             return
         place = "".join(f", with {name} = {size}" for name, size in sizes.items())
         raise ModelError(
-            f"PyTorch's exporter gets it wrong: {difference}{place}. Scatters with repeated indices are a known "
-            "cause. Try the other of .pt and .pt2, or write that part with other operators."
+            f"PyTorch's exporter gets it wrong: {difference}{place}. "
+            "Try the other of .pt and .pt2, or write that part with other operators."
         )
 
     def _differing_output(self, samples: list[Any]) -> str | None:

@@ -51,8 +51,8 @@ def convert(archive: bytes, description: bytes, shapes: Shapes) -> Conversion:
     notes = compare(
         Runnable(inputs, _function(program)).fitted(sizes), conversion.corrected(), sizes, every_size_varies=False
     )
-    notes += guards.enforce(exported, [*conditions, *described["guards"]] if sizes else [])
-    return replace(conversion, notes=notes)
+    checks = guards.enforce(exported, [*conditions, *described["guards"]] if sizes else [])
+    return replace(conversion, replacements={**conversion.replacements, **checks}, notes=notes)
 
 
 def _inputs(program: Any) -> tuple[list[Input], Sizes, list[str]]:

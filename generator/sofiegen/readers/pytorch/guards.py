@@ -6,24 +6,33 @@ as `L['x'].size()[1] > 4`. It is parsed and never run, and becomes a Reshape tha
 
 import ast
 import re
+from functools import partial, reduce
 
 import numpy as np
 import onnx
 from onnx import helper
 
+from sofiegen.errors import ModelError
+from sofiegen.readers.pytorch.replacing import as_exported
+
 _ARITHMETIC = {ast.Add: "Add", ast.Sub: "Sub", ast.Mult: "Mul"}
+_REAL_ARITHMETIC = _ARITHMETIC | {ast.Div: "Div", ast.Pow: "Pow"}
+_COMPARISONS = {ast.Eq: "Equal", ast.Lt: "Less", ast.LtE: "LessOrEqual", ast.Gt: "Greater", ast.GtE: "GreaterOrEqual"}
 
 
-def enforce(model: onnx.ModelProto, guards: list[str]) -> list[str]:
-    """Each output must have a node of its own. Gives a remark on each guard that cannot be enforced."""
-    notes = []
+def enforce(model: onnx.ModelProto, guards: list[str]) -> dict[str, list[onnx.NodeProto]]:
+    """Each output must have a node of its own.
+
+    Guards in whole numbers join the model. The others come as replacements, which format 1's signature leaves out.
+    """
+    others = []
     graph = model.graph
     for number, guard in enumerate(dict.fromkeys(map(_readable, guards))):
         check = _Check(f"guard {number}", [value.name for value in graph.input])
         try:
             check.require(guard)
         except (NotImplementedError, SyntaxError):
-            notes.append(f"it was exported for inputs with {guard!r}, which the compiled model does not check")
+            others.append(guard)
             continue
         # Only nodes that an output depends on are compiled, so each output passes through this one.
         for output in graph.output:
@@ -32,7 +41,22 @@ def enforce(model: onnx.ModelProto, guards: list[str]) -> list[str]:
             last.output[0] = unchecked
             check.pass_through(unchecked, output.name)
         graph.node.extend(check.nodes)
-    return notes
+    # The rest are about constant arguments, or the layout of PyTorch's memory.
+    on_sizes = [guard for guard in others if ".shape[" in guard and not re.search("stride|storage_offset", guard)]
+    return {output.name: _checked_in_doubles(graph, output.name, on_sizes) for output in graph.output if on_sizes}
+
+
+def _checked_in_doubles(graph: onnx.GraphProto, output: str, guards: list[str]) -> list[onnx.NodeProto]:
+    check = _RealCheck(f"guard of {output}", [value.name for value in graph.input])
+    condition = " and ".join(f"({guard})" for guard in guards)
+    try:
+        check.require(condition)
+    except (NotImplementedError, SyntaxError):
+        raise ModelError(
+            f"it was exported for inputs with {condition!r}, which cannot be checked. Export it with those sizes fixed."
+        ) from None
+    check.pass_through(as_exported(output), output)
+    return check.nodes
 
 
 def _readable(guard: object) -> str:
@@ -112,3 +136,47 @@ class _Check:
             case ast.Call(ast.Name("max" | "min" as function), arguments, []):
                 return self._node(function.title(), *map(self._size, arguments))
         raise NotImplementedError
+
+
+class _RealCheck(_Check):
+    """For a guard with fractions, such as `math.trunc(x.shape[1] / 3) > 0`. Like Python, it computes in doubles."""
+
+    def _violation(self, condition: ast.expr) -> str:
+        return self._node("Cast", self._node("Not", self._holds(condition)), to=onnx.TensorProto.INT64)
+
+    def _holds(self, condition: ast.expr) -> str:
+        match condition:
+            case ast.BoolOp(operator, conditions):
+                return reduce(partial(self._node, type(operator).__name__), map(self._holds, conditions))
+            case ast.UnaryOp(ast.Not(), operand):
+                return self._node("Not", self._holds(operand))
+            case ast.Compare(left, [ast.NotEq()], [right]):
+                return self._node("Not", self._node("Equal", self._real(left), self._real(right)))
+            case ast.Compare(left, [operator], [right]) if type(operator) in _COMPARISONS:
+                return self._node(_COMPARISONS[type(operator)], self._real(left), self._real(right))
+        raise NotImplementedError
+
+    def _real(self, formula: ast.expr) -> str:
+        match formula:
+            case ast.Constant(int(value) | float(value)):
+                return self._node("Constant", value=onnx.numpy_helper.from_array(np.array([value], np.float64)))
+            case ast.UnaryOp(ast.USub(), operand):
+                return self._node("Neg", self._real(operand))
+            case ast.BinOp(left, ast.FloorDiv(), right):
+                return self._node("Floor", self._node("Div", self._real(left), self._real(right)))
+            case ast.BinOp(left, ast.Mod(), right):
+                multiple = ast.BinOp(ast.BinOp(left, ast.FloorDiv(), right), ast.Mult(), right)
+                return self._node("Sub", self._real(left), self._real(multiple))
+            case ast.BinOp(left, operator, right) if type(operator) in _REAL_ARITHMETIC:
+                return self._node(_REAL_ARITHMETIC[type(operator)], self._real(left), self._real(right))
+            case ast.Call(ast.Name(name) | ast.Attribute(_, name), arguments, []):
+                return self._call(name.removeprefix("_").removeprefix("sym_"), list(map(self._real, arguments)))
+        return self._node("Cast", self._size(formula), to=onnx.TensorProto.DOUBLE)
+
+    def _call(self, function: str, arguments: list[str]) -> str:
+        if function in ("trunc", "int"):
+            whole = self._node("Cast", *arguments, to=onnx.TensorProto.INT64)
+            return self._node("Cast", whole, to=onnx.TensorProto.DOUBLE)
+        if function not in ("abs", "ceil", "float", "floor", "max", "min", "round", "sqrt"):
+            raise NotImplementedError
+        return self._node("Identity" if function == "float" else function.title(), *arguments)

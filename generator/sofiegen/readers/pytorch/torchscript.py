@@ -19,6 +19,7 @@ from sofiegen.readers.pytorch.loaded import Input, Runnable, Sizes, output_names
 from sofiegen.readers.pytorch.renaming import rename
 from sofiegen.readers.pytorch.replacing import OPSET, Conversion
 from sofiegen.readers.pytorch.torchscript_calls import TorchScriptCalls
+from sofiegen.readers.pytorch.traced_sizes import doubts
 
 _MOST_TYPINGS_TRIED = 500
 _TRY_EXPORT = "Save it with torch.export as .pt2, which covers more."
@@ -56,7 +57,7 @@ def convert(archive: bytes, shapes: Shapes) -> Conversion:
         exported = _export(model, samples, result)
     conversion = corrected(exported, calls.untag(exported.graph))
     notes += compare(model, conversion.corrected(), sizes, every_size_varies=True)
-    return replace(conversion, notes=notes + (_doubts_about_trace(model, traced, sizes, frozen) if traced else []))
+    return replace(conversion, notes=notes + (doubts(model, traced, sizes, list(_nodes(frozen))) if traced else []))
 
 
 def _nodes(block: Any) -> Iterator[Any]:
@@ -191,35 +192,3 @@ def _flat_caller(module: Any, count: int, places: list[str]) -> Any:
         f"def forward(self, {arguments}):\n  result = self.model({arguments})\n  return {', '.join(places)}\n"
     )
     return torch.jit._recursive.wrap_cpp_module(caller._c)
-
-
-def _doubts_about_trace(model: Runnable, traced: dict[str, Input], sizes: Sizes, graph: Any) -> list[str]:
-    """A trace keeps what `len(x)` or a Python loop made of a size, and nothing in the file says that it did.
-
-    There is no doubt about a batch that every output follows, and whose traced size is not among the constants.
-    """
-    changed = {
-        (axis, extent)
-        for x in model.inputs
-        for axis, (size, extent) in enumerate(zip(x.shape, traced[x.name].shape, strict=True))
-        if size != extent
-    }
-    constants = [node.output().toIValue() for node in _nodes(graph) if node.kind() == "prim::Constant"]
-    leaves = torch.utils._pytree.tree_leaves(constants)
-    numbers = {float(x) for x in leaves if isinstance(x, int | float) or (torch.is_tensor(x) and x.numel() == 1)} - {1}
-    is_batch = not any(axis > 0 or extent in numbers for axis, extent in changed)
-    if not changed or (is_batch and all(_outputs_follow(model, sizes, more) for more in (1, 2))):
-        return []
-    shapes = ", ".join(f"{x.name} of {list(x.shape)}" for x in traced.values())
-    return [
-        f"it was traced with {shapes}. If its Python made a number of a size, as `len(x)` and loops do, "
-        "the trace has kept that number, and is wrong at other sizes"
-    ]
-
-
-def _outputs_follow(model: Runnable, sizes: Sizes, more: int) -> bool:
-    larger = {name: size + more for name, size in sizes.items()}
-    if model.failure(larger):
-        return False
-    samples = model.samples(larger)
-    return all(y.shape[:1] == samples[0].shape[:1] for y in model.run(samples))
