@@ -214,6 +214,47 @@ ROWS = {
     "variance_uncorrected": lambda rows: rows.var(1, correction=0),
 }
 
+PLACES = {
+    "amax_of_all": lambda rows: rows[5:7].amax(),
+    "aminmax": lambda rows: torch.aminmax(rows, dim=1).min,
+    "argmax_of_all": lambda rows: rows.argmax(),
+    "argmax_of_flags": lambda rows: (rows > 0).int().argmax(1),
+    "dist": lambda finite: torch.dist(finite, finite.flip(0), 3),
+    "einsum_diagonal": lambda rows: torch.einsum("ii->i", rows[4:]),
+    "embedding": lambda rows, index: functional.embedding(index + 5, rows, padding_idx=6),
+    "flags_added": lambda rows: (rows > 0) + (rows > 1),
+    "flags_scaled": lambda rows: (rows > 0) * rows,
+    "gather": lambda rows, index: rows.gather(1, index[:7, :2]),
+    "index_copy": lambda rows: rows.index_copy(1, torch.tensor([4, 1]), rows[:, :2]),
+    "index_fill": lambda rows, index: rows.index_fill(1, index[0, :2], -0.1),
+    "instance_norm": lambda rows: functional.instance_norm(rows[None]),
+    "linspace": lambda rows: rows + torch.linspace(-1, 1, 6),
+    "logsumexp_of_two_axes": lambda rows: rows.reshape(10, 2, 3).logsumexp((1, 2)),
+    "lp_pool": lambda rows: functional.lp_pool1d(rows[:, None], 2, 2),
+    "masked_select": lambda rows: rows.masked_select(rows > 1),
+    "max_of_all": lambda rows: rows.max(),
+    "mean_of_no_columns": lambda rows: rows[:, :0].mean(0),
+    "mse_loss": lambda rows: functional.mse_loss(rows, rows.flip(1), reduction="none"),
+    "narrow_from_the_end": lambda rows: rows.narrow(1, -2, 2),
+    "nonzero": lambda rows: rows.nonzero(),
+    "outer": lambda rows: torch.outer(rows[7], rows[0]),
+    "pad_and_crop": lambda rows: functional.pad(rows, (-1, 2), value=-math.inf),
+    "prelu": lambda rows: functional.prelu(rows, rows[9]),
+    "prod_of_narrow_integers": lambda index: (index.to(torch.uint8) + 100).prod(1),
+    "repeat_interleave": lambda rows: rows.repeat_interleave(2, -1),
+    "rms_norm": lambda rows: functional.rms_norm(rows, [6]),
+    "scatter_number": lambda rows, index: rows.scatter(1, index[:, :1], -math.inf),
+    "softmax_in_doubles": lambda rows: rows.softmax(1, dtype=torch.float64),
+    "softmin": lambda rows: functional.softmin(rows, 1),
+    "std_mean": lambda rows: torch.std_mean(rows, 1)[0],
+    "sum_in_doubles": lambda rows: (rows * 1e5 + 0.25).sum(1, dtype=torch.float64) % 1,
+    "sum_of_narrow_integers": lambda index: (index.to(torch.uint8) + 100).sum(1),
+    "trace": lambda rows: rows[4:].trace(),
+    "truncated": lambda finite: finite.long(),
+    "unfold": lambda rows: rows.unfold(1, 3, 2),
+    "where_of_mixed_types": lambda rows, index: torch.where(rows > 0, index, 0.5),
+}
+
 LAYERS = {
     **{
         f"{mode}_{name}": lambda image, mode=mode, options=options: functional.interpolate(image, mode=mode, **options)
@@ -242,7 +283,7 @@ LAYERS = {
 }
 
 
-CASES = ELEMENTS | INTEGERS | ROWS | LAYERS
+CASES = ELEMENTS | INTEGERS | ROWS | PLACES | LAYERS
 # The exporter of TorchScript has no translation, and says so.
 NOT_IN_TORCHSCRIPT = """addcdiv deg2rad entr exp2 frac huber isclose log_ndtr ndtr rad2deg threshold xlog1py
 count_nonzero diff nansum nearest-exact_factor nearest-exact_size""".split()  # noqa: SIM905

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from typing import Any
 
 import onnx
-import onnxscript
 import torch
 from onnxscript import ir
+from onnxscript._internal import evaluator
 from torch.onnx._internal.exporter import _decomp, _registration, _tensors
 
 from sofiegen.readers.network import subgraphs
@@ -55,7 +55,7 @@ class ExportedCalls:
                 return Slot(len(tensors) - 1, TORCH_TYPES.get(x.dtype), None if x.shape is None else len(x.shape))
 
             call = Call(name, described(arguments), {key: described(x) for key, x in keywords.items()})
-            recorder = onnxscript.evaluator.default()
+            recorder: Any = evaluator.default()
             try:
                 result = usual(*arguments, **keywords) if usual else None
             except AssertionError:  # Its way to say that it does not cover a case.

@@ -74,10 +74,12 @@ def logaddexp2(a: Value, b: Value) -> Value:
 
 def _logarithm(x: Value, base: int) -> Value:
     """A power of the base gives a whole number, which a floor may be waiting for."""
-    estimate = op("Log", x) / math.log(base)
+    estimate = op("Log", x.to(torch.float64)) / math.log(base)
+    if x.dtype == torch.float32:
+        return estimate
     whole = op("Round", estimate)
     most = math.floor(math.log(torch.finfo(x.dtype).max, base) - 1e-3)
-    power = op("Pow", base, op("Min", whole, most).to(torch.float64)).to(x.dtype)
+    power = op("Pow", base, op("Min", whole, most))
     return where(power.equals(x), whole, estimate)
 
 

@@ -27,7 +27,9 @@ FORMULAS: dict[str, Formula] = {}
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _TYPE_NAMES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64"
-TORCH_TYPES = {onnx.helper.np_dtype_to_tensor_dtype(np.dtype(x)): getattr(torch, x) for x in _TYPE_NAMES.split()}
+TORCH_TYPES: dict[Any, Any] = {
+    onnx.helper.np_dtype_to_tensor_dtype(np.dtype(x)): getattr(torch, x) for x in _TYPE_NAMES.split()
+}
 ONNX_TYPES = {dtype: code for code, dtype in TORCH_TYPES.items()}
 _TESTS = ("Equal", "Greater", "GreaterOrEqual", "IsNaN", "Less", "LessOrEqual")
 
@@ -151,7 +153,7 @@ def on_reals(count: int = 1) -> Callable[[_Function], Callable[..., Any]]:
             dtype = common_type(*arguments[:count])
             dtype = dtype if dtype.is_floating_point else torch.float32
             operands = converted(torch.promote_types(dtype, torch.float32), *arguments[:count])
-            result = function(*operands, *arguments[count:], **keywords)
+            result: Value | None = function(*operands, *arguments[count:], **keywords)
             return result and result.to(dtype)
 
         return widened
