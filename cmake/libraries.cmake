@@ -10,8 +10,10 @@ endfunction()
 
 function(_sofie_add_host_library target type folder)
   add_library(${target} ${type} "${folder}/${target}.cxx")
+  set(source "${folder}/${target}.cxx")
+  _sofie_set_host_flags("${source}" ${SOFIE_MODEL_FLAGS})
   # Large weights are found from the source's true path, which a packager's -ffile-prefix-map would hide.
-  _sofie_set_host_flags("${folder}/${target}.cxx" "-fmacro-prefix-map=${folder}=${folder}" ${SOFIE_MODEL_FLAGS})
+  set_property(SOURCE "${source}" PROPERTY COMPILE_DEFINITIONS "SOFIE_SOURCE_PATH=\"${source}\"")
   target_sources(${target} PUBLIC FILE_SET HEADERS BASE_DIRS "${folder}" FILES "${folder}/${target}.hxx")
   target_include_directories(${target} SYSTEM PRIVATE "${_SOFIE_RUNTIME}")
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE TRUE CXX_VISIBILITY_PRESET default)

@@ -17,7 +17,7 @@ struct Guarded {
 template <class T>
 class Lock {
  public:
-  explicit Lock(Guarded<T>& guarded) : guarded_(guarded) {
+  [[gnu::noinline]] explicit Lock(Guarded<T>& guarded) : guarded_(guarded) {
     const pid_t self = getpid();
     pid_t holder;
     while ((holder = __atomic_exchange_n(&guarded.holder, self, __ATOMIC_ACQUIRE)) == self) usleep(50);

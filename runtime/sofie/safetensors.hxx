@@ -51,6 +51,10 @@ class JsonReader {
     for (char c = next(); c != '"'; c = next()) text += c == '\\' ? escaped() : c;
   }
 
+  [[gnu::noinline]] void expect(char c) {
+    if (!take(c)) fail();
+  }
+
   void end() {
     skip_space();
     if (!rest_.empty()) fail();
@@ -71,10 +75,6 @@ class JsonReader {
   [[gnu::noinline]] bool take(char c) {
     skip_space();
     return !rest_.empty() && rest_.front() == c && next() == c;
-  }
-
-  void expect(char c) {
-    if (!take(c)) fail();
   }
 
   static size_t position_in(std::string_view choices, char c) {
@@ -111,7 +111,7 @@ struct StoredTensor {
   size_t start = 0, end = 0;  // among the bytes after the header
 };
 
-inline StoredTensor read_tensor(JsonReader& json) {
+[[gnu::cold]] inline StoredTensor read_tensor(JsonReader& json) {
   StoredTensor tensor;
   std::vector<size_t> range;
   json.object([&](const std::string& key) {

@@ -62,7 +62,7 @@ class WeightsBytes {
   }
 
   // Fewer if there are no more. What an earlier call gave is no longer valid.
-  [[gnu::noinline]] std::string_view first(size_t count) {
+  [[gnu::cold, gnu::noinline]] std::string_view first(size_t count) {
     if (file_) {
       room_.reserve(smaller(count, file_size_));
       char block[16384];

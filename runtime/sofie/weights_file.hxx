@@ -141,7 +141,7 @@ class WeightsFile {
   struct Metadata : Identity<std::string> {
     std::string format, crc32;
 
-    [[gnu::noinline]] void set(std::string_view key, const std::string& value) {
+    [[gnu::cold, gnu::noinline]] void set(std::string_view key, const std::string& value) {
       const std::pair<const char*, std::string*> fields[] = {
           {"sofie.format", &format}, {"sofie.signature", &signature},       {"sofie.interface", &interface},
           {"sofie.sizes", &sizes},   {"sofie.sorted_sizes", &sorted_sizes}, {"sofie.weights", &weights},
@@ -174,24 +174,26 @@ class WeightsFile {
   }
 
   // Exporters number the weights anew each time. Both lists name them in the order of their use.
-  void rename(std::string_view stored_names, std::string_view own_names) {
+  [[gnu::cold]] void rename(std::string_view stored_names, std::string_view own_names) {
     if (stored_names == own_names) return;
-    std::map<std::string, StoredTensor> renamed;
+    // Two weights may have exchanged their names, so all are taken out before any is put back.
+    std::map<std::string, StoredTensor> taken;
     JsonReader stored(stored_names), own(own_names);
-    std::vector<std::string> names;
-    own.array([&] { own.string(names.emplace_back()); });
     std::string name;
     stored.array([&] {
       stored.string(name);
-      if (renamed.size() < names.size()) renamed.emplace(names[renamed.size()], StoredTensor(find(name)));
-      tensors_.erase(name);  // So a damaged list, which has one name twice, is refused.
+      auto node = tensors_.extract(name);
+      if (!node) throw Malformed{"its list of weights is damaged"};
+      own.expect(taken.empty() ? '[' : ',');
+      own.string(node.key());
+      taken.insert(std::move(node));
     });
-    if (renamed.size() < names.size()) throw Malformed{"its list of weights is too short"};
-    for (auto& entry : tensors_) renamed.emplace(entry.first, std::move(entry.second));
-    tensors_.swap(renamed);
+    own.expect(']');
+    taken.merge(tensors_);
+    tensors_.swap(taken);
   }
 
-  std::string_view whole(size_t start, size_t size) {
+  [[gnu::noinline]] std::string_view whole(size_t start, size_t size) {
     const std::string_view bytes = source_.first(start + size);
     if (bytes.size() < start + size) throw Malformed{"it is cut short"};
     return bytes.substr(start);

@@ -24,9 +24,12 @@ _DIGITS = np.frombuffer(bytes(range(35, 35 + 85)).translate(bytes.maketrans(b"?\
 
 _FROM_THE_ASSEMBLER = """\
 // The weights are in a file beside this one, which is needed only to compile it.
+#ifndef SOFIE_SOURCE_PATH
+#define SOFIE_SOURCE_PATH __FILE__
+#endif
 #if !defined(__CUDA_ARCH__) && !defined(__SYCL_DEVICE_ONLY__)
 asm(".pushsection .rodata\\n.weak {name}, {name}_end\\n.hidden {name}, {name}_end\\n"
-    "{name}:\\n.incbin \\"" __FILE__ "{suffix}\\"\\n{name}_end:\\n.popsection");
+    "{name}:\\n.incbin \\"" SOFIE_SOURCE_PATH "{suffix}\\"\\n{name}_end:\\n.popsection");
 #endif
 extern "C" [[gnu::visibility("hidden")]] const char {name}[], {name}_end[];
 """

@@ -80,7 +80,7 @@ def _is_default_for_every_axis(name: str, attribute: onnx.AttributeProto) -> boo
 
 @cache
 def _defaults(op_type: str, opset: int) -> Mapping[str, str]:
-    if not onnx.defs.has(op_type, opset):
+    if not (0 < opset < 2**31 and onnx.defs.has(op_type, opset)):
         return {}
     attributes = onnx.defs.get_schema(op_type, opset).attributes
     return {name: attribute_text(each.default_value) for name, each in attributes.items() if each.default_value.name}
