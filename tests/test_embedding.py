@@ -10,7 +10,7 @@ import sofiegen
 from sofiegen import pipeline
 from sofiegen.runtime import include_dir
 from support.models import Builder, saved
-from support.programs import CXX, ONE_ISA, STRICT, cxx
+from support.programs import ONE_ISA, STRICT, cxx
 from support.tools import run
 
 MAIN = """
@@ -46,7 +46,8 @@ def test_every_byte_survives_as_text():
     np.testing.assert_array_equal(sofiegen.compile(table(values)).run(np.arange(values.size))["y"], values)
 
 
-@pytest.mark.parametrize("compiler", [CXX, pytest.param("clang++", marks=pytest.mark.ci)])
+@pytest.mark.ci
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_large_weights_move_with_the_source_and_are_never_those_of_another_training(compiler, tmp_path, monkeypatch):
     monkeypatch.setattr(pipeline, "LARGEST_AS_TEXT", 0)
     for last in (2, 3):
