@@ -5,19 +5,28 @@ import pytest
 from support.models import QUICK_CXX
 from support.tools import ROOT, run, tool
 
+SAMPLE = [
+    "newest_trainers.py",
+    "test_xgboost.py::test_every_objective_is_known_and_tested",
+    "test_xgboost.py::test_objective_in_each_format",
+    "test_xgboost.py::test_options",
+    "test_lightgbm.py::test_objective",
+    "test_scikit_learn.py::test_gradient_boosting",
+    "test_scikit_learn.py::test_histogram_boosting",
+]
+MODULES = ["test_xgboost.py", "test_lightgbm.py", "test_scikit_learn.py", "test_onnx_ml_exports.py"]
+
 
 @pytest.mark.parametrize(
-    "modules",
+    "tests",
     [
-        pytest.param(
-            ["newest_trainers", "test_xgboost", "test_lightgbm", "test_scikit_learn"], marks=pytest.mark.ci, id="models"
-        ),
-        pytest.param(["test_onnx_ml_exports", "test_doubles"], marks=pytest.mark.all, id="exports"),
+        pytest.param(SAMPLE, marks=pytest.mark.ci, id="sample"),
+        pytest.param(MODULES, marks=pytest.mark.all, id="modules"),
     ],
 )
-def test_newest_releases(modules, tmp_path):
+def test_newest_releases(tests, tmp_path):
     """What differs is the reading, so one instruction set will do."""
-    files = [f"tests/forests/{module}.py" for module in modules]
+    files = [f"tests/forests/{name}" for name in tests]
     flags = ["--tier=ci", "--quiet", "--tb=short", f"--basetemp={tmp_path}", "-p", "no:cacheprovider"]
     env = {"PYTHONPATH": str(ROOT / "generator"), "CXX": QUICK_CXX}
     run(tool("trainers/bin/python"), "-m", "pytest", *flags, *files, cwd=ROOT, env=env)

@@ -150,4 +150,4 @@ def test_default_classifiers_agree_with_scikit_learn(name, classes, monkeypatch)
     label, scores = sofiegen.compile(skl2onnx.to_onnx(estimator, x[:1])).run(rows).values()
     np.testing.assert_array_equal(label.ravel(), estimator.predict(rows))
     expected = getattr(estimator, "predict_proba", None) or estimator.decision_function
-    np.testing.assert_allclose(scores, expected(rows), atol=1e-4)
+    np.testing.assert_allclose(scores, expected(rows).reshape(len(rows), -1), atol=1e-4)

@@ -107,8 +107,8 @@ def _one_list(
 ) -> NDArray[Any]:
     if strings or (tensor is not None and not (is_float(tensor.dtype) or is_integer(tensor.dtype))):
         raise ModelError(_STRINGS)
-    lists = [np.array(floats, np.float32), np.array(integers, np.int64), *([] if tensor is None else [tensor.ravel()])]
-    given = [each for each in lists if each.size]
+    lists: list[NDArray[Any] | None] = [np.array(floats, np.float32), np.array(integers, np.int64), tensor]
+    given = [each.ravel() for each in lists if each is not None and each.size]
     if len(given) != 1:
         raise ModelError(f"it must have one list of {role}. Export the model again.")
     return given[0]

@@ -1,7 +1,7 @@
 """A node's attributes, checked as they are read, so that one which nothing reads can be refused."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import onnx
@@ -29,7 +29,7 @@ def check_form(node: onnx.NodeProto) -> None:
     if onnx.defs.has(node.op_type, node.domain):
         attributes = Attributes(node)
         for name, declared in onnx.defs.get_schema(node.op_type, node.domain).attributes.items():
-            attributes.take(name, AttributeProto.AttributeType.Value(declared.type.name))
+            attributes.take(name, cast(Any, declared.type).value)
 
 
 class Attributes:

@@ -16,8 +16,8 @@ from sofiegen.readers.network import Network
 from sofiegen.readers.scikit_learn.state import check_release, check_state
 from sofiegen.readers.scikit_learn.trees import categories_of, check_numbers, decision_tree, histogram_tree
 
-_PREDICTS = re.compile(r"predict|decision|proba|_X")
-"""Matches the methods through which a prediction passes."""
+_PREDICTS = re.compile(r"^(?!set_).*(predict|decision|proba|_X)")
+"""Matches the methods through which a prediction passes. Each class has its own set_predict_request."""
 
 
 def from_fitted(model: Any) -> Network:
@@ -105,7 +105,7 @@ def _histogram_boosting(model: Any, builder: Builder) -> tuple[str, str]:
         # The trees see the categorical columns first, each as positions in its list of categories.
         columns = np.argsort(~model.is_categorical_, kind="stable")
         categories = model._preprocessor.named_transformers_["encoder"].categories_
-        for column, values in zip(columns, categories, strict=False):
+        for column, values in zip(columns.tolist(), categories, strict=False):
             check_numbers(values, column)
     trees = [
         replace(histogram_tree(predictor, columns, categories), output=output)

@@ -36,7 +36,7 @@ _HISTOGRAM_TREE = """
 """
 
 
-def unknown(what: str, remedy: str = "export the model with skl2onnx") -> ModelError:
+def unknown(what: str, remedy: str = "fit the model with an earlier scikit-learn") -> ModelError:
     return ModelError(f"{what} is unknown, and might change the result. Update sofiegen, or {remedy}.")
 
 
