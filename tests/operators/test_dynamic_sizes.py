@@ -144,6 +144,14 @@ def test_a_shape_from_data_stretches_an_input_unless_the_caller_sizes_the_output
     assert translate(model, Options(), "model.hxx", "").interface.grows == [False]
 
 
+def test_an_output_that_the_call_resizes_stays_one():
+    b = Builder()
+    x = b.input("x", ["N"])
+    model = b.model(b.Add(b.Compress(x, b.Less(x, 0.0)), b.Tile(b.input("y", ["M"]), [2])))
+    interface = translate(model, Options(), "model.hxx", "").interface
+    assert len(interface.graph.versions) == 2 and interface.grows == [True]
+
+
 @pytest.mark.all
 def test_a_dynamic_zero_in_reshape_copies_the_axis():
     b = Builder()

@@ -40,7 +40,9 @@ def common_extent(usual: Size, extents: Sequence[Size]) -> Size:
     if current().calls == Calls.USUAL:
         current().assumed.extend(Need(usual, "equal", extent) for extent in others)
         return usual
-    if current().calls == Calls.STRETCHED_BY_CALLER and is_given(usual):
+    if current().calls == Calls.STRETCHED_BY_CALLER:
+        if not is_given(usual):
+            return first_not_one([usual, *others])
         others = list(filter(is_given, others))
     return next((extent for extent in others if not can_be_one(extent)), first_not_one([usual, *others]))
 

@@ -61,7 +61,7 @@ class Calls(Enum):
     STRETCHED = auto()
     """Any dynamic size may be 1, and broadcast."""
     STRETCHED_BY_CALLER = auto()
-    """The same, but a size that the caller gives never stretches to one from data."""
+    """The same, but a size depends on data only if it does in usual calls."""
 
 
 class UndecidedError(Exception):
