@@ -148,6 +148,10 @@ def test_what_is_refused(keras, tmp_path):
         "ReLU layer.*of integers": lambda x: layers.ReLU(0.5)(keras.ops.greater(x, 0)),
         "Add layer.*types of its inputs": lambda x: layers.Add()([keras.ops.greater(x, 0), keras.ops.less(x, 1)]),
         "'same/p' is shared.*'other/p' or 'first/p'": namesakes,
+        "order in which Keras runs them": lambda x: [
+            keras.Sequential([keras.Input((3, 2)), layers.Dense(2)])(x, mask=x[:, :, 0] > 0),
+            layers.GlobalAveragePooling1D()(x),
+        ],
         r"ops\.Cumsum": lambda x: keras.ops.cumsum(x, axis=1),
     }
     for message, build in cases.items():

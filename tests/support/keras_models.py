@@ -333,6 +333,15 @@ def conversions(keras):
     return keras.Model([x, kinds], [*means, cast(rest, "float32")])
 
 
+def inner_masks(keras):
+    layers, x = keras.layers, keras.Input((STEPS, 2), name="tracks")
+    is_track = keras.Input((STEPS,), dtype="bool", name="is_track")
+    a, b, c = (keras.Input((STEPS, 2)) for _ in range(3))
+    pair, single = keras.Model([a, b], [layers.Dense(2)(a), layers.Dense(2)(b)]), keras.Model(c, layers.Dense(2)(c))
+    results = [*pair([x * 2.0, layers.Masking()(x)]), single(x * 3.0, mask=is_track)]
+    return keras.Model([x, is_track], [layers.GlobalAveragePooling1D()(y) for y in results])
+
+
 def reuse(keras):
     """Layers and models that are called in several models, and others that have their names."""
     layers, a, b = keras.layers, keras.Input((3,), name="a"), keras.Input((3,), name="b")
@@ -391,6 +400,7 @@ MODELS = [
     structure,
     operations,
     conversions,
+    inner_masks,
     reuse,
     dicts,
     output_padding,

@@ -46,7 +46,11 @@ def call(graph: Graph, layer: Layer, positional: list[Any], named: dict[str, Any
         if not all(isinstance(each, Value) for each in masks):
             raise ModelError("its mask is a constant. Make it an input of the model.")
         result = _apply(scope, [_with_masks(positional[0], named["mask"]), *positional[1:]], named)
-        following = mask_after_argument(scope, masks[0], flattened(positional[0])[0].mask)
+        own = flattened(positional[0])[0].mask
+        # A mask travels on through a model's layers. Where it only repeats the input's own, either will do.
+        if layer.kind in MODELS and not (own and flattened(named["mask"])[0] in graph.recorded_masks):
+            return result
+        following = mask_after_argument(scope, masks[0], own)
         return map_leaves(lambda y: replace(y, mask=following) if y.mask == masks[0] else y, result)
 
 

@@ -59,6 +59,8 @@ class Graph(Builder):
         self.notes: dict[str, None] = {}
         self.body: list[onnx.NodeProto] | None = None
         """Of the loop that is being built."""
+        self.recorded_masks: set[Value] = set()
+        """The results of those operations by which Keras 3 passes a tensor's own mask as an argument."""
         self._constants: dict[object, str] = {}
 
     def once(self, key: object, make: Callable[[], str]) -> str:

@@ -11,6 +11,7 @@ from onnx import helper
 
 from sofiegen.errors import ModelError
 from sofiegen.readers.keras.architecture import (
+    MODELS,
     Layer,
     Reference,
     flattened,
@@ -19,13 +20,14 @@ from sofiegen.readers.keras.architecture import (
     with_references,
 )
 from sofiegen.readers.keras.calling import call
-from sofiegen.readers.keras.graph import FLOAT, Graph, Scope, Value, one_of
+from sofiegen.readers.keras.graph import Doubt, Graph, Scope, Value, one_of
 from sofiegen.readers.keras.layers.masks import mask_after_conversion
 from sofiegen.readers.keras.layers.registry import layer
 from sofiegen.readers.keras.numbering import Numbering, numberings
 from sofiegen.readers.keras.origin import Origin
 from sofiegen.readers.network import OWN_OPSET, Network
 
+_MASK_OPERATIONS = ("ops.Any", "ops.NotEqual", "ops.LogicalOr")
 _INPUT_TYPES = (
     "float32",
     "float64",
@@ -70,7 +72,8 @@ def _input_layers(model: Layer) -> list[tuple[str, dict[str, Any]]]:
 
 
 def _input_type(name: str, config: dict[str, Any]) -> np.dtype[Any]:
-    return np.dtype(one_of(config.get("dtype") or "float32", f"input {name!r}'s type", *_INPUT_TYPES))
+    dtype: str = one_of(config.get("dtype") or "float32", f"input {name!r}'s type", *_INPUT_TYPES)
+    return np.dtype(dtype)
 
 
 def _declared(name: str, config: dict[str, Any]) -> onnx.ValueInfoProto:
@@ -112,9 +115,9 @@ def sequential(scope: Scope, inputs: Any, *, layers: list[Layer], build_input_sh
         if member.kind != "InputLayer":
             x = _single(_named(scope, member, scope.call(member, x)))
         elif isinstance(x, Value):
-            wanted = helper.np_dtype_to_tensor_dtype(_input_type(member.name, member.config))
-            is_exact = wanted == FLOAT or np.can_cast(*map(helper.tensor_dtype_to_np_dtype, (x.dtype, wanted)))
-            x = _as_input(scope, x, wanted, converts=not is_exact)
+            own, wanted = helper.tensor_dtype_to_np_dtype(x.dtype), _input_type(member.name, member.config)
+            is_exact = wanted == np.float32 or np.can_cast(own, wanted)
+            x = _as_input(scope, x, helper.np_dtype_to_tensor_dtype(wanted), converts=not is_exact)
     return x
 
 
@@ -138,6 +141,17 @@ def _matched(scope: Scope, inputs: Any, sources: Any) -> list[Value]:
     return flattened(inputs) if goes_by_order else by_name
 
 
+def _given_masks(layers: list[Layer]) -> dict[Reference, Doubt]:
+    """An inner model leaves its `mask` argument on its input, where only the layers that run later find it."""
+    return {
+        x: Doubt(f"whether that of {member} reaches it depends on the order in which Keras runs them")
+        for member in layers
+        for positional, named in member.calls
+        for x, mask in zip(flattened(positional), flattened(named.get("mask")), strict=False)
+        if member.kind in MODELS and mask and isinstance(x, Reference)
+    }
+
+
 @layer("Functional", casts=False)
 def functional(scope: Scope, inputs: Any, *, layers: list[Layer], input_layers: Any, output_layers: Any) -> Any:
     members = {member.name: member for member in layers}
@@ -158,8 +172,13 @@ def functional(scope: Scope, inputs: Any, *, layers: list[Layer], input_layers: 
     }
     of_argument, of_output = numberings(scope.origin, layers, flattened([*reads.values()]), flattened(targets))
 
+    marked = _given_masks(layers)
+
     def value_of(leaf: Any, numbering: Numbering = of_argument) -> Any:
-        return results[leaf.layer, numbering(leaf)][leaf.result] if isinstance(leaf, Reference) else leaf
+        if not isinstance(leaf, Reference):
+            return leaf
+        x = results[leaf.layer, numbering(leaf)][leaf.result]
+        return replace(x, mask=x.mask or marked.get(leaf))
 
     counts: Counter[str] = Counter()
     needs = {key: [(each.layer, of_argument(each)) for each in read] for key, read in reads.items()}
@@ -168,5 +187,7 @@ def functional(scope: Scope, inputs: Any, *, layers: list[Layer], input_layers: 
             positional, named = (map_leaves(value_of, part) for part in members[name].calls[number])
             made = _named(scope, members[name], scope.call(members[name], *positional, **named), counts[name])
             results[name, number] = flattened(made)
+            if members[name].kind in _MASK_OPERATIONS:
+                scope.graph.recorded_masks.update(results[name, number])
             counts[name] += len(results[name, number])
     return _single(map_leaves(lambda target: value_of(target, of_output), targets))
