@@ -100,6 +100,11 @@ def test_a_link_out_of_the_folder_is_followed_only_on_request(name, tmp_path, ca
     assert main([*arguments, "--follow-links"]) == 0
 
 
+@pytest.mark.ci
+def test_onnx_runtime_is_given_the_data_behind_links(tmp_path):
+    assert main(["verify", str(laid_out(tmp_path, LAYOUTS["hugging_face"]))]) == 0
+
+
 def test_a_folder_that_is_a_link(tmp_path):
     path = laid_out(tmp_path, ("a/net", "home/key"), "inner/key")
     (tmp_path / "a/inner").symlink_to("../home")

@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 from sofiegen.ops.order import nodes_behind
 from sofiegen.peers.peer import Peer, PeerError, Run
 from sofiegen.readers.network import all_nodes, is_standard, names_read
-from sofiegen.readers.onnx_file import read_onnx
+from sofiegen.readers.onnx_file import TensorReader, read_onnx
 
 _FATAL_ONLY = 4
 
@@ -46,6 +46,11 @@ class OnnxRuntime(Peer):
 
     def _model(self) -> onnx.ModelProto:
         model = onnx.ModelProto.FromString(self.content)
+        # ONNX Runtime would not follow the links of a sandbox or a store.
+        reader = TensorReader(self.path, follow_links=self.options.follow_links)
+        for tensor in model.graph.initializer:
+            if tensor.name in self.network.stored:
+                reader.bring_in(tensor)
         if self.options.initializers is not None:
             self._replace_weights(model.graph)
         return model

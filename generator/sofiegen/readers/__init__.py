@@ -47,6 +47,8 @@ def read(
     follow_links: bool = False,
 ) -> Network:
     """`weights_path` is that of --initializers."""
+    # ONNX builds its table of operators on first use, and leaves out those for which memory is short.
+    onnx.defs.has("Identity")
     weights = None
     if weights_path is not None:
         with located(os.fspath(weights_path)):
