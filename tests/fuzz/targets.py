@@ -1,6 +1,7 @@
 """For each reader: small valid files, how to change one, and how to give it to the generator."""
 
 import contextlib
+import functools
 import gzip
 import io
 import json
@@ -14,6 +15,7 @@ from onnx import TensorProto
 
 import sofiegen
 from fuzz.mutations import in_json, in_onnx, in_text
+from sofiegen import isolated
 from sofiegen.onnx_backend import specialised
 from sofiegen.options import Options
 from sofiegen.pipeline import translate
@@ -117,6 +119,7 @@ def tmva_seeds():
 
 def keras_seeds():
     """The architectures. HDF5 itself is h5py's to read."""
+    isolated.parsed = functools.cache(isolated.parsed)  # The weights stay the same, and each reading starts a process.
     for path in sorted([*SAVED.glob("2.22/*.h5.gz"), *SAVED.glob("3.10/*.keras.gz")]):
         name = str(path.relative_to(SAVED)).removesuffix(".gz")
         if (saved := unpack(unpacked(name))).architecture:
