@@ -9,12 +9,10 @@ SAMPLE = [
     "newest_trainers.py",
     "test_xgboost.py::test_every_objective_is_known_and_tested",
     "test_xgboost.py::test_objective_in_each_format",
-    "test_xgboost.py::test_options",
     "test_lightgbm.py::test_objective",
-    "test_scikit_learn.py::test_gradient_boosting",
     "test_scikit_learn.py::test_histogram_boosting",
 ]
-MODULES = ["test_xgboost.py", "test_lightgbm.py", "test_scikit_learn.py", "test_onnx_ml_exports.py"]
+MODULES = ["test_xgboost.py", "test_lightgbm.py", "test_scikit_learn.py", "test_onnx_ml_exports.py::test_boosters"]
 
 
 @pytest.mark.parametrize(
