@@ -76,4 +76,5 @@ class Embedding:
 def _base_85(content: bytes) -> str:
     """Five digits for each little-endian word, the highest first."""
     words = np.frombuffer(content + bytes(-len(content) % 4), "<u4")
-    return _DIGITS[words[:, None] // 85 ** np.arange(4, -1, -1, dtype=np.uint32) % 85].tobytes().decode()
+    digits = words[:, None] // 85 ** np.arange(4, -1, -1, dtype=np.uint32) % 85
+    return bytes(_DIGITS[digits]).decode()
