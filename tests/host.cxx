@@ -115,6 +115,23 @@ static void a_child_forked_at_any_moment_works() {
   CHECK(forks > 10);
 }
 
+// A child's new thread takes over the stack of the parent's, and with it the address of its thread_local variables.
+static void a_child_forked_during_calls_may_start_threads() {
+  const Session model;
+  std::atomic<int> calls{0}, finished{0};
+  std::thread caller([&] {
+    for (; !finished; ++calls) CHECK(answers(model));
+  });
+  for (int i = 0; i < 20; ++i) {
+    wait_until(calls, calls + 1);
+    if (fork() == 0) alarm(20), std::thread([&] { _exit(!answers(model)); }).join();
+    int status;
+    CHECK(wait(&status) > 0 && status == 0);
+  }
+  finished = 1;
+  caller.join();
+}
+
 static void a_stalled_file_stops_nobody_else() {
   CHECK(mkfifo("stalled", 0600) == 0);
   auto stalled = std::async(std::launch::async, [] { return answers(Session("stalled")); });
@@ -138,6 +155,7 @@ int main(int count, char** names) {
       {"churn", sessions_and_threads_come_and_go_at_once},
       {"late_call", a_call_from_the_destructor_of_a_key},
       {"fork", a_child_forked_at_any_moment_works},
+      {"fork_calls", a_child_forked_during_calls_may_start_threads},
       {"stall", a_stalled_file_stops_nobody_else},
       {"wrong_files", wrong_files_are_not_read},
   };

@@ -49,7 +49,7 @@ def write_wrong_files(folder):
 @pytest.mark.parametrize(
     ("compiler", "flags", "checks"),
     [
-        (CXX, [], ["scratch", "churn", "late_call", "fork", "stall", "wrong_files"]),
+        (CXX, [], ["scratch", "churn", "late_call", "fork", "fork_calls", "stall", "wrong_files"]),
         pytest.param("clang++", ["-fsanitize=thread", "-DTHREAD_SANITIZER"], ["churn", "stall"], marks=pytest.mark.ci),
     ],
     ids=["plain", "thread_sanitizer"],

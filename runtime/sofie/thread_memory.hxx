@@ -70,10 +70,11 @@ inline OnUnload<stop_watching_threads> threads_on_unload;
 [[gnu::cold, gnu::noinline]] inline void find_memory(Shortcut& shortcut) {
   static thread_local char this_thread;
   const Lock threads(all_threads);
-  // One with this address is left from a thread that ended unseen.
+  // One with this address is left from a thread that ended unseen, perhaps in the middle of a call, at a fork.
   KeptMemory* kept = threads->first;
   while (kept && kept->shortcut != &shortcut) kept = kept->next;
   if (!kept) kept = threads->first = new KeptMemory{{}, &this_thread, &shortcut, threads->first};
+  kept->memory = {};
   kept->thread = &this_thread;
   if (!threads->has_key && !is_unloading) take_key(threads);
   if (threads->has_key) static_cast<void>(SOFIE_PTHREAD(setspecific, threads->key, &this_thread));
