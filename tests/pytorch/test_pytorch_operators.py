@@ -45,7 +45,7 @@ def test_a_few_operators(how, sweep, tmp_path):
 
 @pytest.mark.all
 @pytest.mark.parametrize("how", ["trace", "export"])
-@pytest.mark.parametrize("group", ["ELEMENTS", "INTEGERS", "ROWS", "LAYERS"])
+@pytest.mark.parametrize("group", ["ELEMENTS", "INTEGERS", "ROWS", "PLACES", "LAYERS"])
 def test_every_operator(group, how, sweep, tmp_path):
     refused = sweep.NOT_IN_TORCHSCRIPT if how == "trace" else []
     cases = {name: case for name, case in getattr(sweep, group).items() if name not in refused}

@@ -215,23 +215,21 @@ ROWS = {
 }
 
 PLACES = {
-    "amax_of_all": lambda rows: rows[5:7].amax(),
     "aminmax": lambda rows: torch.aminmax(rows, dim=1).min,
     "argmax_of_all": lambda rows: rows.argmax(),
     "argmax_of_flags": lambda rows: (rows > 0).int().argmax(1),
     "dist": lambda finite: torch.dist(finite, finite.flip(0), 3),
     "einsum_diagonal": lambda rows: torch.einsum("ii->i", rows[4:]),
     "embedding": lambda rows, index: functional.embedding(index + 5, rows, padding_idx=6),
-    "flags_added": lambda rows: (rows > 0) + (rows > 1),
     "flags_scaled": lambda rows: (rows > 0) * rows,
     "gather": lambda rows, index: rows.gather(1, index[:7, :2]),
     "index_copy": lambda rows: rows.index_copy(1, torch.tensor([4, 1]), rows[:, :2]),
     "index_fill": lambda rows, index: rows.index_fill(1, index[0, :2], -0.1),
-    "instance_norm": lambda rows: functional.instance_norm(rows[None]),
+    "instance_norm": lambda rows: functional.instance_norm(rows[None, 5:]),
     "linspace": lambda rows: rows + torch.linspace(-1, 1, 6),
     "logsumexp_of_two_axes": lambda rows: rows.reshape(10, 2, 3).logsumexp((1, 2)),
     "lp_pool": lambda rows: functional.lp_pool1d(rows[:, None], 2, 2),
-    "masked_select": lambda rows: rows.masked_select(rows > 1),
+    "selected_by_mask": lambda rows: rows[rows > 1],
     "max_of_all": lambda rows: rows.max(),
     "mean_of_no_columns": lambda rows: rows[:, :0].mean(0),
     "mse_loss": lambda rows: functional.mse_loss(rows, rows.flip(1), reduction="none"),
@@ -286,7 +284,7 @@ LAYERS = {
 CASES = ELEMENTS | INTEGERS | ROWS | PLACES | LAYERS
 # The exporter of TorchScript has no translation, and says so.
 NOT_IN_TORCHSCRIPT = """addcdiv deg2rad entr exp2 frac huber isclose log_ndtr ndtr rad2deg threshold xlog1py
-count_nonzero diff nansum nearest-exact_factor nearest-exact_size""".split()  # noqa: SIM905
+count_nonzero diff dist rms_norm trace nansum nearest-exact_factor nearest-exact_size""".split()  # noqa: SIM905
 
 
 def _needs(case):

@@ -103,3 +103,12 @@ def roll(x: Value, shifts: list[int], dims: list[int]) -> Value | None:
         places = op("Mod", op("Range", 0, x.size(axis), 1) - shift, op("Max", x.size(axis), 1))
         x = op("Gather", x, places, axis=axis)
     return x
+
+
+@formula()
+def narrow(x: Value, dim: int, start: Operand, length: Operand) -> Value | None:
+    """From a negative start, the exporters take the end of the axis for position 0."""
+    if isinstance(start, Value) or start >= 0:
+        return None
+    first = op("Unsqueeze", x.size(dim) + start, [0])
+    return op("Slice", x, first, first + length, [dim])

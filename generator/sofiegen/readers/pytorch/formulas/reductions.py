@@ -97,3 +97,20 @@ def cumsum(x: Value, dim: int, dtype: int | None = None) -> Value | None:
     if dtype is not None or x.dtype.is_floating_point or x.dtype == torch.int64 or x.rank == 0:
         return None
     return op("CumSum", x.to(torch.int64), dim)
+
+
+def _in_type_of_result(x: Value, dtype: int | None) -> Value | None:
+    """A `dtype` is that of the arithmetic, where the exporters only convert the result."""
+    return None if dtype in (None, -1) or x.rank == 0 else op("CastLike", x, x.writer.exported(x.dtype))
+
+
+@formula()
+def softmax(x: Value, dim: int, dtype: int | None = None) -> Value | None:
+    wide = _in_type_of_result(x, dtype)
+    return wide and op("Softmax", wide, axis=dim)
+
+
+@formula()
+def log_softmax(x: Value, dim: int, dtype: int | None = None) -> Value | None:
+    wide = _in_type_of_result(x, dtype)
+    return wide and op("LogSoftmax", wide, axis=dim)
