@@ -12,6 +12,7 @@ from sofiegen.errors import ModelError, located
 from sofiegen.options import PathLike, Rounds, Shapes
 from sofiegen.readers import initializers, keras, lightgbm, onnx_ml, pytorch, scikit_learn, tmva, xgboost
 from sofiegen.readers.content import content_of
+from sofiegen.readers.initializers import format_1
 from sofiegen.readers.network import Network
 from sofiegen.readers.onnx_file import from_proto, read_onnx
 from sofiegen.readers.operators_file import read_operators
@@ -60,7 +61,8 @@ def read(
         try:
             if keras.recognises(content):
                 _refuse_rounds(rounds)
-                network, weights = replace(keras.read(content, weights), files=[Path(source)]), None
+                for_keras, weights = (None, weights) if format_1.recognises(weights or b"") else (weights, None)
+                network = replace(keras.read(content, for_keras), files=[Path(source)])
             else:
                 network = _read_file(content, Path(source), rounds, shapes or {}, follow_links)
         except ModelError:
@@ -70,7 +72,7 @@ def read(
         return network
     if weights is not None:
         with located(os.fspath(weights_path)):
-            network = initializers.replaced(network, weights)
+            network = (format_1 if format_1.recognises(weights) else initializers).replaced(network, weights)
     return replace(network, files=[*network.files, Path(weights_path)])
 
 

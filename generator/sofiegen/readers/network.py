@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import onnx
 from numpy.typing import NDArray
 
@@ -70,6 +71,11 @@ class Network:
             for name, values in self.stored.items()
             if values.dtype.name in _TRAINED_TYPES or (values.dtype.name == "int32" and name in biases)
         }
+
+
+def stored_type(dtype: np.dtype[Any]) -> str:
+    """Its name in a weights file."""
+    return "BF16" if dtype.name == "bfloat16" else f"{dtype.kind.upper()}{8 * dtype.itemsize}"
 
 
 def subgraphs(node: onnx.NodeProto) -> list[onnx.GraphProto]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sofiegen.errors import ModelError
-from sofiegen.readers.network import Network
+from sofiegen.readers.network import Network, stored_type
 from sofiegen.weights.architecture import Architecture
 from sofiegen.weights.format_1 import signature
 from sofiegen.weights.interface import input_sizes, interface_digest
@@ -54,7 +54,7 @@ def serialise(network: Network, identity: Identity | None = None) -> bytes:
         if name == "__metadata__":
             raise ModelError(f"safetensors cannot store a weight called {name!r}. Rename it.")
         header[name] = {
-            "dtype": "BF16" if values.dtype.name == "bfloat16" else f"{values.dtype.kind.upper()}{8 * values.itemsize}",
+            "dtype": stored_type(values.dtype),
             "shape": values.shape,
             "data_offsets": [size, size + values.nbytes],
         }
