@@ -34,8 +34,6 @@ ROUGH_REFERENCES = {
 # These expect digits that their own graph rounds away, as in log(1 + 3e-8). They must match ONNX's evaluator instead,
 # and do not count as passed either.
 UNREACHABLE = re.compile("test_logsoftmax_small_log_probability.*_expanded(_ver18)?$")
-# The graphs of these divide by zero or subtract infinities themselves, and then leave the result out.
-RAISE_BY_THEMSELVES = re.compile("XXXX")
 
 
 @cache
@@ -54,11 +52,15 @@ class Prepared:
     is_random: bool
 
     @property
-    def is_quiet(self):
-        """Whether it must raise no floating-point exception."""
-        return are_ordinary([*self.feeds.values(), *self.expected.values()]) and not RAISE_BY_THEMSELVES.match(
-            self.case.name
-        )
+    def is_ordinary(self):
+        return are_ordinary([*self.feeds.values(), *self.expected.values()])
+
+    def raises_by_itself(self):
+        """As when a Softmax subtracts infinities in a masked row, which the graph then leaves out."""
+        raised = []
+        with np.errstate(all="call", under="ignore", call=lambda kind, _: raised.append(kind)):
+            ReferenceEvaluator(self.model).run(None, self.feeds)
+        return bool(raised)
 
 
 def _as_array(value):
@@ -111,7 +113,7 @@ def _units(prepared, most_lines):
     for each in prepared:
         dynamic = any(d.dim_param or not d.HasField("dim_value") for d in _input_dimensions(each.model))
         # Dynamic sizes of different cases would be taken for one.
-        units = by_opset[str(each.model.opset_import), each.case.name * dynamic, each.is_quiet]
+        units = by_opset[str(each.model.opset_import), each.case.name * dynamic, each.is_ordinary]
         if sum(other.lines - 50 for other in units[-1]) > most_lines:
             units.append([])
         units[-1].append(each)
@@ -140,7 +142,8 @@ def _run_unit(unit, flags):
         compiled = sofiegen.compile(_merged(unit), **flags)
         feeds = {name: array for each in unit for name, array in each.feeds.items()}
         actual, raised = run_with_exceptions(compiled, feeds, seed=0)
-        if raised and unit[0].is_quiet and flags.get("backend", "cpu") == "cpu":
+        is_held_to_it = unit[0].is_ordinary and flags.get("backend", "cpu") == "cpu"
+        if raised and is_held_to_it and not (len(unit) == 1 and unit[0].raises_by_itself()):
             raise FloatingPointError(f"it raises {raised}")
     except (sofiegen.BuildError, ValueError, FloatingPointError) as error:
         if len(unit) == 1:

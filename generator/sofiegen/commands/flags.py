@@ -80,7 +80,9 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     what(
         "--rounds", metavar="N|all", type=_rounds, help="the boosting rounds to use (default: up to a stored best one)"
     )
-    what("--initializers", metavar="FILE", type=Path, help="take the weights from a .dat, .root, Keras or format 1 file")
+    what(
+        "--initializers", metavar="FILE", type=Path, help="take the weights from a .dat, .root, Keras or format 1 file"
+    )
     what("--operators", metavar="FILE", type=Path, help="a TOML file that maps custom operators to your C++")
     what("--follow-links", action="store_true", help="read external data through links that leave the model's folder")
     what("--weights", choices=WEIGHT_MODES, default="embed", help="default: embed, so there is no file to find")

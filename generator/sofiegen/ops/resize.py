@@ -17,7 +17,7 @@ from sofiegen.ir.index import identity
 from sofiegen.ir.lookups import Place
 from sofiegen.ir.primitives import Reduction
 from sofiegen.ir.recording import require_at_most
-from sofiegen.ir.size import MOST_ELEMENTS, Size, floor_quotient, show, smaller
+from sofiegen.ir.size import MOST_ELEMENTS, Size, floor_quotient, larger, show, smaller
 from sofiegen.ir.tensor import Tensor, apply, equal, where
 from sofiegen.ir.views import element, with_extent
 from sofiegen.ops import values
@@ -109,18 +109,23 @@ def _unless_single(coordinates: Tensor, axis: _Axis, single: Tensor | float) -> 
     return where(equal(full((), axis.outputs, INT64), 1), single, coordinates)
 
 
+def _gaps(axis: _Axis) -> Size:
+    """Between the outputs. A single one has none, and must not raise an exception by 0 / 0."""
+    return larger(axis.outputs - 1, 1)
+
+
 def _cropped(at: Tensor, axis: _Axis) -> Tensor:
     assert axis.region
     start, end = (cast(bound, at.dtype) for bound in axis.region)
     last = axis.inputs - 1
-    return _unless_single(start * last + at * (end - start) * last / (axis.outputs - 1), axis, (start + end) / 2 * last)
+    return _unless_single(start * last + at * (end - start) * last / _gaps(axis), axis, (start + end) / 2 * last)
 
 
 _COORDINATES: dict[str, Callable[[Tensor, _Axis], Tensor]] = {
     "half_pixel": _half_pixel,
     "half_pixel_symmetric": _half_pixel_symmetric,
     "pytorch_half_pixel": lambda at, axis: _unless_single(_half_pixel(at, axis), axis, 0),
-    "align_corners": lambda at, axis: _unless_single(at * (axis.inputs - 1) / (axis.outputs - 1), axis, 0),
+    "align_corners": lambda at, axis: _unless_single(at * (axis.inputs - 1) / _gaps(axis), axis, 0),
     "asymmetric": lambda at, axis: at / cast(axis.scale, at.dtype),
     "tf_half_pixel_for_nn": lambda at, axis: (at + 0.5) / cast(axis.scale, at.dtype),
     _CROP: _cropped,
