@@ -18,7 +18,7 @@ def _flags(attr, data):
     switches = {"--header-only": attr.header_only, "--reproducible": attr.reproducible}
 
     # Only a rule can have made a generated file a link, as copy_file does.
-    switches["--follow-links"] = data and not [file for file in data if file.is_source]
+    switches["--follow-links"] = attr.follow_links or (data and not [file for file in data if file.is_source])
     return flags + [flag for flag, chosen in switches.items() if chosen]
 
 def _operator_code(ctx):
@@ -58,6 +58,9 @@ sofie_model = rule(
         ),
         "deps": attr.label_list(doc = "The C++ libraries that its custom operators use.", providers = [CcInfo]),
         "dim": attr.string_dict(doc = 'Fixes dynamic sizes, as in `{"N": "1"}`.'),
+        "follow_links": attr.bool(
+            doc = "Lets `data` link out of the model's folder. Only for a model that you trust.",
+        ),
         "header_only": attr.bool(
             doc = "Puts everything in the header, which its users then compile. The back end is always `cpu`.",
         ),

@@ -32,9 +32,9 @@ def test_the_lock_satisfies_the_packages_dependencies(requirement):
 def test_every_flag_of_the_generator_is_a_documented_attribute():
     rule = "".join((ROOT / "bazel/private" / name).read_text() for name in ("library.bzl", "model.bzl"))
     attributes = set(re.findall(r'"(\w+)": attr\.\w+\(\s*doc = ', rule))
-    # The name is the target's, and the back end is the toolchain's.
+    # The name and the label are the target's, and the back end is the toolchain's.
     flags = {field.name for field in dataclasses.fields(Options)} - {"keeps_outputs_sized"}
-    assert flags - attributes == {"name", "backend"}
+    assert flags - attributes == {"name", "label", "backend"}
     assert attributes <= set(re.findall(r"^\| `(\w+)`", (ROOT / "docs/bazel.md").read_text(), re.MULTILINE))
 
 
