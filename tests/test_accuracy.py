@@ -161,6 +161,18 @@ def test_other_flags(flags):
         check_layers(DENSE | CONVOLUTIONS, exact, 0, **flags)
 
 
+@pytest.mark.ci
+@pytest.mark.parametrize("ignored", [0, 1e-9])
+def test_a_pedestal_hides_no_hot_cell_from_the_outputs_that_ignore_it(ignored):
+    b, layer = Builder(), CONVOLUTIONS["winograd"]
+    w, x = b.random.normal(0, 0.2, layer.weights).astype("f"), b.random.uniform(0, 1e-3, layer.shape).astype("f")
+    w[:16, 0] *= ignored
+    x[:, 0] = x[0, 1, 5, 5] = 1e5
+    for compiled in at_native_levels(b.model(layer.add(b, b.input("x", layer.shape), w)), weights="file"):
+        (y,) = compiled.run(x).values()
+        compare(y, layer, x.astype("d"), w.astype("d"), 0, 0, 1, False, compiled.isa)
+
+
 def test_a_large_mean_that_the_graph_subtracts_exactly():
     b = Builder()
     mean, scale = (1e6 + b.random.integers(0, 99, 20)).astype("f"), b.random.uniform(0.2, 0.4, 20).astype("f")

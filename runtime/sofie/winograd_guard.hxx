@@ -38,27 +38,38 @@ class Guard {
  public:
   // The weights are [outputs, inputs, taps].
   [[gnu::noinline]] void inspect(const ConvolutionShape& shape, const float* weights) {
-    const size_t taps = shape.kernel.volume(), size = shape.inputs * taps;
-    importance_ = Buffer(shape.inputs);
-    for (size_t input = 0; input < shape.inputs; ++input) importance_[input] = 0.0f;
-    float heaviest = 0x1p-100f;
-    for (size_t output = 0; output < shape.outputs; ++output, weights += size) {
+    const size_t inputs = shape.inputs, taps = shape.kernel.volume();
+    importance_ = Buffer(inputs);
+    Buffer least(inputs), heaviest(inputs);
+    for (size_t input = 0; input < inputs; ++input) importance_[input] = 0x1p-60f, least[input] = 1.0f;
+    for (size_t output = 0; output < shape.outputs; ++output) {
       size_t zeros = 0, short_numbers = 0;
-      for (size_t k = 0; k < size; ++k) {
-        const float weight = __builtin_fabsf(weights[k]);
-        if (!__builtin_isless(weight, too_large)) return;
-        std::uint32_t bits;
-        std::memcpy(&bits, &weight, sizeof bits);
-        zeros += bits == 0;
-        short_numbers += (bits & 0xfffff) == 0;
-        if (weight > importance_[k / taps]) importance_[k / taps] = weight;
-        if (weight > heaviest) heaviest = weight;
+      float heaviest_of_all = 0.0f;
+      for (size_t input = 0; input < inputs; ++input) {
+        heaviest[input] = 0.0f;
+        for (size_t tap = 0; tap < taps; ++tap) {
+          const float weight = __builtin_fabsf(*weights++);
+          if (!__builtin_isless(weight, too_large)) return;
+          std::uint32_t bits;
+          std::memcpy(&bits, &weight, sizeof bits);
+          zeros += bits == 0;
+          short_numbers += (bits & 0xfffff) == 0;
+          if (weight > heaviest[input]) heaviest[input] = weight;
+          if (weight > heaviest_of_all) heaviest_of_all = weight;
+        }
       }
+      if (heaviest_of_all < dead_output) continue;
       // A direct sum ignores a masked tap exactly, and takes exact differences with weights such as 1, -2 and 0.5.
-      if (zeros < size && (25 * zeros >= size || 2 * short_numbers >= size)) return;
+      if (25 * zeros >= inputs * taps || 2 * short_numbers >= inputs * taps) return;
+      for (size_t input = 0; input < inputs; ++input) {
+        const float share = heaviest[input] / heaviest_of_all;
+        if (share > importance_[input]) importance_[input] = share;
+        if (share < least[input]) least[input] = share;
+      }
     }
-    for (size_t input = 0; input < shape.inputs; ++input) {
-      importance_[input] = importance_[input] / heaviest + 0x1p-20f;
+    // All outputs share one measure of loudness. A loud channel would hide hot cells from an output that ignores it.
+    for (size_t input = 0; input < inputs; ++input) {
+      if (importance_[input] > dead_input && least[input] < importance_[input] / 256) return;
     }
     accepts_weights_ = true;
   }
@@ -85,6 +96,8 @@ class Guard {
  private:
   // Below this, neither a transform nor a product can overflow.
   static constexpr float too_large = 0x1p40f;
+  // Training leaves some channels with weights of mere noise, which need not be even.
+  static constexpr float dead_output = 0x1p-100f, dead_input = 0x1p-20f;
   // Each window's pixels together must be this many times as loud as the loudest of the patch. With more than one,
   // a lone hot cell is unsafe even in the windows that hold it, where its own weight may be next to nothing.
   static constexpr float enough_peaks = 1.5f;
@@ -157,7 +170,7 @@ class Guard {
     }
   }
 
-  Buffer importance_;  // of each input channel: its heaviest weight, as a share of the layer's
+  Buffer importance_;  // of each input channel: the most that it weighs in an output, beside that output's heaviest
   bool accepts_weights_ = false;
 };
 
