@@ -52,6 +52,19 @@ def test_inputs_of_every_type_and_named_outputs(how, torch, files):
         assert_close(compiled.run(arrays(inputs)), arrays(dict(zip(names, module(**inputs), strict=True))))
 
 
+def test_a_trace_that_writes_to_one_input_and_ignores_another(torch, files):
+    class Gap(torch.nn.Module):
+        def forward(self, unused, times):
+            times[:, 0] = times[:, 1] - times[:, 2]
+            return times + 0
+
+    content = files.saved(Gap(), "trace", torch.ones(2, dtype=torch.int64), torch.ones(2, 3, dtype=torch.int64))
+    model, _ = files.converted(content, unused=["N"], times=["N", 3])
+    times = torch.tensor([[1, 1700000011, 1700000000]])
+    actual = sofiegen.compile(model).run({"times": times.numpy()})["output"]
+    assert actual.tolist() == [[11, 1700000011, 1700000000]]
+
+
 def test_a_program_refuses_the_sizes_that_it_was_not_exported_for(torch, files):
     module = files.Formula(lambda x: x * 2 if x.shape[0] > 4 and x.shape[1] % 2 == 0 and x.shape[1] != 8 else x)
     content = files.saved(

@@ -154,6 +154,7 @@ INTEGERS = {
     "shift_right": lambda i: i >> 1,
     "sign_of_integers": lambda i: i.sign(),
     "true_quotient": lambda i, j: i / j,
+    "whole_trunc": lambda i: torch.trunc(i),
     "trunc_mode": lambda i, j: torch.div(i, j, rounding_mode="trunc"),
 }
 
@@ -322,7 +323,7 @@ def differences(cases, how, folder, dtype=torch.float32):
     """For each case that differs from PyTorch, how."""
     content, shapes = file_of(cases, how, dtype)
     model, tensors = compiled(content, folder, shape=shapes), inputs(dtype)
-    actual = model.run({name: tensor.numpy() for name, tensor in tensors.items()})
+    actual = model.run({name: tensors[name].numpy() for name in model._signature.inputs})
     found = {}
     for (name, case), expected in zip(cases.items(), Sweep(cases)(**tensors).values(), strict=True):
         if text := _difference(name, actual[f"{name}."], expected.numpy(), [tensors[each] for each in _needs(case)]):

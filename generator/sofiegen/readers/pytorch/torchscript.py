@@ -12,6 +12,7 @@ import torch
 
 from sofiegen.errors import ModelError
 from sofiegen.options import Shapes
+from sofiegen.readers.network import names_read
 from sofiegen.readers.pytorch.comparison import compare
 from sofiegen.readers.pytorch.corrections import corrected
 from sofiegen.readers.pytorch.formulas.values import ONNX_TYPES
@@ -19,6 +20,7 @@ from sofiegen.readers.pytorch.loaded import Input, Runnable, Sizes, output_names
 from sofiegen.readers.pytorch.renaming import rename
 from sofiegen.readers.pytorch.replacing import OPSET, Conversion
 from sofiegen.readers.pytorch.torchscript_calls import TorchScriptCalls
+from sofiegen.readers.pytorch.traced_inputs import traced_inputs
 from sofiegen.readers.pytorch.traced_sizes import doubts
 
 _MOST_TYPINGS_TRIED = 500
@@ -30,7 +32,7 @@ def convert(archive: bytes, shapes: Shapes) -> Conversion:
         module = torch.jit.load(io.BytesIO(archive), map_location="cpu", _restore_shapes=True)
         is_training = getattr(module, "training", False)  # A frozen module has no mode.
         notes = ["it was saved in training mode, and is compiled as after `model.eval()`"] if is_training else []
-        traced = _traced_inputs(module)
+        traced = traced_inputs(module, archive)
         # Loaded again, as the exporter would take the traced sizes for fixed.
         module = torch.jit.load(io.BytesIO(archive), map_location="cpu").eval()
         frozen = torch._C._freeze_module(module._c)._get_method("forward").graph
@@ -55,7 +57,11 @@ def convert(archive: bytes, shapes: Shapes) -> Conversion:
     calls = TorchScriptCalls()
     with calls.watching():
         exported = _export(model, samples, result)
+    restored = _restore_inputs(exported.graph, model.inputs)
     conversion = corrected(exported, calls.untag(exported.graph))
+    read = {name for node in conversion.corrected().graph.node for name in names_read(node)}
+    for value in [value for value in exported.graph.input if value.name in restored - read]:
+        exported.graph.input.remove(value)
     notes += compare(model, conversion.corrected(), sizes, every_size_varies=True)
     return replace(conversion, notes=notes + (doubts(model, traced, sizes, list(_nodes(frozen))) if traced else []))
 
@@ -65,15 +71,6 @@ def _nodes(block: Any) -> Iterator[Any]:
         yield node
         for inner in node.blocks():
             yield from _nodes(inner)
-
-
-def _traced_inputs(module: Any) -> dict[str, Input]:
-    """Empty for a scripted model, and for a trace that did not record its inputs."""
-    arguments = zip(module.forward.schema.arguments[1:], list(module.graph.inputs())[1:], strict=True)
-    types = {argument.name: value.type() for argument, value in arguments}
-    if not all(isinstance(each, torch.TensorType) and each.sizes() is not None for each in types.values()):
-        return {}
-    return {name: Input(name, each.dtype(), each.sizes()) for name, each in types.items()}
 
 
 def _input_names(module: Any, shapes: Shapes, traced: dict[str, Input]) -> list[str]:
@@ -150,15 +147,16 @@ def _export(model: Runnable, samples: list[Any], result: Any) -> onnx.ModelProto
     own = {weight.name: weight.name.removeprefix("model.") for weight in exported.graph.initializer}
     interface = {*axes, *(value.name for value in exported.graph.output)}
     rename(exported.graph, {name: short for name, short in own.items() if short not in interface})
-    _restore_inputs(exported.graph, model.inputs)
     return exported
 
 
-def _restore_inputs(graph: onnx.GraphProto, inputs: list[Input]) -> None:
-    """The exporter drops those that nothing reads."""
+def _restore_inputs(graph: onnx.GraphProto, inputs: list[Input]) -> set[str]:
+    """Gives their names. The exporter drops those that its nodes do not read, but one of our formulas may."""
+    dropped = {each.name for each in inputs} - {value.name for value in graph.input}
     for place, each in enumerate(inputs):
-        if each.name not in [value.name for value in graph.input]:
+        if each.name in dropped:
             graph.input.insert(place, onnx.helper.make_tensor_value_info(each.name, ONNX_TYPES[each.dtype], each.shape))
+    return dropped
 
 
 def _unflatten(graph: Any, x: Any, dim: Any, sizes: Any) -> Any:

@@ -99,10 +99,15 @@ def floor_divide(a: Operand, b: Operand) -> Value:
     return result
 
 
-@formula()
 @on_reals()
-def trunc(x: Value) -> Value:
+def _real_trunc(x: Value) -> Value:
     return op("CopySign", op("Floor", abs(x)), x)
+
+
+@formula()
+def trunc(x: Value) -> Value:
+    result: Value = _real_trunc(x) if x.dtype.is_floating_point else op("Identity", x)
+    return result
 
 
 @formula("divide")
