@@ -287,3 +287,17 @@ def test_a_refused_size_comes_with_the_input_and_a_size_that_fits():
         with pytest.raises(ValueError, match="node") as refusal:
             compiled.run(random_inputs(model, **{"H": 20, "T": 5, "V": 5, "F": 8} | wrong))
         assert message in str(refusal.value)
+
+
+def test_sizes_are_checked_in_a_version_that_data_chooses():
+    model = parsed("""g (float[K] x, float[N] a, float[M] b) => (float y) <int64 one = {1}> {
+      places = NonZero(x)  count = Size(places)  is_single = Equal(count, one)
+      r = If(is_single) <
+        then_branch = product () => (float u) { u = MatMul(a, b) },
+        else_branch = same () => (float[N] v) { v = Identity(a) }>
+      y = ReduceSum<keepdims = 0>(r)
+    }""")
+    compiled, single, a = sofiegen.compile(model), np.float32([1, 0]), np.float32([1, 2, 3, 4])
+    assert compiled.run({"x": single, "a": a, "b": a})["y"] == 30
+    with pytest.raises(ValueError, match="MatMul"):
+        compiled.run({"x": single, "a": a, "b": a[:2]})

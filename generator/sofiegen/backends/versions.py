@@ -18,9 +18,11 @@ def write_versions(
     for number, version in enumerate([program, *program.fallbacks], 1):
         following = f"version{number + 1}"
         fallback = f"return {following}::run{'' if backend.on_device else '<Isa>'}({arguments});"
-        checks = Checks(version.graph, interface, fallback)
+        check_following = f"{following}::check_sizes({forward(interface.sizes)});"
+        # Where data decides, the call's first check has not reached the next version's.
+        checks = Checks(version.graph, interface, f"{{ {check_following} {fallback} }}")
         guards = checks.take_guards(version.graph.measured)
-        lines = [f"if ({guard}) return {following}::check_sizes({forward(interface.sizes)});" for guard in guards]
+        lines = [f"if ({guard}) return {check_following}" for guard in guards]
         own = [
             block(f"inline void check_sizes({declare(interface.sizes)})", lines + checks.take(version.graph.measured)),
             run(version, checks, [f"if ({guard}) {fallback}" for guard in guards]),
