@@ -55,6 +55,7 @@ def test_encoders():
         with_inputs(ml_node("ArrayFeatureExtractor", "columns"), "best"),
         ml_node("Binarizer", "flags", threshold=0.5),
         ml_node("OneHotEncoder", "hot", cats_int64s=[2, 0, 7]),
+        ml_node("OneHotEncoder", "none_for_nan", "roots", cats_int64s=[0, 1]),
         ml_node("OneHotEncoder", "all_known", "whole", cats_int64s=[40, -1, 0, 1, 2], zeros=0),
         ml_node("LabelEncoder", "codes", keys_floats=[2.5, 0.0], values_int64s=[4, 9]),
         ml_node("LabelEncoder", "means", "whole", keys_int64s=[2, 40], values_floats=[0.1, 0.2], default_float=7.0),

@@ -63,10 +63,11 @@ def one_hot_encoder(
     if len(set(cats_int64s)) != len(cats_int64s) or not cats_int64s:
         raise ModelError("its categories are missing or repeated. Export the model again.")
     categories = known(np.array(cats_int64s, np.int64))
-    whole = cast(x, INT64)
+    # NaN is no category, although it is cast to 0.
+    matches = equal(followed_by(cast(x, INT64), 1), categories) & followed_by(equal(x, x), 1)
     if not zeros:  # The lookup makes the call throw for an unknown category.
-        whole = lookups.gather(categories, x.shape, [_position(equal(followed_by(whole, 1), categories))])
-    return cast(equal(followed_by(whole, 1), categories), FLOAT32)
+        matches = equal(followed_by(lookups.gather(categories, x.shape, [_position(matches)]), 1), categories)
+    return cast(matches, FLOAT32)
 
 
 @operator(f"{ML_DOMAIN}.LabelEncoder")
