@@ -66,6 +66,15 @@ def test_large_weights_move_with_the_source_and_are_never_those_of_another_train
     assert "another training's .weights file" in answer()
 
 
+@pytest.mark.ci
+def test_the_same_large_weights_twice_under_link_time_optimisation(tmp_path, monkeypatch):
+    monkeypatch.setattr(pipeline, "LARGEST_AS_TEXT", 0)
+    sources = [sofiegen.generate(table(np.float32([1, 2])), tmp_path, name=name).source for name in ("net", "twin")]
+    (tmp_path / "main.cxx").write_text(MAIN)
+    cxx(ONE_ISA, "-flto", "main.cxx", *sources, "-o", "user", compiler="g++", cwd=tmp_path)
+    assert run("./user", cwd=tmp_path) == "2"
+
+
 @pytest.mark.all
 def test_building_takes_less_than_four_times_the_weights(tmp_path):
     """Beyond what it takes with next to none."""

@@ -28,8 +28,9 @@ _FROM_THE_ASSEMBLER = """\
 #define SOFIE_SOURCE_PATH __FILE__
 #endif
 #if !defined(__CUDA_ARCH__) && !defined(__SYCL_DEVICE_ONLY__)
-asm(".pushsection .rodata\\n.weak {name}, {name}_end\\n.hidden {name}, {name}_end\\n"
-    "{name}:\\n.incbin \\"" SOFIE_SOURCE_PATH "{suffix}\\"\\n{name}_end:\\n.popsection");
+// Under -flto, sources with the same weights meet in one assembler file.
+asm(".ifndef {name}\\n.pushsection .rodata\\n.weak {name}, {name}_end\\n.hidden {name}, {name}_end\\n"
+    "{name}:\\n.incbin \\"" SOFIE_SOURCE_PATH "{suffix}\\"\\n{name}_end:\\n.popsection\\n.endif");
 #endif
 extern "C" [[gnu::visibility("hidden")]] const char {name}[], {name}_end[];
 """
