@@ -36,7 +36,7 @@ inline Guarded<AllThreads> all_threads;
 inline size_t memory_users = 0;
 inline bool is_unloading = false;
 
-inline void free_memory_of(void* thread) {
+inline void free_kept_memory(const void* thread) {
   const Lock threads(all_threads);
   for (KeptMemory** link = &threads->first; *link;) {
     if ((*link)->thread == thread) {
@@ -46,6 +46,15 @@ inline void free_memory_of(void* thread) {
       link = &(*link)->next;
     }
   }
+}
+
+// The threads that are in the key's destructor, whose code must stay loaded until they have left it.
+inline size_t ending_threads = 0;
+
+inline void free_memory_of(void* thread) {
+  __atomic_add_fetch(&ending_threads, 1, __ATOMIC_SEQ_CST);
+  free_kept_memory(thread);
+  __atomic_sub_fetch(&ending_threads, 1, __ATOMIC_SEQ_CST);
 }
 
 inline void give_key_back(const Lock<AllThreads>& threads) {
@@ -61,9 +70,13 @@ inline void take_key(const Lock<AllThreads>& threads) {
 
 // No thread that ends later may call into a library that has gone. Calls may still be running, so the memory stays.
 inline void stop_watching_threads() {
-  const Lock threads(all_threads);
-  is_unloading = true;
-  give_key_back(threads);
+  {
+    const Lock threads(all_threads);
+    is_unloading = true;
+    give_key_back(threads);
+  }
+  // Not for ever: a forked child does not have the threads that it has counted.
+  for (int wait = 0; wait < 1000 && __atomic_load_n(&ending_threads, __ATOMIC_SEQ_CST) > 0; ++wait) usleep(1000);
 }
 inline OnUnload<stop_watching_threads> threads_on_unload;
 
