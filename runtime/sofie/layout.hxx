@@ -5,7 +5,8 @@
 // elements offset + stride * column, and store writes them. shared is load for a tensor that all events share.
 //
 // A spare lane always repeats the last lane in use, in every operand. It then computes just what that one does, and
-// raises no floating-point exception of its own, as a 0 / 0 would.
+// raises no floating-point exception of its own, as a 0 / 0 would. Whatever drops lanes takes them through `rounded`
+// first, or Clang would see that they are not needed, and compute on rubbish in their place.
 #pragma once
 
 #include "dispatch.hxx"
@@ -107,8 +108,9 @@ struct Plain {
     }
 
     SOFIE_INLINE V in_use_or(const V& value, float spare) const {
-      return count == V::width ? value
-                               : where(less(V::load(lane_numbers), V(static_cast<float>(count))), value, V(spare));
+      return count == V::width
+                 ? value
+                 : where(less(V::load(lane_numbers), V(static_cast<float>(count))), rounded(value), V(spare));
     }
 
     template <class... Where>
@@ -118,11 +120,12 @@ struct Plain {
 
     SOFIE_INLINE void store(const V& value, float* tensor, size_t offset = 0) const {
       if (count == V::width) return value.store(tensor + (offset + column));
-      store_first(value, tensor + (offset + column), count);
+      store_first(rounded(value), tensor + (offset + column), count);
     }
 
     SOFIE_INLINE void store(const V& value, float* tensor, size_t offset, size_t stride) const {
-      for (size_t i = 0; i < count; ++i) tensor[offset + stride * (column + i)] = value.lanes[i];
+      const V whole = rounded(value);
+      for (size_t i = 0; i < count; ++i) tensor[offset + stride * (column + i)] = whole.lanes[i];
     }
   };
 

@@ -56,7 +56,7 @@ SOFIE_INLINE inline float combine_lanes(const Floats<Width>& x) {
   SOFIE_UNROLL
   for (size_t i = 1; i < Width / 4; ++i) total = Reduction::combine(total, quads[i]);
   total = Reduction::combine(zip_low(total, total), zip_high(total, total));
-  return Reduction::combine(zip_low(total, total), zip_high(total, total)).lanes[0];
+  return rounded(Reduction::combine(zip_low(total, total), zip_high(total, total))).lanes[0];
 }
 
 // The reduction of body(cursor) over `columns` columns of the row at which `at` stands.
@@ -70,7 +70,7 @@ SOFIE_INLINE inline auto reduce_row(typename Layout::Cursor at, size_t columns, 
   } else if constexpr (reproducible) {
     // Lane by lane is the order of the tiled layout, whatever the vector width.
     Layout::walk_row(at.row, columns, [&](auto inner) SOFIE_INLINE {
-      const V values = body(inner);
+      const V values = rounded(body(inner));
       for (size_t i = 0; i < inner.count; ++i) total = Reduction::combine(total, V(values.lanes[i]));
     });
     return total;

@@ -45,14 +45,14 @@ T pow(T base, T exponent) {
 }
 
 // A float goes through the vector function. A double takes the formula.
-#define SOFIE_OF_FLOATS(name, formula)                   \
-  template <class T>                                     \
-  T name(T x) {                                          \
-    if constexpr (std::is_same_v<T, float>) {            \
-      return sofie_runtime::name(Vec<T, 4>(x)).lanes[0]; \
-    } else {                                             \
-      return formula;                                    \
-    }                                                    \
+#define SOFIE_OF_FLOATS(name, formula)                            \
+  template <class T>                                              \
+  T name(T x) {                                                   \
+    if constexpr (std::is_same_v<T, float>) {                     \
+      return rounded(sofie_runtime::name(Vec<T, 4>(x))).lanes[0]; \
+    } else {                                                      \
+      return formula;                                             \
+    }                                                             \
   }
 #define SOFIE_AS_IN_C(name) SOFIE_OF_FLOATS(name, __builtin_##name(x))
 
