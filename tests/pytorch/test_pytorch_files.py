@@ -61,7 +61,7 @@ def test_a_trace_that_writes_to_one_input_and_ignores_another(torch, files):
     content = files.saved(Gap(), "trace", torch.ones(2, dtype=torch.int64), torch.ones(2, 3, dtype=torch.int64))
     model, _ = files.converted(content, unused=["N"], times=["N", 3])
     times = torch.tensor([[1, 1700000011, 1700000000]])
-    actual = sofiegen.compile(model).run({"times": times.numpy()})["output"]
+    actual = sofiegen.compile(model).run({"unused": [0], "times": times.numpy()})["output"]
     assert actual.tolist() == [[11, 1700000011, 1700000000]]
 
 

@@ -323,7 +323,7 @@ def differences(cases, how, folder, dtype=torch.float32):
     """For each case that differs from PyTorch, how."""
     content, shapes = file_of(cases, how, dtype)
     model, tensors = compiled(content, folder, shape=shapes), inputs(dtype)
-    actual = model.run({name: tensors[name].numpy() for name in model._signature.inputs})
+    actual = model.run({name: tensor.numpy() for name, tensor in tensors.items()})
     found = {}
     for (name, case), expected in zip(cases.items(), Sweep(cases)(**tensors).values(), strict=True):
         if text := _difference(name, actual[f"{name}."], expected.numpy(), [tensors[each] for each in _needs(case)]):

@@ -12,7 +12,6 @@ import torch
 
 from sofiegen.errors import ModelError
 from sofiegen.options import Shapes
-from sofiegen.readers.network import names_read
 from sofiegen.readers.pytorch.comparison import compare
 from sofiegen.readers.pytorch.corrections import corrected
 from sofiegen.readers.pytorch.formulas.values import ONNX_TYPES
@@ -57,11 +56,7 @@ def convert(archive: bytes, shapes: Shapes) -> Conversion:
     calls = TorchScriptCalls()
     with calls.watching():
         exported = _export(model, samples, result)
-    restored = _restore_inputs(exported.graph, model.inputs)
     conversion = corrected(exported, calls.untag(exported.graph))
-    read = {name for node in conversion.corrected().graph.node for name in names_read(node)}
-    for value in [value for value in exported.graph.input if value.name in restored - read]:
-        exported.graph.input.remove(value)
     notes += compare(model, conversion.corrected(), sizes, every_size_varies=True)
     return replace(conversion, notes=notes + (doubts(model, traced, sizes, list(_nodes(frozen))) if traced else []))
 
@@ -147,16 +142,15 @@ def _export(model: Runnable, samples: list[Any], result: Any) -> onnx.ModelProto
     own = {weight.name: weight.name.removeprefix("model.") for weight in exported.graph.initializer}
     interface = {*axes, *(value.name for value in exported.graph.output)}
     rename(exported.graph, {name: short for name, short in own.items() if short not in interface})
+    _restore_inputs(exported.graph, model.inputs)
     return exported
 
 
-def _restore_inputs(graph: onnx.GraphProto, inputs: list[Input]) -> set[str]:
-    """Gives their names. The exporter drops those that its nodes do not read, but one of our formulas may."""
-    dropped = {each.name for each in inputs} - {value.name for value in graph.input}
+def _restore_inputs(graph: onnx.GraphProto, inputs: list[Input]) -> None:
+    """The exporter drops those that nothing reads."""
     for place, each in enumerate(inputs):
-        if each.name in dropped:
+        if each.name not in [value.name for value in graph.input]:
             graph.input.insert(place, onnx.helper.make_tensor_value_info(each.name, ONNX_TYPES[each.dtype], each.shape))
-    return dropped
 
 
 def _unflatten(graph: Any, x: Any, dim: Any, sizes: Any) -> Any:
