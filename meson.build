@@ -1,4 +1,4 @@
-# The subproject `sofie`. docs/meson.md describes what is public: the names here that start with no underscore.
+# The subproject `sofie`. docs/build/meson.md describes what is public: the names here that start with no underscore.
 project('sofie', version: '0.1.0', license: 'Apache-2.0', meson_version: '>=1.0')
 
 subdir('meson/generator')  # _sofiegen, _include_dir, _includes, _include_args

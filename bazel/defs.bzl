@@ -1,4 +1,4 @@
-"""The public rules of rules_sofie. See docs/bazel.md."""
+"""The public rules of rules_sofie. See docs/build/bazel.md."""
 
 load(
     "//bazel/private:harness.bzl",

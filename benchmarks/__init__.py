@@ -1,1 +1,1 @@
-"""Races generated code against its peers. docs/performance.md has the method."""
+"""Races generated code against its peers. docs/reference/performance.md has the method."""

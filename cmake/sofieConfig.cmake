@@ -1,4 +1,4 @@
-# The CMake package `sofie`. docs/cmake.md describes what is public: the SOFIE_ variables and sofie_add_ functions.
+# The CMake package `sofie`. docs/build/cmake.md describes what is public: the SOFIE_ variables and sofie_add_ functions.
 if(CMAKE_VERSION VERSION_LESS 3.23)
   set(sofie_FOUND FALSE)
   set(sofie_NOT_FOUND_MESSAGE "sofie needs CMake 3.23 or later.")

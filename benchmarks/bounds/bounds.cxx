@@ -3,8 +3,8 @@
 #include <sched.h>
 
 #include <atomic>
-#include <sofie/memory.hxx>
-#include <sofie/register_tile.hxx>
+#include <sofie/core/memory.hxx>
+#include <sofie/cpu/product/register_tile.hxx>
 #include <thread>
 
 #include "call.hxx"

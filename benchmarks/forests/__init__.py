@@ -1,1 +1,1 @@
-"""Races forests against their trainers, tl2cgen and ONNX Runtime. docs/performance.md has the method."""
+"""Races forests against their trainers, tl2cgen and ONNX Runtime. docs/reference/performance.md has the method."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, Unpack
 
 from sofiegen import readers
-from sofiegen.backends.embedding import BESIDE_SUFFIX
+from sofiegen.backends.session.embedding import BESIDE_SUFFIX
 from sofiegen.errors import ModelError, located
 from sofiegen.options import Flags, Options, PathLike
 from sofiegen.pipeline import device_header_text, model_name, translate
@@ -87,7 +87,7 @@ def would_overwrite(outputs: list[Path | None], inputs: list[Path]) -> bool:
 
 def own_sources(options: Options) -> list[Path]:
     """So that a new version of the generator makes a build generate again."""
-    runtime = include_dir().glob("sofie/*.hxx") if options.header_only else []
+    runtime = include_dir().glob("sofie/**/*.h*") if options.header_only else []
     return sorted([*Path(__file__).parent.rglob("*.py"), *runtime])
 
 

@@ -1,4 +1,4 @@
-"""The sizes past which a model is refused. docs/limits.md lists them for users."""
+"""The sizes past which a model is refused. docs/reference/limits.md lists them for users."""
 
 _GIB = 2**30
 

@@ -11,7 +11,7 @@ from onnx.backend import base
 from sofiegen.errors import ModelError, ValueNeededError
 from sofiegen.jit.compiling import compile
 from sofiegen.jit.model import CompiledModel
-from sofiegen.ops.registry import OPSETS
+from sofiegen.lowering.registry import OPSETS
 
 
 def specialised(model: onnx.ModelProto, constants: Mapping[str, NDArray[Any]]) -> onnx.ModelProto:

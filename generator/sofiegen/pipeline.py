@@ -6,17 +6,17 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from sofiegen import readers, weights
-from sofiegen.backends.cpp import checked_namespace, default_namespace, include_line
+from sofiegen.backends.cpp.text import checked_namespace, default_namespace, include_line
 from sofiegen.backends.device.attached import write_device_header
 from sofiegen.backends.device.backend import Device
-from sofiegen.backends.embedding import BESIDE_SUFFIX, LARGEST_AS_TEXT, Embedding
-from sofiegen.backends.header import session_class, write_header
-from sofiegen.backends.header_only import write_header_only
-from sofiegen.backends.interface import Interface
-from sofiegen.backends.source import BACKENDS, Implementation, write_source
+from sofiegen.backends.session.embedding import BESIDE_SUFFIX, LARGEST_AS_TEXT, Embedding
+from sofiegen.backends.session.header import session_class, write_header
+from sofiegen.backends.session.header_only import write_header_only
+from sofiegen.backends.session.interface import Interface
+from sofiegen.backends.session.source import BACKENDS, Implementation, write_source
 from sofiegen.errors import ModelError
 from sofiegen.ir.graph import Graph
-from sofiegen.ops.lower import lower
+from sofiegen.lowering.lower import lower
 from sofiegen.options import Options
 from sofiegen.passes import optimise
 from sofiegen.readers.network import Network

@@ -1,9 +1,9 @@
 // The blas back end's matrix product: any BLAS with the Fortran interface.
 #pragma once
 
-#include "map.hxx"
-#include "matmul.hxx"
-#include "session.hxx"
+#include "sofie/cpu/map.hxx"
+#include "sofie/cpu/product/matmul.hxx"
+#include "sofie/cpu/session.hxx"
 
 // The last two arguments are the string lengths that Fortran compilers expect.
 extern "C" void sgemm_(const char* transpose_a, const char* transpose_b, const std::int64_t* m, const std::int64_t* n,

@@ -1,7 +1,7 @@
 // All that the cpu back end's generated code uses.
 #pragma once
 
-#include "dense.hxx"
-#include "map.hxx"
-#include "matmul.hxx"
-#include "session.hxx"
+#include "sofie/cpu/map.hxx"
+#include "sofie/cpu/product/dense.hxx"
+#include "sofie/cpu/product/matmul.hxx"
+#include "sofie/cpu/session.hxx"

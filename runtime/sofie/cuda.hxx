@@ -2,7 +2,7 @@
 #pragma once
 
 // clang-format off
-#include "launch_cuda.hxx"
-#include "device_kernels.hxx"
-#include "device_session.hxx"
+#include "sofie/device/launch/cuda.hxx"
+#include "sofie/device/kernels/map.hxx"
+#include "sofie/device/session.hxx"
 // clang-format on

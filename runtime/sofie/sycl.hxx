@@ -2,7 +2,7 @@
 #pragma once
 
 // clang-format off
-#include "launch_sycl.hxx"
-#include "device_kernels.hxx"
-#include "device_session.hxx"
+#include "sofie/device/launch/sycl.hxx"
+#include "sofie/device/kernels/map.hxx"
+#include "sofie/device/session.hxx"
 // clang-format on

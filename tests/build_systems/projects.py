@@ -8,7 +8,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 import sofiegen
-from sofiegen.backends.embedding import LARGEST_AS_TEXT
+from sofiegen.backends.session.embedding import LARGEST_AS_TEXT
 from support.keras_files import SAVED
 from support.tools import ROOT
 

@@ -35,7 +35,7 @@ def test_every_flag_of_the_generator_is_a_documented_attribute():
     # The name and the label are the target's, and the back end is the toolchain's.
     flags = {field.name for field in dataclasses.fields(Options)} - {"keeps_outputs_sized"}
     assert flags - attributes == {"name", "label", "backend"}
-    assert attributes <= set(re.findall(r"^\| `(\w+)`", (ROOT / "docs/bazel.md").read_text(), re.MULTILINE))
+    assert attributes <= set(re.findall(r"^\| `(\w+)`", (ROOT / "docs/build/bazel.md").read_text(), re.MULTILINE))
 
 
 @pytest.mark.parametrize("backend", sorted({*BACKENDS} - {"cpu"}))

@@ -7,9 +7,9 @@ import numpy as np
 import onnx
 import pytest
 
-from sofiegen.reference.case import Case
-from sofiegen.reference.difference import difference
-from sofiegen.reference.tolerance import Tolerance
+from sofiegen.checking.reference.case import Case
+from sofiegen.checking.reference.difference import difference
+from sofiegen.checking.reference.tolerance import Tolerance
 from support import boosters, custom_operators
 from support.models import Builder, mlp, onnx_runtime, random_inputs, saved
 from support.root import root_python

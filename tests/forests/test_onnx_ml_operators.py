@@ -6,8 +6,8 @@ import pytest
 from onnx import helper, numpy_helper
 
 import sofiegen
+from sofiegen.checking.reference.evaluator import Evaluator
 from sofiegen.readers import read
-from sofiegen.reference.evaluator import Evaluator
 from support.models import QUICK_CXX, onnx_runtime
 from support.onnx_ml import FEATURES, check_rows, ml_model, ml_node, tensor
 

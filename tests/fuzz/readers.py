@@ -31,7 +31,7 @@ def _limit_resources():
 
 
 def main(name, folder, *flags):
-    with atheris.instrument_imports(include=["sofiegen.readers", "sofiegen.ops"]):
+    with atheris.instrument_imports(include=["sofiegen.readers", "sofiegen.lowering", "sofiegen.ops"]):
         import sofiegen.pipeline
     from fuzz.targets import TARGETS
 

@@ -5,9 +5,9 @@ import pytest
 from onnx import parser
 
 import sofiegen
+from sofiegen.checking.reference.evaluator import Evaluator
 from sofiegen.options import Options
 from sofiegen.pipeline import lower_network, read_network
-from sofiegen.reference.evaluator import Evaluator
 from support.models import assert_close, onnx_runtime
 from support.tools import ROOT
 

@@ -36,7 +36,7 @@ class Build:
         return LIBRARY_FLAGS[self.backend].split() if self.with_library else []
 
     def command(self):
-        """As docs/devices.md gives it."""
+        """As docs/guide/devices.md gives it."""
         folder = self.own_libraries()
         rpath = ["-Xlinker", "--disable-new-dtags", "-Xlinker", "-rpath", "-Xlinker", folder]
         return [self.compiler(), "-std=c++17", "-O2", *_FLAGS[self.backend].split(), f"-L{folder}", *rpath]

@@ -5,7 +5,7 @@ import gzip
 import numpy as np
 
 from sofiegen import readers
-from sofiegen.reference.evaluator import Evaluator
+from sofiegen.checking.reference.evaluator import Evaluator
 from support.tools import ROOT
 
 SAVED = ROOT / "tests/data/keras"

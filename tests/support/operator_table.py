@@ -8,11 +8,11 @@ from unittest import mock
 
 import onnx
 
-from sofiegen.ops.registry import ML_DOMAIN, operator_names
+from sofiegen.lowering.registry import ML_DOMAIN, operator_names
 from support.node_cases import CLOSE, PASSED, REFUSED, WRONG, all_cases, run_cases
 from support.tools import ROOT
 
-PAGE = ROOT / "docs/operator-table.md"
+PAGE = ROOT / "docs/reference/operator-table.md"
 _SHARDS = 12
 
 _INTRODUCTION = """\

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 
+from sofiegen.checking.reference.sizes import describe_sizes
 from sofiegen.commands import Facts, Outcome
 from sofiegen.commands.plot import Plot
 from sofiegen.commands.profile import profile_rows
@@ -11,7 +12,6 @@ from sofiegen.commands.race import IN_PYTHON, Race
 from sofiegen.commands.text import figure, table
 from sofiegen.commands.timing import ROUND_SECONDS, ROUNDS
 from sofiegen.options import Options
-from sofiegen.reference.sizes import describe_sizes
 
 _THREAD_COUNTS = (
     "OMP_NUM_THREADS",

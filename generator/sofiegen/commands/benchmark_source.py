@@ -2,9 +2,9 @@
 
 import argparse
 
+from sofiegen.checking.harness.benchmark import benchmark_text
+from sofiegen.checking.harness.program import read_subject, write_program
 from sofiegen.commands import Outcome
-from sofiegen.harness.benchmark import benchmark_text
-from sofiegen.harness.program import read_subject, write_program
 from sofiegen.options import Options
 
 

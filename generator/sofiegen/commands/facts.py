@@ -4,20 +4,20 @@ from collections import Counter
 
 import onnx
 
-from sofiegen.backends.interface import Interface, declare
+from sofiegen.backends.session.interface import Interface, declare
+from sofiegen.checking.harness.benchmark import benchmark_calls
+from sofiegen.checking.reference.sizes import named_sizes
 from sofiegen.commands import Facts
 from sofiegen.commands.steps import listed, number, scratch_bytes, shape_facts
 from sofiegen.errors import ModelError
-from sofiegen.harness.benchmark import benchmark_calls
 from sofiegen.ir.program import Program
 from sofiegen.ir.tensor import Tensor
-from sofiegen.ops.inputs import make_inputs
-from sofiegen.ops.nodes import Runner
-from sofiegen.ops.order import nodes_behind
+from sofiegen.lowering.inputs import make_inputs
+from sofiegen.lowering.nodes import Runner
+from sofiegen.lowering.order import nodes_behind
 from sofiegen.options import Options
 from sofiegen.pipeline import read_network, translate_network
 from sofiegen.readers.network import OWN_DOMAIN, Network, all_nodes, describe_node, names_read, operator_name
-from sofiegen.reference.sizes import named_sizes
 
 _BATCHES = (1, 256)
 

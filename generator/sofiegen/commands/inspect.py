@@ -3,13 +3,13 @@
 import argparse
 import json
 
+from sofiegen.checking.reference.sizes import describe_sizes
 from sofiegen.commands import Facts, Outcome
 from sofiegen.commands.facts import facts_about
 from sofiegen.commands.steps import kind_and_nodes
 from sofiegen.commands.text import counted, table, wrapped
 from sofiegen.ir.size import show
 from sofiegen.options import Options
-from sofiegen.reference.sizes import describe_sizes
 
 _NODES_SHOWN = 3
 

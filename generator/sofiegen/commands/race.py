@@ -5,23 +5,23 @@ from collections.abc import Container, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from sofiegen.checking.harness.benchmark import benchmark_calls, events_in, input_pools
+from sofiegen.checking.harness.program import read_subject
+from sofiegen.checking.harness.stopwatch import Stopwatch
+from sofiegen.checking.peers import tools_for
+from sofiegen.checking.peers.peer import Peer, PeerError, Run
+from sofiegen.checking.reference.case import Arrays, Case
+from sofiegen.checking.reference.difference import difference
+from sofiegen.checking.reference.sizes import Sizes, batch_sizes, effort, elements, named_sizes
+from sofiegen.checking.reference.tolerance import tolerances
 from sofiegen.commands import Facts
 from sofiegen.commands.building import compiled
 from sofiegen.commands.progress import stage
 from sofiegen.commands.steps import listed
 from sofiegen.commands.timing import Timer, calls_from, python_timer, seconds_per_call
 from sofiegen.errors import ModelError
-from sofiegen.harness.benchmark import benchmark_calls, events_in, input_pools
-from sofiegen.harness.program import read_subject
-from sofiegen.harness.stopwatch import Stopwatch
 from sofiegen.options import Options
-from sofiegen.peers import tools_for
-from sofiegen.peers.peer import Peer, PeerError, Run
 from sofiegen.pipeline import translate_network
-from sofiegen.reference.case import Arrays, Case
-from sofiegen.reference.difference import difference
-from sofiegen.reference.sizes import Sizes, batch_sizes, effort, elements, named_sizes
-from sofiegen.reference.tolerance import tolerances
 
 IN_CXX, IN_PYTHON = "sofiegen, C++", "sofiegen, Python"
 _MOST_ELEMENTS, _MOST_EFFORT = 2**27, 2**32

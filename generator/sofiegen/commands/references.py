@@ -5,15 +5,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
+from sofiegen.checking.harness.program import Subject
+from sofiegen.checking.peers import tools_for
+from sofiegen.checking.peers.peer import PeerError, Run
+from sofiegen.checking.reference.case import Arrays, Case, as_outputs_of
+from sofiegen.checking.reference.evaluator import custom_operator_in
+from sofiegen.checking.reference.npz import outputs_in, read_cases
+from sofiegen.checking.reference.seeded import seeded_cases
 from sofiegen.errors import ModelError
-from sofiegen.harness.program import Subject
 from sofiegen.ir.graph import Graph
-from sofiegen.peers import tools_for
-from sofiegen.peers.peer import PeerError, Run
-from sofiegen.reference.case import Arrays, Case, as_outputs_of
-from sofiegen.reference.evaluator import custom_operator_in
-from sofiegen.reference.npz import outputs_in, read_cases
-from sofiegen.reference.seeded import seeded_cases
 
 
 class FileReference:

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sofiegen.backends.chains import floats_for_an_event, in_whole_cache_lines
+from sofiegen.backends.cpu.chains import floats_for_an_event, in_whole_cache_lines
+from sofiegen.checking.reference.sizes import Sizes
 from sofiegen.commands import Facts
 from sofiegen.ir import primitives as kinds
 from sofiegen.ir.expression import Apply, Expression, parts
 from sofiegen.ir.program import Chain, Program, Repeat, Step
 from sofiegen.ir.size import Size, product, symbols_in, value_of
 from sofiegen.ir.tensor import Tensor
-from sofiegen.reference.sizes import Sizes
 
 _FLOAT_BYTES = 4
 _WIDEST_TILE = 32

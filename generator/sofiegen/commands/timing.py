@@ -9,10 +9,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from sofiegen.harness.benchmark import index_limits
+from sofiegen.checking.harness.benchmark import index_limits
+from sofiegen.checking.reference.case import Arrays
+from sofiegen.checking.reference.sizes import Sizes, shape_of
 from sofiegen.ir.graph import Graph
-from sofiegen.reference.case import Arrays
-from sofiegen.reference.sizes import Sizes, shape_of
 
 Timer: TypeAlias = Callable[[int], float]
 """Makes that many calls, and gives the seconds that they took."""

@@ -7,19 +7,19 @@ from pathlib import Path
 import numpy as np
 
 from sofiegen import BuildError, CompiledModel, ModelError
+from sofiegen.checking.harness.program import Subject, read_subject
+from sofiegen.checking.reference.case import Case, values_of
+from sofiegen.checking.reference.difference import Difference, difference, zeros_would_pass
+from sofiegen.checking.reference.tolerance import Tolerance, tolerances
 from sofiegen.commands import Outcome
 from sofiegen.commands.building import compiled
 from sofiegen.commands.progress import stage
 from sofiegen.commands.references import FileReference, Reference, ToolReference
 from sofiegen.commands.text import counted
-from sofiegen.harness.program import Subject, read_subject
 from sofiegen.ir.size import show
 from sofiegen.options import Options
 from sofiegen.pipeline import lower_network
 from sofiegen.readers.network import describe_node
-from sofiegen.reference.case import Case, values_of
-from sofiegen.reference.difference import Difference, difference, zeros_would_pass
-from sofiegen.reference.tolerance import Tolerance, tolerances
 
 
 def run(arguments: argparse.Namespace, options: Options) -> Outcome:

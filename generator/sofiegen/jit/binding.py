@@ -1,7 +1,7 @@
 """The C functions through which Python reaches a Session. Each gives null, or the message of an exception."""
 
-from sofiegen.backends.cpp import indent
-from sofiegen.backends.interface import Interface
+from sofiegen.backends.cpp.text import indent
+from sofiegen.backends.session.interface import Interface
 
 _TEMPLATE = """\
 #include "{included}"

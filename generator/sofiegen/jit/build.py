@@ -112,7 +112,7 @@ def find_compiler(backend: str) -> Compiler:
     own_libraries = Path(program).resolve().parent.parent / "lib"
     flags = [*_OPTIMISED, *toolchain.flags, *(flag.format(own_libraries) for flag in toolchain.rpath)]
     surroundings: list[object] = [
-        [cache.file_digest(path) for path in sorted(include_dir().glob("sofie/*.hxx"))],
+        [cache.file_digest(path) for path in sorted(include_dir().glob("sofie/**/*.h*"))],
         _run([*compiler, "--version"], backend),
         [os.environ.get(name) for name in _READ_BY_COMPILERS],
         platform.machine(),

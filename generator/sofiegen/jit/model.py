@@ -25,7 +25,7 @@ from sofiegen.jit.inputs import dynamic_sizes, input_arrays
 from sofiegen.jit.signature import Signature
 
 if TYPE_CHECKING:
-    from sofiegen.backends.interface import Interface
+    from sofiegen.backends.session.interface import Interface
 
 _LARGEST_COPY = 2**18
 _NO_AXIS = ctypes.c_size_t(-1).value

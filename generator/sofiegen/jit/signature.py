@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from sofiegen.training import Training
 
 if TYPE_CHECKING:
-    from sofiegen.backends.interface import Interface
+    from sofiegen.backends.session.interface import Interface
 
 
 @dataclass(frozen=True)

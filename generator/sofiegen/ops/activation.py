@@ -7,8 +7,8 @@ from sofiegen.ir.build import cast
 from sofiegen.ir.expression import Function
 from sofiegen.ir.tensor import Operand, Tensor, apply, choose, where
 from sofiegen.ir.views import broadcast_to, reshape
+from sofiegen.lowering.registry import operator
 from sofiegen.ops.arithmetic import as_real, clamp
-from sofiegen.ops.registry import operator
 
 
 def _by_sign(x: Tensor, negative: Operand, otherwise: Operand) -> Tensor:

@@ -13,8 +13,8 @@ from sofiegen.ir.expression import Function
 from sofiegen.ir.size import Symbolic, modulo, show
 from sofiegen.ir.tensor import Operand, Tensor, apply, where
 from sofiegen.ir.views import broadcast_to, checked_axis, reshape
-from sofiegen.ops.registry import operator
-from sofiegen.ops.values import single, single_size
+from sofiegen.lowering.registry import operator
+from sofiegen.lowering.values import single, single_size
 
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 _LONGEST_PERIOD = 2**16

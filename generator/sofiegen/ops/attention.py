@@ -11,9 +11,9 @@ from sofiegen.ir.recording import require_at_most, require_equal
 from sofiegen.ir.size import Size, excess, floor_quotient, show
 from sofiegen.ir.tensor import Tensor, apply, common_type, equal, where
 from sofiegen.ir.views import broadcast_to, concat, move_axis, pad, reshape
+from sofiegen.lowering.registry import PREVIEW_DOMAIN, Subgraph, operator
+from sofiegen.lowering.values import element_type
 from sofiegen.ops.normalization import softmax
-from sofiegen.ops.registry import PREVIEW_DOMAIN, Subgraph, operator
-from sofiegen.ops.values import element_type
 
 
 def _split_heads(x: Tensor, heads: int | None) -> Tensor:

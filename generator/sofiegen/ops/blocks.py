@@ -5,8 +5,8 @@ from sofiegen.ir.recording import require_equal
 from sofiegen.ir.size import Shape, Size, floor_quotient, show
 from sofiegen.ir.tensor import Tensor
 from sofiegen.ir.views import reshape, transpose
-from sofiegen.ops.registry import operator
-from sofiegen.ops.values import one_of
+from sofiegen.lowering.registry import operator
+from sofiegen.lowering.values import one_of
 
 
 @operator("DepthToSpace")

@@ -10,9 +10,9 @@ from sofiegen.ir.primitives import Kernel, Reduction
 from sofiegen.ir.size import Shape, product, show
 from sofiegen.ir.tensor import Tensor, apply, equal
 from sofiegen.ir.views import checked_axis, move_axis, reshape, stack, with_extent
+from sofiegen.lowering.registry import operator
 from sofiegen.ops.cumulative import running
 from sofiegen.ops.logic import is_nan
-from sofiegen.ops.registry import operator
 from sofiegen.ops.sorting import top_positions
 
 

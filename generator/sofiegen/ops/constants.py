@@ -10,8 +10,8 @@ from sofiegen.ir.build import full, known
 from sofiegen.ir.dtypes import FLOAT32, SUPPORTED
 from sofiegen.ir.tensor import Tensor
 from sofiegen.ir.views import broadcast_to
-from sofiegen.ops.registry import operator
-from sofiegen.ops.values import single, sizes, unsupported_type
+from sofiegen.lowering.registry import operator
+from sofiegen.lowering.values import single, sizes, unsupported_type
 from sofiegen.readers.onnx_file import CONSTANT_TYPES
 
 

@@ -15,8 +15,8 @@ from sofiegen.ir.recording import Need, current, decide, is_decided, recording, 
 from sofiegen.ir.size import MOST_ELEMENTS, Size, Symbolic, excess, show
 from sofiegen.ir.tensor import Tensor, apply, where
 from sofiegen.ir.views import checked_axis, concat, element, flip, move_axis, reshape
-from sofiegen.ops.registry import Subgraph, operator
-from sofiegen.ops.values import known_sizes, single, single_size
+from sofiegen.lowering.registry import Subgraph, operator
+from sofiegen.lowering.values import known_sizes, single, single_size
 
 
 def _decided(condition: Tensor) -> bool | None:

@@ -7,8 +7,8 @@ from sofiegen.ir import build
 from sofiegen.ir.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, DType
 from sofiegen.ir.expression import Function
 from sofiegen.ir.tensor import Tensor, apply, where
-from sofiegen.ops.registry import operator
-from sofiegen.ops.values import element_type
+from sofiegen.lowering.registry import operator
+from sofiegen.lowering.values import element_type
 
 _UINT32 = np.dtype(np.uint32)
 

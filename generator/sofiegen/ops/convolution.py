@@ -14,8 +14,8 @@ from sofiegen.ir.recording import require_at_most, require_equal
 from sofiegen.ir.size import Size, excess, floor_quotient, is_static, product, show
 from sofiegen.ir.tensor import Tensor
 from sofiegen.ir.views import broadcast_to, move_axis, narrow, reshape
-from sofiegen.ops.registry import operator
-from sofiegen.ops.values import integers, sizes
+from sofiegen.lowering.registry import operator
+from sofiegen.lowering.values import integers, sizes
 from sofiegen.ops.windows import padding_mode, per_axis, sliding_windows, split_padding
 
 

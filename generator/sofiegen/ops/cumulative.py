@@ -11,9 +11,9 @@ from sofiegen.ir.primitives import Reduction
 from sofiegen.ir.size import Symbolic
 from sofiegen.ir.tensor import Tensor, apply
 from sofiegen.ir.views import checked_axis, element, flip, move_axis
+from sofiegen.lowering.registry import operator
+from sofiegen.lowering.values import integers, single
 from sofiegen.ops.reduction import finite_or_zero
-from sofiegen.ops.registry import operator
-from sofiegen.ops.values import integers, single
 
 
 def _start(x: Tensor, axis: int, value: Number) -> Tensor:

@@ -12,7 +12,7 @@ from sofiegen.ir.recording import require_equal
 from sofiegen.ir.size import Symbolic, show
 from sofiegen.ir.tensor import Tensor, apply, equal, where
 from sofiegen.ir.views import narrow, reshape
-from sofiegen.ops.registry import operator
+from sofiegen.lowering.registry import operator
 
 
 @operator("Det")

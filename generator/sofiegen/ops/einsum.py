@@ -13,7 +13,7 @@ from sofiegen.ir.recording import require_equal
 from sofiegen.ir.size import Size, estimate, product, show
 from sofiegen.ir.tensor import Tensor, common_type
 from sofiegen.ir.views import reshape, transpose, view
-from sofiegen.ops.registry import operator
+from sofiegen.lowering.registry import operator
 
 _TERM = r"[a-zA-Z]*(?:\.\.\.)?[a-zA-Z]*"
 

@@ -14,8 +14,8 @@ from sofiegen.ir.primitives import Reduction
 from sofiegen.ir.size import product
 from sofiegen.ir.tensor import Tensor, equal, where
 from sofiegen.ir.views import concat, narrow, pad, reshape
+from sofiegen.lowering.registry import ML_DOMAIN, operator
 from sofiegen.ops.gather import followed_by, gather
-from sofiegen.ops.registry import ML_DOMAIN, operator
 
 _STRINGS = "strings are not supported. Fit the model on numbers."
 

@@ -9,9 +9,9 @@ from sofiegen.ir.recording import require_at_most
 from sofiegen.ir.size import product
 from sofiegen.ir.tensor import Tensor, equal, where
 from sofiegen.ir.views import checked_axis, reshape
+from sofiegen.lowering.registry import operator
 from sofiegen.ops.logic import is_nan
 from sofiegen.ops.reduction import without_axes
-from sofiegen.ops.registry import operator
 
 
 def _places(x: Tensor, axis: int) -> Tensor:

@@ -14,8 +14,8 @@ from sofiegen.ir.primitives import Kernel, Map, Reduction, StoredForest
 from sofiegen.ir.size import Size, show
 from sofiegen.ir.tensor import Tensor, apply, choose, equal, where
 from sofiegen.ir.views import broadcast_to, concat, narrow, reshape
+from sofiegen.lowering.registry import own_operator
 from sofiegen.ops.arithmetic import clamp
-from sofiegen.ops.registry import own_operator
 
 _MOST_FEATURES = 2**24
 

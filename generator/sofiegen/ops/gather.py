@@ -12,7 +12,7 @@ from sofiegen.ir.recording import current, require_at_most, require_equal
 from sofiegen.ir.size import Shape, Size, never_negative, show
 from sofiegen.ir.tensor import Tensor, where
 from sofiegen.ir.views import checked_axis, element, narrow, reshape
-from sofiegen.ops.registry import operator
+from sofiegen.lowering.registry import operator
 
 
 @operator("Gather")

@@ -6,7 +6,7 @@ from sofiegen.ir.recording import current
 from sofiegen.ir.size import show
 from sofiegen.ir.tensor import Tensor
 from sofiegen.ir.views import broadcast_to, transpose
-from sofiegen.ops.registry import operator
+from sofiegen.lowering.registry import operator
 
 operator("MatMul")(matmul)
 

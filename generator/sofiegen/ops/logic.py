@@ -7,9 +7,9 @@ from sofiegen.ir.build import full
 from sofiegen.ir.dtypes import BOOL
 from sofiegen.ir.expression import Function
 from sofiegen.ir.tensor import Tensor, apply, equal, where
+from sofiegen.lowering.registry import operator
+from sofiegen.lowering.values import one_of
 from sofiegen.ops.arithmetic import binary_operator
-from sofiegen.ops.registry import operator
-from sofiegen.ops.values import one_of
 
 binary_operator("Equal", equal)
 binary_operator("Less", lambda a, b: a < b)

@@ -13,9 +13,9 @@ from sofiegen.ir.recording import require_equal
 from sofiegen.ir.size import Size, floor_quotient, product, show
 from sofiegen.ir.tensor import Tensor, apply, equal, where
 from sofiegen.ir.views import broadcast_to, checked_axis, reshape
+from sofiegen.lowering.registry import Operator, operator
+from sofiegen.lowering.values import distinct_axes, element_type
 from sofiegen.ops.pooling import powers, root
-from sofiegen.ops.registry import Operator, operator
-from sofiegen.ops.values import distinct_axes, element_type
 from sofiegen.ops.windows import image_axes
 
 

@@ -12,8 +12,8 @@ from sofiegen.ir.recording import require_at_most
 from sofiegen.ir.size import Size, cropped, excess, floor_quotient, larger, never_negative, overlength, show, smaller
 from sofiegen.ir.tensor import Tensor, apply
 from sofiegen.ir.views import concat, narrow, with_extent
-from sofiegen.ops.registry import operator
-from sofiegen.ops.values import distinct_axes, integers, one_of, signed_sizes, single, sizes
+from sofiegen.lowering.registry import operator
+from sofiegen.lowering.values import distinct_axes, integers, one_of, signed_sizes, single, sizes
 
 
 @operator("Pad", since=2)

@@ -15,8 +15,8 @@ from sofiegen.ir.recording import require_at_most, require_equal
 from sofiegen.ir.size import Shape, never_negative, product, show
 from sofiegen.ir.tensor import Operand, Tensor, apply, equal, where
 from sofiegen.ir.views import element, reshape, transpose
-from sofiegen.ops.registry import operator
-from sofiegen.ops.values import sizes
+from sofiegen.lowering.registry import operator
+from sofiegen.lowering.values import sizes
 from sofiegen.ops.windows import image_axes, per_axis, sliding_windows
 
 

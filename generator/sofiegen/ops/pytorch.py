@@ -7,8 +7,8 @@ from sofiegen.ir.build import full
 from sofiegen.ir.expression import Function
 from sofiegen.ir.size import Size, Symbolic, ceil_quotient, excess, floor_quotient, never_negative, overlength
 from sofiegen.ir.tensor import Tensor, apply, where
-from sofiegen.ops.registry import own_operator
-from sofiegen.ops.values import single_size
+from sofiegen.lowering.registry import own_operator
+from sofiegen.lowering.values import single_size
 
 own_operator("CopySign")(partial(apply, Function.COPY_SIGN))
 

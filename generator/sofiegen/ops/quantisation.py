@@ -16,9 +16,9 @@ from sofiegen.ir.recording import require_equal
 from sofiegen.ir.size import ceil_quotient, excess, show
 from sofiegen.ir.tensor import Tensor, apply, common_type, equal, where
 from sofiegen.ir.views import broadcast_to, checked_axis, element, move_axis, narrow, pad, reshape, with_extent
+from sofiegen.lowering.registry import operator
+from sofiegen.lowering.values import element_type, single
 from sofiegen.ops.convolution import checked_filter, conv
-from sofiegen.ops.registry import operator
-from sofiegen.ops.values import element_type, single
 from sofiegen.ops.windows import sliding_windows
 
 _UINT8 = np.dtype(np.uint8)

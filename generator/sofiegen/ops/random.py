@@ -18,8 +18,8 @@ from sofiegen.ir.recording import current
 from sofiegen.ir.size import Shape, Size, show
 from sofiegen.ir.tensor import Tensor, apply, equal, where
 from sofiegen.ir.views import reshape
-from sofiegen.ops.registry import operator
-from sofiegen.ops.values import element_type, integers, single
+from sofiegen.lowering.registry import operator
+from sofiegen.lowering.values import element_type, integers, single
 
 _BINARY_DIGITS = {BFLOAT16: 8, FLOAT16: 11, FLOAT32: 24, FLOAT64: 53}
 _GOLDEN_STEP = 0x9E3779B97F4A7C15

@@ -9,8 +9,8 @@ from sofiegen.ir.recording import current, require_equal
 from sofiegen.ir.size import Size, ceil_quotient, excess, show
 from sofiegen.ir.tensor import Tensor, apply, common_type, equal, where
 from sofiegen.ir.views import checked_axis, element, reshape
-from sofiegen.ops.registry import operator
-from sofiegen.ops.values import element_type, single, sizes
+from sofiegen.lowering.registry import operator
+from sofiegen.lowering.values import element_type, single, sizes
 
 
 @operator("Range", since=11)

@@ -15,10 +15,10 @@ from sofiegen.ir.recording import require_equal
 from sofiegen.ir.size import Shape, Size, Symbolic, show
 from sofiegen.ir.tensor import Tensor, apply, equal, where
 from sofiegen.ir.views import broadcast_to, element, flip, move_axis, narrow, reshape, stack, transpose
+from sofiegen.lowering.registry import operator
+from sofiegen.lowering.values import one_of
 from sofiegen.ops import activation
 from sofiegen.ops.arithmetic import clamp
-from sofiegen.ops.registry import operator
-from sofiegen.ops.values import one_of
 
 _Activation: TypeAlias = Callable[[Tensor], Tensor]
 

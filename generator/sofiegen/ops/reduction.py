@@ -12,9 +12,9 @@ from sofiegen.ir.primitives import Reduction
 from sofiegen.ir.size import product
 from sofiegen.ir.tensor import Tensor, apply, where
 from sofiegen.ir.views import reshape
+from sofiegen.lowering.registry import operator
+from sofiegen.lowering.values import distinct_axes, integers
 from sofiegen.ops.arithmetic import as_real
-from sofiegen.ops.registry import operator
-from sofiegen.ops.values import distinct_axes, integers
 
 _Formula: TypeAlias = Callable[[Tensor, Sequence[int]], Tensor]
 """Each reduced axis stays, with one element."""

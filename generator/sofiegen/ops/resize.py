@@ -20,7 +20,8 @@ from sofiegen.ir.recording import require_at_most
 from sofiegen.ir.size import MOST_ELEMENTS, Size, floor_quotient, larger, show, smaller
 from sofiegen.ir.tensor import Tensor, apply, equal, where
 from sofiegen.ir.views import element, with_extent
-from sofiegen.ops import values
+from sofiegen.lowering import values
+from sofiegen.lowering.registry import operator
 from sofiegen.ops.interpolation import (
     Taps,
     ceil,
@@ -32,7 +33,6 @@ from sofiegen.ops.interpolation import (
     with_trailing,
     within,
 )
-from sofiegen.ops.registry import operator
 
 _CROP = "tf_crop_and_resize"
 _TIE = 1e-6

@@ -14,6 +14,8 @@ from sofiegen.ir.recording import require_at_most, require_equal
 from sofiegen.ir.size import Size, product, show
 from sofiegen.ir.tensor import Tensor, apply, where
 from sofiegen.ir.views import broadcast_to, element, reshape
+from sofiegen.lowering.registry import operator
+from sofiegen.lowering.values import one_of, sizes
 from sofiegen.ops.arithmetic import clamp
 from sofiegen.ops.convolution import checked_filter
 from sofiegen.ops.interpolation import (
@@ -27,8 +29,6 @@ from sofiegen.ops.interpolation import (
     with_trailing,
     within,
 )
-from sofiegen.ops.registry import operator
-from sofiegen.ops.values import one_of, sizes
 from sofiegen.ops.windows import image_axes, per_axis, sliding_windows
 
 

@@ -13,9 +13,9 @@ from sofiegen.ir.recording import require_at_most, require_equal
 from sofiegen.ir.size import Shape, larger, show
 from sofiegen.ir.tensor import Tensor, apply, common_type, where
 from sofiegen.ir.views import checked_axis, reshape, view, with_extent
+from sofiegen.lowering.registry import operator
+from sofiegen.lowering.values import one_of
 from sofiegen.ops.gather import element_places, followed_by, tuple_places
-from sofiegen.ops.registry import operator
-from sofiegen.ops.values import one_of
 
 _REDUCTIONS = {"none": None, "add": Reduction.SUM, "mul": Reduction.PROD, "max": Reduction.MAX, "min": Reduction.MIN}
 _LOGICAL_REDUCTIONS = _REDUCTIONS | {"add": Reduction.MAX, "mul": Reduction.MIN}

@@ -12,9 +12,9 @@ from sofiegen.ir.recording import require_at_most, require_equal
 from sofiegen.ir.size import Size, ceil_quotient, excess, floor_quotient, show, smaller
 from sofiegen.ir.tensor import Tensor, common_type
 from sofiegen.ir.views import checked_axis, concat, element, narrow, stack
-from sofiegen.ops.registry import operator
+from sofiegen.lowering.registry import operator
+from sofiegen.lowering.values import integers, numbers, signed_sizes, single, sizes
 from sofiegen.ops.slicing import split_by_attribute
-from sofiegen.ops.values import integers, numbers, signed_sizes, single, sizes
 
 _LONGEST = 4096
 """Each tensor of a sequence has code of its own."""

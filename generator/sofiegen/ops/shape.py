@@ -11,8 +11,8 @@ from sofiegen.ir.primitives import Reduction
 from sofiegen.ir.recording import Calls, Need, current, decide, is_given, require_at_most, require_equal
 from sofiegen.ir.size import Size, at_zero, can_be_one, differ, floor_quotient, product, show, symbols_in
 from sofiegen.ir.tensor import Tensor, apply, equal, where
-from sofiegen.ops.registry import operator
-from sofiegen.ops.values import distinct_axes, entry, integers, known_sizes
+from sofiegen.lowering.registry import operator
+from sofiegen.lowering.values import distinct_axes, entry, integers, known_sizes
 
 
 @operator("Identity")

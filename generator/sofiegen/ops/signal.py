@@ -12,8 +12,8 @@ from sofiegen.ir.recording import require_at_most, require_equal
 from sofiegen.ir.size import MOST_ELEMENTS, Size, floor_quotient, larger, show, smaller
 from sofiegen.ir.tensor import Tensor, apply, equal, where
 from sofiegen.ir.views import broadcast_to, checked_axis, element, move_axis, narrow, pad, reshape, stack, view
-from sofiegen.ops.registry import operator
-from sofiegen.ops.values import element_type, integers, single, sizes
+from sofiegen.lowering.registry import operator
+from sofiegen.lowering.values import element_type, integers, single, sizes
 
 _LONGEST_DIRECT = 128
 """A longer transform of fixed length is split into two shorter ones."""

@@ -23,8 +23,8 @@ from sofiegen.ir.size import (
 )
 from sofiegen.ir.tensor import Tensor, apply, where
 from sofiegen.ir.views import broadcast_to, checked_axis, narrow, reshape
-from sofiegen.ops.registry import operator
-from sofiegen.ops.values import distinct_axes, entry, integers, known_sizes, sizes
+from sofiegen.lowering.registry import operator
+from sofiegen.lowering.values import distinct_axes, entry, integers, known_sizes, sizes
 
 _Bound: TypeAlias = Size | Tensor
 """A tensor if it depends on data."""

@@ -9,8 +9,8 @@ from sofiegen.ir.recording import require_at_most
 from sofiegen.ir.size import Size, product
 from sofiegen.ir.tensor import Tensor
 from sofiegen.ir.views import checked_axis, move_axis
-from sofiegen.ops.registry import operator
-from sofiegen.ops.values import single, sizes
+from sofiegen.lowering.registry import operator
+from sofiegen.lowering.values import single, sizes
 
 
 def top_positions(x: Tensor, k: Size, *, largest: bool) -> Tensor:

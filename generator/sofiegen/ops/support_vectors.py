@@ -20,11 +20,11 @@ from sofiegen.ir.size import Symbolic, show
 from sofiegen.ir.tensor import Tensor, apply, equal, where
 from sofiegen.ir.views import concat, element, narrow, reshape, transpose
 from sofiegen.limits import MOST_SVM_CLASSES
+from sofiegen.lowering.registry import ML_DOMAIN, operator
 from sofiegen.ops.activation import sigmoid, tanh
 from sofiegen.ops.arithmetic import clamp, power
 from sofiegen.ops.extremes import arg_extreme
 from sofiegen.ops.gather import followed_by, gather
-from sofiegen.ops.registry import ML_DOMAIN, operator
 
 # libsvm's own constants. Its probabilities are those of the step at which it stops.
 _LEAST_PROBABILITY = 1e-7

@@ -11,10 +11,10 @@ from sofiegen.ir.recording import require_equal
 from sofiegen.ir.size import show
 from sofiegen.ir.tensor import Tensor, apply
 from sofiegen.ir.views import concat, narrow, reshape, stack
+from sofiegen.lowering.registry import operator
+from sofiegen.lowering.values import single
 from sofiegen.ops.compaction import coordinates, true_positions
-from sofiegen.ops.registry import operator
 from sofiegen.ops.sorting import top_positions
-from sofiegen.ops.values import single
 
 
 def _corners(boxes: Tensor, centred: bool) -> Tensor:

@@ -7,7 +7,7 @@ from sofiegen.ir.primitives import Window
 from sofiegen.ir.recording import require_at_most
 from sofiegen.ir.size import Shape, Size, ceil_quotient, excess, floor_quotient, show, smaller
 from sofiegen.ir.tensor import Tensor
-from sofiegen.ops.values import one_of
+from sofiegen.lowering.values import one_of
 
 
 def image_axes(x: Tensor) -> range:

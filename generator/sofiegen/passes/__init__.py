@@ -2,9 +2,12 @@
 
 from functools import partial
 
+from sofiegen.backends.cpu.chain_layers import chain_layers
+from sofiegen.backends.cpu.pack_weights import pack_weights
+from sofiegen.backends.cpu.unfold_convolutions import unfold_convolutions
+from sofiegen.backends.device.order_filters import order_filters
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.program import Program, Repeat
-from sofiegen.passes.chain_layers import chain_layers
 from sofiegen.passes.check_limits import check_elements, check_folded
 from sofiegen.passes.choose_layouts import choose_layouts
 from sofiegen.passes.distribute_products import distribute_products
@@ -13,13 +16,10 @@ from sofiegen.passes.forward_views import alias_views
 from sofiegen.passes.fuse import fuse
 from sofiegen.passes.fuse_epilogues import fuse_epilogues
 from sofiegen.passes.join_versions import join_versions
-from sofiegen.passes.order_filters import order_filters
 from sofiegen.passes.order_operands import order_operands
-from sofiegen.passes.pack_weights import pack_weights
 from sofiegen.passes.place_outputs import place_outputs
 from sofiegen.passes.plan_loops import plan_loops
 from sofiegen.passes.plan_memory import plan_call
-from sofiegen.passes.unfold_convolutions import unfold_convolutions
 
 
 def optimise(graph: Graph, *, packed: bool, on_device: bool = False, in_loop: bool = False) -> Program:

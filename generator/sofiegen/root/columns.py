@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from sofiegen.backends.interface import Interface
+from sofiegen.backends.session.interface import Interface
 from sofiegen.errors import ModelError, located
 from sofiegen.ir.size import Shape, Size, product, show
 

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from sofiegen.backends.cpp import block, string, type_name
-from sofiegen.backends.interface import Interface
+from sofiegen.backends.cpp.text import block, string, type_name
+from sofiegen.backends.session.interface import Interface
 from sofiegen.errors import ModelError
 from sofiegen.ir.size import Size, alternatives, product, show
 from sofiegen.ir.tensor import Tensor

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from sofiegen.backends.cpp import string
-from sofiegen.backends.interface import Interface, declare, forward
+from sofiegen.backends.cpp.text import string
+from sofiegen.backends.session.interface import Interface, declare, forward
 from sofiegen.jit.cache import digest
 
 _ENTRY_POINT = """

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from sofiegen.backends.cpp import around, block, indent
+from sofiegen.backends.cpp.text import around, block, indent
 from sofiegen.backends.device.calling import WITH_WORKSPACE, grown_elements, grown_holders, retyped, run_call
-from sofiegen.backends.doubles import overload
-from sofiegen.backends.header import BANNER
-from sofiegen.backends.interface import Interface, Parameter, declare, forward
-from sofiegen.backends.namesakes import shorthand
+from sofiegen.backends.session.doubles import overload
+from sofiegen.backends.session.header import BANNER
+from sofiegen.backends.session.interface import Interface, Parameter, declare, forward
+from sofiegen.backends.session.namesakes import shorthand
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,14 @@
 import hashlib
 from dataclasses import dataclass
 
-from sofiegen.backends.backend import Backend, Fill
-from sofiegen.backends.cpp import around, block, indent, type_name
+from sofiegen.backends.cpp.scope import Scope
+from sofiegen.backends.cpp.text import around, block, indent, type_name
 from sofiegen.backends.device.attached import NativeQueue, device_session
 from sofiegen.backends.device.calling import WITH_WORKSPACE, grown_holders, retyped, run_call
 from sofiegen.backends.device.steps import write_step
-from sofiegen.backends.doubles import last_parameters, rounding_call
-from sofiegen.backends.interface import Interface, declare
-from sofiegen.backends.scope import Scope
+from sofiegen.backends.session.backend import Backend, Fill
+from sofiegen.backends.session.doubles import last_parameters, rounding_call
+from sofiegen.backends.session.interface import Interface, declare
 from sofiegen.ir.tensor import Tensor
 
 
@@ -23,7 +23,7 @@ class Device(Backend):
     load_parameter = ("rt::Workspace&", "work")
     shared_definition = ("inline void {name}(rt::Workspace& work, {parameters})",)
     shared_call = "{name}(work, {arguments});"
-    rounding_header = "device_forest.hxx"
+    rounding_header = "device/kernels/forest.hxx"
 
     def step(self, tensor: Tensor, scope: Scope) -> list[str]:
         return write_step(tensor, scope)

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from sofiegen.backends.cpp import type_name
-from sofiegen.backends.interface import Interface, Parameter
+from sofiegen.backends.cpp.text import type_name
+from sofiegen.backends.session.interface import Interface, Parameter
 
 WITH_WORKSPACE = "const Weights& weights, rt::Workspace& work"
 

@@ -1,9 +1,9 @@
-"""Prints an expression for one thread of a device, where nothing can throw: see Fault in device_memory.hxx."""
+"""Prints an expression for one thread of a device, where nothing can throw: see Fault in device/memory.hxx."""
 
 from dataclasses import dataclass, field
 
-from sofiegen.backends.cpp import literal, string
-from sofiegen.backends.expression import Printer, bare
+from sofiegen.backends.cpp.expression import Printer, bare
+from sofiegen.backends.cpp.text import literal, string
 from sofiegen.ir.dtypes import is_float
 from sofiegen.ir.expression import Apply, Checked, Expression, Function, Literal, Lookup, Product
 

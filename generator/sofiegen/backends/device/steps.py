@@ -1,10 +1,10 @@
 """Prints one step as launches of device kernels. A thread computes one element, with all that was fused into it."""
 
-from sofiegen.backends.calls import signed, write_call
-from sofiegen.backends.cpp import around, block, comment, indent, literal, type_name, value_type
+from sofiegen.backends.cpp.grid import Grid, Run, counting, merge_axes, parts_of
+from sofiegen.backends.cpp.scope import Scope
+from sofiegen.backends.cpp.text import around, block, comment, indent, literal, type_name, value_type
+from sofiegen.backends.cpu.calls import signed, write_call
 from sofiegen.backends.device.expression import DevicePrinter, Faults, inside
-from sofiegen.backends.grid import Grid, Run, counting, merge_axes, parts_of
-from sofiegen.backends.scope import Scope
 from sofiegen.ir.expression import Expression, Load, Product, indices
 from sofiegen.ir.index import DEPTH, Index, contiguous
 from sofiegen.ir.primitives import Call, Concat, Convolution, Kernel, Map, MatMul, Reduce, Scatter
@@ -34,7 +34,7 @@ def write_step(tensor: Tensor, scope: Scope) -> list[str]:
         case Call(UserFunction() as function) as call:
             return [*map(comment, tensor.nodes), *step.user_call(function, call, type_name(tensor.dtype))]
         case Call(kernel) as call:
-            scope.headers.add("device_forest.hxx" if kernel == Kernel.FOREST else "device_rows.hxx")
+            scope.headers.add("device/kernels/forest.hxx" if kernel == Kernel.FOREST else "device/kernels/rows.hxx")
             return [*map(comment, tensor.nodes), write_call(call, step.result, scope, context="work, ")]
         case _:
             raise AssertionError(f"{type(tensor.primitive).__name__} is not a step")
@@ -120,7 +120,7 @@ class _Step:
     def matmul(self, matmul: MatMul) -> list[str]:
         if 0 in self.shape:
             return []
-        self.scope.headers.add("device_matmul.hxx")
+        self.scope.headers.add("device/kernels/matmul.hxx")
         left, right, column = matmul.left.offset, matmul.right.offset, matmul.column_axis(self.shape)
         stacks = _runs(self.shape[:column], [left, right])
         has_rows = stacks and stacks[-1].stride(right) == 0 and stacks[-1].stride(left) != 0
@@ -141,7 +141,7 @@ class _Step:
     def convolution(self, convolution: Convolution) -> list[str]:
         if 0 in self.shape:
             return []
-        self.scope.headers.add("device_convolution.hxx")
+        self.scope.headers.add("device/kernels/convolution.hxx")
         windows, (groups, *_, inputs, outputs) = convolution.windows, convolution.weights.tensor.shape
         axes = (f"rt::Axis<{window.taps}, {window.stride}, {window.dilation}>" for window in windows)
         kind = f"rt::Filter<{groups}, {inputs}, {outputs}, {str(convolution.transposed).lower()}, {', '.join(axes)}>"

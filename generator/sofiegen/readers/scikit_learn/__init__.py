@@ -1,4 +1,4 @@
-"""Reads fitted scikit-learn trees and ensembles. docs/scikit-learn.md says what their outputs mean."""
+"""Reads fitted scikit-learn trees and ensembles. docs/formats/scikit-learn.md says what their outputs mean."""
 
 import inspect
 import re

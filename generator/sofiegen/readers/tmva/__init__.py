@@ -1,4 +1,4 @@
-"""TMVA's XML weight files. The authority is TMVA::Reader; docs/tmva.md has the rules."""
+"""TMVA's XML weight files. The authority is TMVA::Reader; docs/formats/tmva.md has the rules."""
 
 import re
 from dataclasses import replace

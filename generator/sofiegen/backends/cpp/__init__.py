@@ -1,0 +1,1 @@
+"""Names, literals, expressions and the layout of C++ text."""

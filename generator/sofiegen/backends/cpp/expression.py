@@ -1,0 +1,178 @@
+"""Prints an element-wise expression as C++: for one element, or for a vector of them at the cursor `at`.
+
+Vectors hold float32 values and the masks that comparing them gives. Any other part of a vector expression is
+computed as a scalar: once if it is the same in every lane, and otherwise lane by lane.
+"""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from sofiegen.backends.cpp.grid import Grid
+from sofiegen.backends.cpp.text import MODEL_NAME, literal, string, value_type
+from sofiegen.ir.dtypes import BOOL, FLOAT32, is_float
+from sofiegen.ir.expression import (
+    Apply,
+    Checked,
+    Coordinate,
+    Expression,
+    Function,
+    Literal,
+    Load,
+    Lookup,
+    Product,
+    axes_of,
+    operands_of,
+    parts,
+)
+from sofiegen.ir.user_code import Formula
+
+_INFIX = {Function.ADD: "+", Function.SUBTRACT: "-", Function.MULTIPLY: "*", Function.DIVIDE: "/"}
+_COMPARISONS = {Function.LESS: "<", Function.LESS_EQUAL: "<=", Function.EQUAL: "=="}
+_ON_MASKS = (Function.BIT_AND, Function.BIT_OR, Function.BIT_XOR, Function.BIT_NOT)
+_IN_MATH_HEADER = "abs copy_sign relu maximum minimum round floor exp expm1 tanh sigmoid log log1p erf fmod pow"
+_IN_CORE_HEADERS = {*_INFIX, *_COMPARISONS, *_ON_MASKS, "negate", "where", "sqrt", *_IN_MATH_HEADER.split()}
+_LONGEST_INLINE = 72
+
+
+@dataclass
+class Printer:
+    """Statements that name the shared and the long parts gather in `statements`. The product is `sum`."""
+
+    grid: Grid
+    pointer: Callable[[Load], str]
+    is_shared: Callable[[Load], bool]
+    """Whether a load, in a chain, reads the same for all events."""
+    headers: set[str]
+    """The runtime's headers that the text needs, beyond those that every model has."""
+    formula: Callable[[Formula], str]
+    """The name of a user's function."""
+    statements: list[str] = field(default_factory=list)
+    _numbers: "itertools.count[int]" = field(default_factory=itertools.count)
+
+    def take_statements(self) -> list[str]:
+        taken, self.statements = self.statements, []
+        return taken
+
+    def scalar(self, expression: Expression, column: str = "") -> str:
+        self.headers.add("cpu/scalar.hxx")
+        return self.each_part(expression, column)
+
+    def each_part(self, expression: Expression, column: str) -> str:
+        return self._print(parts(expression), lambda part, operands: self.scalar_part(part, operands, column))
+
+    def named(self, value: str) -> str:
+        name = f"v{next(self._numbers)}"
+        self.statements.append(f"const auto {name} = {bare(value)};")
+        return name
+
+    def vector(self, expression: Expression) -> str:
+        def is_leaf(part: Expression) -> bool:
+            return not (isinstance(part, Apply) and _has_vector_form(part))
+
+        return self._print(parts(expression, is_leaf), self._vector_part, is_leaf)
+
+    def is_uniform(self, expression: Expression) -> bool:
+        return self.grid.columns.axis not in axes_of(expression)
+
+    def _print(
+        self,
+        ordered: list[Expression],
+        print_part: Callable[[Expression, list[str]], str],
+        is_leaf: Callable[[Expression], bool] = lambda _: False,
+    ) -> str:
+        children = {part: () if is_leaf(part) else operands_of(part) for part in ordered}
+        uses = Counter(operand for operands in children.values() for operand in operands)
+        text: dict[Expression, str] = {}
+        for part in ordered:
+            value = print_part(part, [text[operand] for operand in children[part]])
+            if not isinstance(part, Product) and (uses[part] > 1 or (uses[part] and _is_long(value))):
+                value = self.named(value)
+            text[part] = value
+        return bare(text[ordered[-1]])
+
+    def _vector_part(self, part: Expression, operands: list[str]) -> str:
+        match part:
+            case Product():
+                return "sum"
+            case Literal(number) if part.dtype == FLOAT32:
+                return f"at.splat({literal(number, FLOAT32)})"
+            case Load():
+                if part.dtype in (FLOAT32, BOOL):
+                    return self._vector_load(part, [])
+            case Lookup(load, subscripts) if part.dtype == FLOAT32 and all(map(self.is_uniform, subscripts)):
+                return self._vector_load(load, [self.scalar(subscript) for subscript in subscripts])
+            case Apply(Formula() as formula) if operands:
+                self.headers.add("cpu/custom.hxx")
+                return f"rt::each_lane({', '.join([self.formula(formula), *map(bare, operands)])})"
+            case Apply(Function() as function) if operands:
+                return self._vector_function(part, function, operands)
+        if self.is_uniform(part):
+            return f"at.splat({self.scalar(part)})" if part.dtype == FLOAT32 else f"at.mask({self.scalar(part)})"
+        outer = self.take_statements()
+        value = self.scalar(part, "column")
+        body = " ".join([*self.take_statements(), f"return {value};"])
+        self.statements = outer
+        return f"at.each([&](std::size_t column) SOFIE_INLINE {{ {body} }})"
+
+    def _vector_load(self, load: Load, subscripts: list[str]) -> str:
+        method = "shared" if self.is_shared(load) else "load"
+        return f"at.{method}({self.grid.address(self.pointer(load), load.offset, subscripts)})"
+
+    def _vector_function(self, part: Apply, function: Function, operands: list[str]) -> str:
+        if function not in _IN_CORE_HEADERS:
+            self.headers.add("cpu/scalar.hxx")
+        if function in _INFIX:
+            return f"({operands[0]} {_INFIX[function]} {operands[1]})"
+        if function == Function.NEGATE:
+            return f"(-{operands[0]})"
+        if function == Function.POW:
+            match part.operands[1]:
+                case Literal(number):
+                    operands[1] = literal(number, FLOAT32)
+                case Load(tensor) as exponent if tensor.is_constant and not exponent.offset.terms:
+                    operands[1] = f"{self.pointer(exponent)}[{self.grid.offset(exponent.offset)}]"
+        return f"rt::{function}({', '.join(map(bare, operands))})"
+
+    def scalar_part(self, part: Expression, operands: list[str], column: str) -> str:
+        match part:
+            case Literal(value, dtype):
+                return literal(value, dtype)
+            case Coordinate(index):
+                return f"static_cast<std::int64_t>({self.grid.offset(index, column=column)})"
+            case Checked(_, extent, place):
+                return f"rt::checked({bare(operands[0])}, {self.grid.size(extent)}, {string(place)})"
+            case Load() | Lookup():
+                load = part if isinstance(part, Load) else part.load
+                element = f"{self.pointer(load)}[{self.grid.offset(load.offset, operands, column=column)}]"
+                return f"({element} != 0)" if part.dtype == BOOL else element
+            case Apply(Formula() as formula):
+                return f"{self.formula(formula)}({', '.join(map(bare, operands))})"
+            case Apply(Function.WHERE):
+                return "({} ? {} : {})".format(*operands)
+            case Apply(function) if function in _COMPARISONS and part.operands[0].dtype.kind == "f":
+                return f"({operands[0]} {_COMPARISONS[function]} {operands[1]})"
+            case Apply(function, _, dtype) if function in _INFIX and is_float(dtype) and function != Function.MULTIPLY:
+                return f"({operands[0]} {_INFIX[function]} {operands[1]})"
+            case Apply(function, _, dtype):
+                target = f"<{value_type(dtype)}>" if function in (Function.CAST, Function.BIT_CAST) else ""
+                return f"rt::scalar::{function}{target}({', '.join(map(bare, operands))})"
+        raise AssertionError("an epilogue is always a vector expression")
+
+
+def _is_long(text: str) -> bool:
+    """All of a model's names count the same, so that twin steps are printed alike and can be shared."""
+    return len(re.sub(MODEL_NAME, "a_typical_tensor", text)) > _LONGEST_INLINE
+
+
+def _has_vector_form(part: Apply) -> bool:
+    given = [operand.dtype for operand in part.operands[part.function == Function.WHERE :]]
+    wanted = BOOL if part.function in _ON_MASKS else FLOAT32
+    return part.dtype in (FLOAT32, BOOL) and all(dtype == wanted for dtype in given)
+
+
+def bare(text: str) -> str:
+    """Without the parentheses that made it safe as an operand. Only such a text starts with one."""
+    return text[1:-1] if text.startswith("(") else text

@@ -1,0 +1,64 @@
+"""What a kernel call needs to know about the place where it stands."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from sofiegen.backends.cpp.grid import SizePrinter
+from sofiegen.backends.cpp.sharing import SharedSteps
+from sofiegen.backends.cpp.text import Names, around, type_name
+from sofiegen.backends.cpp.user_code import UserCode
+from sofiegen.ir.expression import Load
+from sofiegen.ir.size import Shape
+from sofiegen.ir.tensor import Tensor
+
+
+@dataclass
+class Activations:
+    """Epilogues that read no tensor, each defined once, so that equal layers share one compiled kernel."""
+
+    names: Names
+    name_of: dict[tuple[str, ...], str] = field(default_factory=dict)
+
+    def add(self, lines: list[str], hint: str) -> str:
+        if tuple(lines) not in self.name_of:
+            self.name_of[tuple(lines)] = self.names.new("then", hint)
+        return self.name_of[tuple(lines)]
+
+    def definitions(self) -> list[str]:
+        return [
+            line
+            for lines, name in self.name_of.items()
+            for line in around(f"inline constexpr auto {name} = ", lines, ";")
+        ]
+
+
+@dataclass(frozen=True)
+class Scope:
+    size: SizePrinter
+    activations: Activations
+    shared: SharedSteps
+    user_code: UserCode
+    pointers: Mapping[Tensor, str]
+    headers: set[str] = field(default_factory=set)
+    """Gathers the runtime's headers that the calls need, beyond the back end's own."""
+    rounded_input: str = ""
+    """The pointer to an input that the call may have rounded from doubles."""
+    step: str = ""
+    """In a loop, its counter."""
+    events: Shape | None = None
+    """In a chain, its events."""
+    event_pointers: Mapping[Tensor, str] = field(default_factory=dict)
+    """In a chain, the part of each tensor that belongs to the events in flight."""
+
+    def pointer(self, load: Load) -> str:
+        return self.pointers[load.tensor.storage]
+
+    def share(self, tensor: Tensor, lines: list[str]) -> str:
+        """A line that stands for those that compute the tensor, which a twin of the step may share."""
+        types = {self.pointers[x.storage]: f"const {type_name(x.dtype)}*" for x in tensor.operands}
+        return self.shared.add(lines, types | {self.pointers[tensor]: f"{type_name(tensor.dtype)}*"}, tensor.name)
+
+    def start(self, load: Load) -> str:
+        """The address of the element at the origin."""
+        start = load.offset.start
+        return self.pointer(load) + (f" + ({self.size(start)})" if start != 0 else "")

@@ -1,0 +1,1 @@
+"""The cpu and blas targets: their passes, their primitives and their printer."""

@@ -1,0 +1,122 @@
+"""Prints the steps that are one call of a ready-made kernel, with no expression of their own."""
+
+from collections.abc import Callable
+
+from sofiegen.backends.cpp.scope import Scope
+from sofiegen.backends.cpp.text import type_name
+from sofiegen.backends.session.doubles import DOUBLES
+from sofiegen.ir.index import DEPTH
+from sofiegen.ir.primitives import (
+    Call,
+    Kernel,
+    Pack,
+    PackedConvolution,
+    PackedProduct,
+    PackFilter,
+    StoredForest,
+    Window,
+)
+from sofiegen.ir.size import Size
+from sofiegen.ir.tensor import Tensor
+
+_HEADERS = {
+    Kernel.FOREST: "cpu/forest/forest.hxx",
+    Kernel.BEST_COLUMN: "scalar/rows.hxx",
+    Kernel.PRECISE_AFFINE: "scalar/tmva.hxx",
+    Kernel.GAUSSIANISE: "scalar/tmva.hxx",
+    Kernel.WEIGHTED_MEDIAN: "scalar/rows.hxx",
+    Kernel.SMOOTHED_MEDIAN: "scalar/tmva.hxx",
+    Kernel.TRUE_POSITIONS: "cpu/rows/compaction.hxx",
+    Kernel.TOP_K: "cpu/rows/sorting.hxx",
+    Kernel.ORDER_ROWS: "cpu/rows/sorting.hxx",
+    Kernel.SUPPRESS_BOXES: "scalar/suppression.hxx",
+    Kernel.COPY_PART: "cpu/custom.hxx",
+}
+
+# C++ cannot deduce the element type from a weight, which is an Array. It is that of the first operand.
+_TEMPLATES = (Kernel.TOP_K, Kernel.ORDER_ROWS)
+
+
+def is_array(tensor: Tensor) -> bool:
+    """Whether a tensor that is made on load is plain elements, and not an object of the runtime."""
+    return not isinstance(tensor.primitive, Pack | PackFilter | StoredForest)
+
+
+def member_type(tensor: Tensor) -> str:
+    """What holds a tensor that is made on load."""
+    match tensor.primitive:
+        case Pack(strategy):
+            return "rt::DenseLayer" if strategy else "rt::PackedMatrix"
+        case PackFilter() as pack:
+            return f"rt::Convolution<rt::method_for({_filter_shape(pack)})>"
+    return f"rt::{'Array' if is_array(tensor) else 'Forest'}<{type_name(tensor.dtype)}>"
+
+
+def write_call(call: Call, result: str, scope: Scope, *, layout: str = "", context: str = "") -> str:
+    """`layout` leads any template arguments, and `context` the arguments."""
+    template = f"<{layout}{type_name(call.operands[0].dtype)}>" if call.kernel in _TEMPLATES else ""
+    operands = list(map(scope.pointer, call.operands))
+    if call.kernel == Kernel.FOREST and operands[0] == scope.rounded_input:
+        operands.append(DOUBLES.name)
+    arguments = ", ".join([*map(scope.size, call.sizes), *operands, result])
+    return f"rt::{call.kernel}{template}({context}{arguments});"
+
+
+def write_cpu_call(tensor: Tensor, scope: Scope) -> list[str]:
+    result = scope.pointers[tensor]
+    match tensor.primitive:
+        case Pack(strategy, inputs, outputs, weights, bias):
+            source = [inputs, outputs, scope.start(weights), *map(weights.offset.stride, (DEPTH, 0))]
+            source += [scope.start(bias), bias.offset.stride(0)] if bias else []
+            chosen = f"rt::Strategy::{strategy.name.lower()}, " if strategy else ""
+            return [f"{result}.pack(level, {chosen}{{{', '.join(map(str, source))}}});"]
+        case PackedProduct(rows, row_stride, left, layer, relu):
+            scope.headers.add("cpu/product/packed_matmul.hxx")
+            arguments = f"{scope.size(rows)}, {{{scope.start(left)}, {scope.size(row_stride)}}}, {scope.pointer(layer)}"
+            options = ", ".join(filter(None, [_relu(relu), scope.step]))
+            return [f"rt::packed_matmul<Isa>({arguments}, {result}, {options});"]
+        case PackFilter(weights, bias) as pack:
+            tensors = f"{scope.pointer(weights)}, {scope.pointer(bias) if bias else 'nullptr'}"
+            return [f"{result}.pack(level, {_filter_shape(pack)}, {tensors});"]
+        case PackedConvolution(image, layer, windows, relu):
+            scope.headers.add("cpu/convolution/convolution.hxx")
+            geometry = [
+                scope.size(image.tensor.shape[0]),
+                _triple(windows, lambda window: scope.size(window.inputs), 1),
+                _triple(windows, lambda window: signed(window.before, scope), 0),
+                _triple(windows, lambda window: scope.size(window.outputs), 1),
+            ]
+            arguments = f"{', '.join(geometry)}, {scope.pointer(image)}, {result}, {_relu(relu)}"
+            return [f"{scope.pointer(layer)}.template run<Isa>({arguments});"]
+        case Call(Kernel() as kernel) as call:
+            scope.headers.add(_HEADERS[kernel])
+            return [write_call(call, result, scope, layout="Layout, " * (kernel == Kernel.TOP_K))]
+    raise AssertionError(f"{type(tensor.primitive).__name__} is not a step")
+
+
+def _relu(relu: bool) -> str:
+    return f"/*relu=*/{str(relu).lower()}"
+
+
+def signed(size: Size, scope: Scope) -> str:
+    return str(size) if isinstance(size, int) else f"static_cast<std::ptrdiff_t>({scope.size(size)})"
+
+
+def _triple(windows: tuple[Window, ...], value: Callable[[Window], object], absent: int) -> str:
+    """The kernels always work in three dimensions."""
+    return f"{{{', '.join(map(str, [*[absent] * (3 - len(windows)), *map(value, windows)]))}}}"
+
+
+def _filter_shape(pack: PackFilter) -> str:
+    first, second = pack.weights.tensor.shape[:2]
+    channels = (first, second * pack.groups) if pack.transposed else (second * pack.groups, first)
+    fields = [
+        pack.groups,
+        *channels,
+        _triple(pack.windows, lambda window: window.taps, 1),
+        _triple(pack.windows, lambda window: window.stride, 1),
+        _triple(pack.windows, lambda window: window.dilation, 1),
+        _triple(pack.windows, lambda window: window.inputs if isinstance(window.inputs, int) else 0, 1),
+        str(pack.transposed).lower(),
+    ]
+    return f"{{{', '.join(map(str, fields))}}}"

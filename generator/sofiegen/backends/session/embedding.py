@@ -1,0 +1,81 @@
+"""Puts a weights file into a program, without the generator or the compiler holding many copies of it."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sofiegen.backends.cpp.text import string
+
+LARGEST_AS_TEXT = 32 * 2**20
+"""A compiler holds text three or four times over. Larger weights go to the assembler, which copies them from a file."""
+
+BESIDE_SUFFIX = ".weights"
+"""That file has the source's name and then this."""
+
+# A model's text never starts a line of generated code, and never holds a line break.
+_GAP = "\n@weights\n"
+_BYTES_PER_LINE = 52_000
+"""As rt::Embedded::bytes_per_line. It makes a literal of nearly the greatest length that compilers must accept."""
+_DIGITS = np.frombuffer(bytes(range(35, 35 + 85)).translate(bytes.maketrans(b"?\\", b"}~")), np.uint8)
+
+_FROM_THE_ASSEMBLER = """\
+// The weights are in a file beside this one, which is needed only to compile it.
+#ifndef SOFIE_SOURCE_PATH
+#define SOFIE_SOURCE_PATH __FILE__
+#endif
+#if !defined(__CUDA_ARCH__) && !defined(__SYCL_DEVICE_ONLY__)
+// Under -flto, sources with the same weights meet in one assembler file.
+asm(".ifndef {name}\\n.pushsection .rodata\\n.weak {name}, {name}_end\\n.hidden {name}, {name}_end\\n"
+    "{name}:\\n.incbin \\"" SOFIE_SOURCE_PATH "{suffix}\\"\\n{name}_end:\\n.popsection\\n.endif");
+#endif
+extern "C" [[gnu::visibility("hidden")]] const char {name}[], {name}_end[];
+"""
+
+
+@dataclass(frozen=True)
+class Embedding:
+    content: bytes
+    is_beside: bool = False
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()[:16]
+
+    def outside(self) -> list[str]:
+        """The lines that must be in no unnamed namespace."""
+        return _FROM_THE_ASSEMBLER.format(name=self._symbol, suffix=BESIDE_SUFFIX).split("\n") * self.is_beside
+
+    def definitions(self) -> list[str]:
+        """They define `embedded`, with a gap for `filled` to fill."""
+        if self.is_beside:
+            header = json.loads(self.content[8 : 8 + int.from_bytes(self.content[:8], "little")])
+            checksum = string(header["__metadata__"]["sofie.crc32"])
+            return [f"inline constexpr rt::Embedded embedded({self._symbol}, {self._symbol}_end, {checksum});"]
+        return [
+            f"// The weights file {self.digest}, in base 85.",
+            f"inline constexpr const char* embedded_lines[] = {{{_GAP}}};",
+            f"inline constexpr rt::Embedded embedded(embedded_lines, {len(self.content)});",
+        ]
+
+    def filled(self, code: str) -> Iterator[str]:
+        before, gap, after = code.partition(_GAP)
+        yield before
+        if gap:
+            for start in range(0, len(self.content), _BYTES_PER_LINE):
+                yield f'\n"{_base_85(self.content[start : start + _BYTES_PER_LINE])}",'
+            yield f"\n{after}"
+
+    @property
+    def _symbol(self) -> str:
+        return f"sofie_weights_{self.digest}"
+
+
+def _base_85(content: bytes) -> str:
+    """Five digits for each little-endian word, the highest first."""
+    words = np.frombuffer(content + bytes(-len(content) % 4), "<u4")
+    digits = words[:, None] // 85 ** np.arange(4, -1, -1, dtype=np.uint32) % 85
+    return bytes(_DIGITS[digits]).decode()

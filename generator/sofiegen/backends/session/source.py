@@ -1,0 +1,167 @@
+"""Writes the source file: the model, and the Session around it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from sofiegen.backends.cpp.text import block, indent, string
+from sofiegen.backends.cpu.backend import Cpu
+from sofiegen.backends.cpu.chains import Mark, unmarked
+from sofiegen.backends.device.attached import CUDA_STREAM, SYCL_QUEUE
+from sofiegen.backends.device.backend import Device
+from sofiegen.backends.session.backend import Backend
+from sofiegen.backends.session.embedding import Embedding
+from sofiegen.backends.session.header import BANNER, clash_check
+from sofiegen.backends.session.interface import Interface, declare, forward
+from sofiegen.backends.session.model import ModelText, write_model
+from sofiegen.ir.program import Program
+
+RUNTIME_INTERFACE = 4
+
+# One text serves models that need a parameter or a type and models that do not.
+_QUIET = ("unused-parameter", "unused-variable", "unused-local-typedefs", "shadow", "overlength-strings", "type-limits")
+
+
+BACKENDS: dict[str, Backend] = {
+    "cpu": Cpu("cpu.hxx", packs_weights=True, matmul_kernel="matmul"),
+    "blas": Cpu("blas.hxx", packs_weights=False, matmul_kernel="blas_matmul"),
+    "sycl": Device("sycl.hxx", packs_weights=False, queue=SYCL_QUEUE),
+    "cuda": Device("cuda.hxx", packs_weights=False, queue=CUDA_STREAM),
+}
+
+
+@dataclass(frozen=True)
+class Implementation:
+    """All that the code behind a Session depends on."""
+
+    program: Program
+    interface: Interface
+    backend: Backend
+    reproducible: bool
+    identity: tuple[str, ...]
+    """The fields of the runtime's Identity."""
+    signature_in_format_1: str
+    weights: Embedding | str
+    """The weights file to embed, or the name of the one to open."""
+    mark: Mark = unmarked
+
+    @cached_property
+    def _model(self) -> ModelText:
+        return write_model(self.program, self.interface, self.backend, self.mark)
+
+    def runtime_headers(self) -> list[str]:
+        return [self.backend.runtime_header, *self._model.headers]
+
+    def user_includes(self) -> list[str]:
+        return self._model.includes
+
+    def settings(self) -> list[str]:
+        """What must come before the runtime's headers."""
+        own = self.backend.settings([self.interface.namespace, *self._model.lines])
+        return ["#define SOFIE_REPRODUCIBLE"] * self.reproducible + own
+
+    def filled(self, code: str) -> Iterator[str]:
+        """Piece by piece, with the embedded weights in the gap that `definitions` leaves for them."""
+        return self.weights.filled(code) if isinstance(self.weights, Embedding) else iter([code])
+
+    def definitions(self, detail: str, runtime: str) -> list[str]:
+        """The model in namespace `detail`, then the members of Session. No `detail` makes them for a source file."""
+        model = [
+            f"namespace rt = {runtime}{'::device' * self.backend.on_device};",
+            f"static_assert(rt::interface_version == {RUNTIME_INTERFACE}, "
+            '"Use the headers of the sofiegen that generated this file.");',
+            "",
+            *self._model.lines,
+            *self._open(),
+        ]
+        model = [f"namespace {detail} {{" if detail else "namespace {", "", *model, ""]
+        model.append(f"}}  // namespace {detail}".rstrip())
+        return [
+            "#pragma GCC diagnostic push",
+            *(f'#pragma GCC diagnostic ignored "-W{warning}"' for warning in _QUIET),
+            "",
+            *(self.weights.outside() if isinstance(self.weights, Embedding) else []),
+            *(hidden(model) if detail else model),
+            "",
+            *self._members(detail),
+            *self.backend.other_classes(self.interface),
+            "",
+            "#pragma GCC diagnostic pop",
+        ]
+
+    def _open(self) -> list[str]:
+        if isinstance(self.weights, str):
+            lines, path, embedded = [], f"path.empty() ? {string(self.weights)} : path", "nullptr"
+        else:
+            lines, path, embedded = self.weights.definitions(), "path", "&embedded"
+        identity = ["{", *indent(f"{string(field)}," for field in self.identity), "},"]
+        fields = [*identity, f"{string(self.signature_in_format_1)},", f"{embedded},"]
+        lines += [*block("inline constexpr rt::Expected expected =", fields, "};"), ""]
+        return lines + self.backend.open(self.interface, f"load, {path}, expected")
+
+    def _members(self, detail: str) -> list[str]:
+        inline, scope = ("inline ", f"{detail}::") if detail else ("", "")
+        return [
+            f"{inline}Session::Session(const std::string& weights_path) : weights_({scope}open(weights_path)) {{}}",
+            "",
+            *block(f"{inline}const char* Session::isa() const", self.backend.isa(scope)),
+            *(line for interface in self.interface.variants for line in self._calls(interface, inline, scope)),
+        ]
+
+    def _calls(self, interface: Interface, inline: str, scope: str) -> list[str]:
+        infer = f"infer{interface.suffix}"
+        check = f"{scope}check_sizes({forward(interface.sizes)});"
+        sizes = f"const auto sizes = output_sizes({forward(interface.sizes)});"
+        results = [f"result{number}" for number in range(len(interface.outputs))]
+        allocate = [
+            f"{vector} result{number}(sizes[{number}]);" for number, vector in enumerate(interface.output_vectors)
+        ]
+        outputs = [result + ".data()" * (not grown) for result, grown in zip(results, interface.grows, strict=True)]
+        if len(results) == 1:
+            give = ["return result0;"]
+        elif interface.result_type.startswith("std::tuple"):
+            give = [f"return {{{', '.join(f'std::move({result})' for result in results)}}};"]
+        else:  # A braced list would copy.
+            moves = [f"results.push_back(std::move({result}));" for result in results]
+            give = [f"{interface.result_type} results;", *moves, "return results;"]
+        arguments = ", ".join([*(each.name for each in interface.arguments), *outputs, *["seed"] * len(interface.seed)])
+        return [
+            "",
+            *block(
+                f"{inline}{interface.into_result} Session::{infer}_into({declare(interface.into_parameters)}) const",
+                [check, *interface.giving_shapes(self.backend.infer_into(interface, scope))],
+            ),
+            "",
+            *block(
+                f"{inline}{interface.result_type} Session::{infer}({declare(interface.infer_parameters)}) const",
+                [check, sizes, *allocate, f"{infer}_into({arguments});", *give],
+            ),
+        ]
+
+
+def hidden(lines: list[str]) -> list[str]:
+    """GCC makes a visible inline variable unique in the process, and then its library can never be closed."""
+    push, pop = (["#ifndef __CLING__", f"#pragma GCC visibility {what}", "#endif"] for what in ("push(hidden)", "pop"))
+    return [*push, *lines, *pop]
+
+
+def write_source(implementation: Implementation, include: str, tag: str) -> str:
+    namespace = implementation.interface.namespace
+    definitions = implementation.definitions("", "::sofie_runtime")
+    lines = [
+        BANNER,
+        include,
+        "",
+        *implementation.settings(),
+        *(f"#include <sofie/{header}>" for header in implementation.runtime_headers()),
+        *implementation.user_includes(),
+        "",
+        f"namespace {namespace} {{",
+        "",
+        f"const volatile char {tag} = 0;",
+        clash_check(namespace, "\n".join(definitions), weak=False),
+        *definitions,
+        "",
+        f"}}  // namespace {namespace}",
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,34 @@
+"""Prints `check_sizes` and `run` for each version of a model. All but the first are in namespaces of their own."""
+
+from collections.abc import Callable
+
+from sofiegen.backends.cpp.text import block
+from sofiegen.backends.session.backend import Backend
+from sofiegen.backends.session.checks import Checks
+from sofiegen.backends.session.interface import Interface, declare, forward
+from sofiegen.ir.program import Program
+
+
+def write_versions(
+    program: Program, interface: Interface, backend: Backend, run: Callable[[Program, Checks, list[str]], list[str]]
+) -> list[list[str]]:
+    """Paragraphs, with the last version first, as each calls the next. `run` also takes its opening lines."""
+    arguments = f"weights, {backend.context}{forward(interface.into_parameters)}{', shapes' * any(interface.grows)}"
+    paragraphs: list[list[str]] = []
+    for number, version in enumerate([program, *program.fallbacks], 1):
+        following = f"version{number + 1}"
+        fallback = f"return {following}::run{'' if backend.on_device else '<Isa>'}({arguments});"
+        check_following = f"{following}::check_sizes({forward(interface.sizes)});"
+        # Where data decides, the call's first check has not reached the next version's.
+        checks = Checks(version.graph, interface, f"{{ {check_following} {fallback} }}")
+        guards = checks.take_guards(version.graph.measured)
+        lines = [f"if ({guard}) return {check_following}" for guard in guards]
+        own = [
+            block(f"inline void check_sizes({declare(interface.sizes)})", lines + checks.take(version.graph.measured)),
+            run(version, checks, [f"if ({guard}) {fallback}" for guard in guards]),
+        ]
+        if number > 1:
+            opening = ["// For the calls that earlier versions pass on.", f"namespace version{number} {{"]
+            own = [opening, *own, [f"}}  // namespace version{number}"]]
+        paragraphs = own + paragraphs
+    return paragraphs

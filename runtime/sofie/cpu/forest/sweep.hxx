@@ -1,0 +1,125 @@
+// The engine for batches and trees of up to 256 leaves: a vector of bytes takes as many events past every split.
+//
+// Leaves are numbered from the left, and an event's state is the leftmost leaf that it can still reach. Splits come
+// parent first, so an event is at a split exactly if its state is that split's leftmost leaf. Going right then adds
+// the number of leaves on the left. A tree costs its real splits, however lopsided it is.
+#pragma once
+
+#include "sofie/cpu/forest/bins.hxx"
+
+namespace sofie_runtime {
+namespace {
+
+template <class Sum>
+class SweptForest {
+ public:
+  static constexpr size_t most_leaves = 256;
+
+  // Events in a block. A wide block's states fill the registers, and its bins stay in the L1 cache.
+  template <class Isa>
+  static constexpr size_t wide = smaller(8 * bytes_in<Isa>, 256);
+  static constexpr size_t narrow = 64;
+
+  [[gnu::cold]] void build(const ForestNodes<Sum>& nodes, const BinnedSplit* tests) {
+    splits_ = Array<Split>(nodes.split_count());
+    leaves_ = Array<Sum>(nodes.leaves.size());
+    starts_ = Array<size_t>(nodes.tree_count() + 1);
+    size_t splits = starts_[0] = 0;
+    for (size_t tree = 0; tree < nodes.tree_count(); ++tree) {
+      place(nodes, tests, nodes.roots[tree], 0, leaves_ + first_leaf(tree) * nodes.leaf_width, splits);
+      starts_[tree + 1] = splits;
+    }
+  }
+
+  // Adds every tree to the sums of up to Events events. Output k of an event is sums[k * events + event].
+  template <class Isa, size_t Events>
+  void add(const ForestNodes<Sum>& nodes, const Bins& bins, size_t events, const float* x, std::int8_t* binned,
+           Sum* sums) const {
+    if (events < Events) std::memset(binned, 0, bins.column_count() * Events);
+    Isa::run([&, events, x, binned]() SOFIE_INLINE { bins.fill<Isa>(events, x, nodes.feature_count, binned, Events); });
+    for (size_t first = 0; first < nodes.tree_count(); first += trees_at_once) {
+      const size_t trees = smaller(trees_at_once, nodes.tree_count() - first);
+      alignas(64) std::int8_t reached[trees_at_once][most_events];
+      Isa::run([&, first, trees, binned]() SOFIE_INLINE {
+        for (size_t i = 0; i < trees; ++i) sweep<bytes_in<Isa>, Events>(first + i, binned, reached[i]);
+      });
+      add_leaves(nodes, first, trees, reached, events, sums);
+    }
+  }
+
+ private:
+  static constexpr size_t trees_at_once = 8, most_events = 256;
+
+  // Each byte is repeated.
+  struct Split {
+    std::uint32_t column, cut, leftmost, leaves_on_left;
+  };
+
+  size_t first_leaf(size_t tree) const { return starts_[tree] + tree; }
+
+  // Gives the number of leaves under the node.
+  [[gnu::cold]] size_t place(const ForestNodes<Sum>& nodes, const BinnedSplit* tests, NodeRef node, size_t leftmost,
+                             Sum* leaves, size_t& placed) {
+    if (is_leaf(node)) {
+      std::memcpy(leaves + leftmost * nodes.leaf_width, nodes.leaf(node), nodes.leaf_width * sizeof(Sum));
+      return 1;
+    }
+    Split& split = splits_[placed++];
+    const size_t on_left = place(nodes, tests, nodes.child(node, 0), leftmost, leaves, placed);
+    split = {tests[node].column, repeated(tests[node].cut), repeated(static_cast<std::int8_t>(leftmost)),
+             repeated(static_cast<std::int8_t>(on_left))};
+    return on_left + place(nodes, tests, nodes.child(node, 1), leftmost + on_left, leaves, placed);
+  }
+
+  template <size_t Lanes, size_t Events>
+  SOFIE_INLINE void sweep(size_t tree, const std::int8_t* binned, std::int8_t* reached) const {
+    using B = Bytes<Lanes>;
+    constexpr size_t vectors = Events / Lanes;
+    B states[vectors];
+    SOFIE_UNROLL
+    for (size_t v = 0; v < vectors; ++v) states[v] = fill_bytes<Lanes>(0);
+    for (const Split *split = splits_ + starts_[tree], *end = splits_ + starts_[tree + 1]; split != end; ++split) {
+      const std::int8_t* const values = binned + size_t{split->column} * Events;
+      const B cut = fill_bytes<Lanes>(split->cut), here = fill_bytes<Lanes>(split->leftmost);
+      const B step = fill_bytes<Lanes>(split->leaves_on_left);
+      SOFIE_UNROLL
+      for (size_t v = 0; v < vectors; ++v) states[v] = step_if(states[v], here, B::load(values + v * Lanes), cut, step);
+    }
+    SOFIE_UNROLL
+    for (size_t v = 0; v < vectors; ++v) states[v].store(reached + v * Lanes);
+  }
+
+  // With plain loads, which are as quick as gathers where those are quick, and serve doubles too.
+  [[gnu::noinline]] void add_leaves(const ForestNodes<Sum>& nodes, size_t first, size_t trees,
+                                    const std::int8_t (*reached)[most_events], size_t events, Sum* sums) const {
+    const size_t width = nodes.leaf_width;
+    const auto leaf = [&](size_t i, size_t event) { return static_cast<std::uint8_t>(reached[i][event]); };
+    const auto output = [&](size_t i) { return sums + static_cast<size_t>(nodes.tree_outputs[first + i]) * events; };
+    const Sum* leaves[trees_at_once] = {};
+    for (size_t i = 0; i < trees; ++i) leaves[i] = leaves_ + first_leaf(first + i) * width;
+
+    if (width == 1 && trees == trees_at_once && output(0) == output(trees - 1)) {
+      Sum* const totals = output(0);
+      for (size_t event = 0; event < events; ++event) {
+        Sum total = totals[event];
+        SOFIE_UNROLL
+        for (size_t i = 0; i < trees_at_once; ++i) total += leaves[i][leaf(i, event)];
+        totals[event] = total;
+      }
+      return;
+    }
+    for (size_t i = 0; i < trees; ++i) {
+      Sum* totals = output(i);
+      for (size_t k = 0; k < width; ++k, totals += events) {
+        for (size_t event = 0; event < events; ++event) totals[event] += leaves[i][leaf(i, event) * width + k];
+      }
+    }
+  }
+
+  Array<Split> splits_;
+  Array<Sum> leaves_;
+  Array<size_t> starts_;  // of each tree's splits
+};
+
+}  // namespace
+}  // namespace sofie_runtime

@@ -1,0 +1,177 @@
+// The two ways in which a tensor lies in memory. Generated expressions reach tensors only through a cursor,
+// so the same text serves both.
+//
+// A kernel walks a grid of rows and columns. At each stop, cursor.load(tensor, offset, stride) reads the
+// elements offset + stride * column, and store writes them. shared is load for a tensor that all events share.
+//
+// A spare lane always repeats the last lane in use, in every operand. It then computes just what that one does, and
+// raises no floating-point exception of its own, as a 0 / 0 would. Whatever drops lanes takes them through `rounded`
+// first, or Clang would see that they are not needed, and compute on rubbish in their place.
+#pragma once
+
+#include "sofie/simd/dispatch.hxx"
+
+namespace sofie_runtime {
+namespace {
+
+// A stride of 0, as a type of its own: compilers are slow to find out that the other ways to load are not needed.
+struct Same {
+  constexpr operator size_t() const { return 0; }
+};
+constexpr Same same{};
+
+constexpr float lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
+// Transposes each block of 4 x 4 lanes.
+template <class V>
+SOFIE_INLINE inline void transpose_quads(V (&v)[4]) {
+  const V a = zip_low(v[0], v[2]), b = zip_low(v[1], v[3]), c = zip_high(v[0], v[2]), d = zip_high(v[1], v[3]);
+  v[0] = zip_low(a, b);
+  v[1] = zip_high(a, b);
+  v[2] = zip_low(c, d);
+  v[3] = zip_high(c, d);
+}
+
+// Reads four floats at `offset` in each of a vector's worth of lines, and stores them as four vectors.
+template <class V>
+SOFIE_INLINE inline void store_transposed(const float* const* lines, size_t offset, float* to, size_t stride) {
+  V block[4];
+  SOFIE_UNROLL
+  for (size_t i = 0; i < 4; ++i) load_quads(block[i], lines + i, offset);
+  transpose_quads(block);
+  SOFIE_UNROLL
+  for (size_t i = 0; i < 4; ++i) block[i].store(to + i * stride);
+}
+
+// Row-major, as the caller sees tensors. A vector holds adjacent columns.
+template <class InstructionSet>
+struct Plain {
+  using Isa = InstructionSet;
+  using V = Floats<Isa::width>;
+  static constexpr size_t events = 1;
+
+  struct Cursor {
+    size_t row, column;
+    size_t count;  // of lanes in use
+
+    SOFIE_INLINE static V splat(float value) { return V(value); }
+
+    SOFIE_INLINE static Bits<V::width> mask(bool value) { return Bits<V::width>(value ? ~0u : 0u); }
+
+    SOFIE_INLINE V load(const float* tensor, size_t offset = 0) const {
+      if (count == V::width) return V::load(tensor + (offset + column));
+      V result;
+      load_first(result, tensor + (offset + column), count);
+      return result;
+    }
+
+    SOFIE_INLINE V load(const float* tensor, size_t offset, Same) const { return V(tensor[offset]); }
+
+    // A stride may be negative: the sum wraps round before it meets the pointer.
+    SOFIE_INLINE V load(const float* tensor, size_t offset, size_t stride) const {
+      if (stride == 1) return load(tensor, offset);
+      if (count == V::width)
+        return spaced(tensor, offset + stride * column, stride, std::make_index_sequence<V::width>());
+      return each([&](size_t place) SOFIE_INLINE { return tensor[offset + stride * place]; });
+    }
+
+    SOFIE_INLINE Bits<V::width> load(const std::uint8_t* flags, size_t offset, Same) const {
+      return mask(flags[offset] != 0);
+    }
+
+    SOFIE_INLINE Bits<V::width> load(const std::uint8_t* flags, size_t offset = 0, size_t stride = 1) const {
+      if (stride == 1 && count == V::width) {
+        V values;
+        load_bytes_as_floats(values, flags + (offset + column));
+        return less(V(0.0f), values);
+      }
+      return each([&](size_t place) SOFIE_INLINE { return flags[offset + stride * place] != 0; });
+    }
+
+    // Put together in registers. `each` goes through memory, where a vector waits long for its lanes.
+    template <size_t... Lane>
+    SOFIE_INLINE static V spaced(const float* tensor, size_t first, size_t stride, std::index_sequence<Lane...>) {
+      return typename V::Lanes{tensor[first + stride * Lane]...};
+    }
+
+    // The floats, or the mask, that value(column) gives lane by lane.
+    template <class Value>
+    SOFIE_INLINE auto each(const Value& value) const {
+      V result(0.0f);
+      for (size_t i = 0; i < count; ++i) result.lanes[i] = value(column + i);
+      result = in_use_or(result, result.lanes[count - 1]);
+      if constexpr (std::is_same_v<decltype(value(column)), bool>) {
+        return less(V(0.0f), result);
+      } else {
+        return result;
+      }
+    }
+
+    SOFIE_INLINE V in_use_or(const V& value, float spare) const {
+      return count == V::width
+                 ? value
+                 : where(less(V::load(lane_numbers), V(static_cast<float>(count))), rounded(value), V(spare));
+    }
+
+    template <class... Where>
+    SOFIE_INLINE V shared(const float* tensor, Where... where) const {
+      return load(tensor, where...);
+    }
+
+    SOFIE_INLINE void store(const V& value, float* tensor, size_t offset = 0) const {
+      if (count == V::width) return value.store(tensor + (offset + column));
+      store_first(rounded(value), tensor + (offset + column), count);
+    }
+
+    SOFIE_INLINE void store(const V& value, float* tensor, size_t offset, size_t stride) const {
+      const V whole = rounded(value);
+      for (size_t i = 0; i < count; ++i) tensor[offset + stride * (column + i)] = whole.lanes[i];
+    }
+  };
+
+  template <class Visit>
+  SOFIE_INLINE static void walk_row(size_t row, size_t columns, const Visit& visit) {
+    for (size_t column = 0; column < columns; column += V::width) {
+      visit(Cursor{row, column, smaller(V::width, columns - column)});
+    }
+  }
+};
+
+// Several events side by side: each element of an event's tensor is followed by the same one of the next event.
+// A vector holds one column of adjacent events, so no layer width leaves lanes idle.
+template <class InstructionSet, size_t Vectors>
+struct Tiled {
+  using Isa = InstructionSet;
+  using V = Floats<Isa::width>;
+  static constexpr size_t vectors = Vectors;
+  static constexpr size_t events = Vectors * V::width;
+
+  struct Cursor {
+    size_t row, column;
+    size_t event;  // in the first lane
+
+    SOFIE_INLINE static V splat(float value) { return V(value); }
+
+    SOFIE_INLINE V load(const float* tensor, size_t offset = 0, size_t stride = 1) const {
+      return V::load(tensor + (offset + stride * column) * events + event);
+    }
+
+    SOFIE_INLINE V shared(const float* tensor, size_t offset = 0, size_t stride = 1) const {
+      return V(tensor[offset + stride * column]);
+    }
+
+    SOFIE_INLINE void store(const V& value, float* tensor, size_t offset = 0, size_t stride = 1) const {
+      value.store(tensor + (offset + stride * column) * events + event);
+    }
+  };
+
+  template <class Visit>
+  SOFIE_INLINE static void walk_row(size_t row, size_t columns, const Visit& visit) {
+    for (size_t column = 0; column < columns; ++column) {
+      for (size_t event = 0; event < events; event += V::width) visit(Cursor{row, column, event});
+    }
+  }
+};
+
+}  // namespace
+}  // namespace sofie_runtime

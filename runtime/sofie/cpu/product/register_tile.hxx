@@ -1,0 +1,110 @@
+// The inner loop of every matrix product.
+#pragma once
+
+#include "sofie/simd/dispatch.hxx"
+
+namespace sofie_runtime {
+namespace {
+
+// The epilogue of a product that has none.
+struct Unchanged {
+  template <class Cursor, class V>
+  SOFIE_INLINE V operator()(Cursor, const V& product) const {
+    return product;
+  }
+};
+
+// Rows x Vectors sums, held in registers.
+template <class Isa, size_t Rows, size_t Vectors>
+struct RegisterTile {
+  using V = Floats<Isa::width>;
+
+  V sums[Rows][Vectors];
+
+  // Calls visit(row, vector) for every register.
+  template <class Visit>
+  SOFIE_INLINE static void for_each(const Visit& visit) {
+    SOFIE_UNROLL
+    for (size_t row = 0; row < Rows; ++row) {
+      SOFIE_UNROLL
+      for (size_t vector = 0; vector < Vectors; ++vector) visit(row, vector);
+    }
+  }
+
+  // sums[row][vector] += scalar(k, row) * vector_at(k, vector), for every k < depth.
+  template <class Scalar, class VectorAt>
+  SOFIE_INLINE void accumulate(size_t depth, const Scalar& scalar, const VectorAt& vector_at) {
+    // A CPU keeps about eight multiply-adds in flight. A smaller tile fills them by sharing the terms among
+    // several sets of sums, which changes the order of addition.
+    constexpr size_t sets = reproducible ? 1 : smaller(4, divide_up(8, Rows * Vectors));
+    RegisterTile set[sets];
+    set[0] = *this;
+    SOFIE_UNROLL
+    for (size_t s = 1; s < sets; ++s) set[s].clear();
+
+    const size_t whole = depth - depth % sets;
+    SOFIE_LONG_BODY
+    for (size_t k = 0; k < whole; k += sets) {
+      SOFIE_UNROLL
+      for (size_t s = 0; s < sets; ++s) set[s].add_term(k + s, scalar, vector_at);
+    }
+    SOFIE_UNROLL
+    for (size_t s = 0; s + 1 < sets; ++s) {
+      if (whole + s < depth) set[s].add_term(whole + s, scalar, vector_at);
+    }
+
+    // In pairs, so that fewer additions wait for each other.
+    SOFIE_UNROLL
+    for (size_t s = sets - 1; s > 0; --s) set[s & (s - 1)].add(set[s]);
+    *this = set[0];
+  }
+
+  // The same, for a depth that every tile of the product knows when compiling. --reproducible then need not wait for
+  // one long sum: each tile cuts it into the same runs, and a small one works on several side by side.
+  template <size_t Depth, class Scalar, class VectorAt>
+  SOFIE_INLINE void accumulate_fixed(const Scalar& scalar, const VectorAt& vector_at) {
+    if constexpr (!reproducible || Depth < 32) {
+      accumulate(Depth, scalar, vector_at);
+    } else {
+      constexpr size_t runs = Depth < 48 ? 2 : 4, length = Depth / runs;
+      constexpr size_t together = smaller(runs, Rows * Vectors <= 2 ? 4 : Rows * Vectors <= 6 ? 2 : 1);
+      for (size_t first = 0; first < runs * length; first += together * length) {
+        RegisterTile run[together];
+        SOFIE_UNROLL
+        for (size_t s = 0; s < together; ++s) run[s].clear();
+        SOFIE_LONG_BODY
+        for (size_t k = first; k < first + length; ++k) {
+          SOFIE_UNROLL
+          for (size_t s = 0; s < together; ++s) run[s].add_term(k + s * length, scalar, vector_at);
+        }
+        SOFIE_UNROLL
+        for (size_t s = 0; s < together; ++s) add(run[s]);
+      }
+      SOFIE_UNROLL
+      for (size_t k = runs * length; k < Depth; ++k) add_term(k, scalar, vector_at);
+    }
+  }
+
+  SOFIE_INLINE void add(const RegisterTile& other) {
+    for_each([&](size_t r, size_t v) SOFIE_INLINE { sums[r][v] = sums[r][v] + other.sums[r][v]; });
+  }
+
+  // After the terms. A sum that started from its bias would round it away between large terms that cancel.
+  template <class Bias>
+  SOFIE_INLINE void add_bias(const Bias& bias) {
+    for_each([&](size_t r, size_t v) SOFIE_INLINE { sums[r][v] = sums[r][v] + bias(r, v); });
+  }
+
+  SOFIE_INLINE void clear() {
+    for_each([&](size_t r, size_t v) SOFIE_INLINE { sums[r][v] = V(0.0f); });
+  }
+
+  template <class Scalar, class VectorAt>
+  SOFIE_INLINE void add_term(size_t k, const Scalar& scalar, const VectorAt& vector_at) {
+    for_each([&](size_t r, size_t v)
+                 SOFIE_INLINE { sums[r][v] = multiply_add(V(scalar(k, r)), vector_at(k, v), sums[r][v]); });
+  }
+};
+
+}  // namespace
+}  // namespace sofie_runtime

@@ -1,0 +1,30 @@
+// What every generated Session does on the CPU: load its weights, and share them.
+#pragma once
+
+#include "sofie/core/checks.hxx"
+#include "sofie/simd/dispatch.hxx"
+#include "sofie/weights/file.hxx"
+#include "sofie/weights/shared.hxx"
+
+namespace sofie_runtime {
+namespace {
+
+// An empty path stands for the embedded bytes. Loaded is derived from Weights.
+template <class Loaded, class Weights>
+[[gnu::cold]] std::shared_ptr<const void> load_weights(void (*fill_in)(const WeightsFile&, Level, Weights&),
+                                                       const std::string& path, const Expected& expected) {
+  const Level level = choose_level();
+  const auto load = [&]() -> std::shared_ptr<const void> {
+    const std::shared_ptr<Loaded> weights(new Loaded());
+    weights->level = level;
+    fill_in(WeightsFile(path, expected), level, *weights);
+    return weights;
+  };
+  const auto fits = [&](const std::shared_ptr<const void>& each) {
+    return static_cast<const Loaded*>(each.get())->level == level;
+  };
+  return path.empty() ? shared_weights(&expected, fits, load) : load();
+}
+
+}  // namespace
+}  // namespace sofie_runtime

@@ -1,0 +1,141 @@
+// The launch layer for SYCL 2020: USM on an in-order queue. device/launch/basics.hxx says what a binding provides.
+#pragma once
+
+#include <sycl/sycl.hpp>
+#ifdef SOFIE_ONEMKL
+#include <oneapi/mkl/blas.hpp>
+#endif
+
+// No other macro tells of icpx's default, which reorders sums and misrounds division.
+#if defined(__INTEL_LLVM_COMPILER) && defined(__NO_MATH_ERRNO__) && !defined(__SYCL_DEVICE_ONLY__)
+#error "icpx changes a model's results by default. Compile this file with -fp-model=precise, and no -fno-math-errno."
+#endif
+
+#pragma clang fp contract(off)
+
+#define SOFIE_ON_DEVICE
+#define SOFIE_ANYWHERE
+#define SOFIE_KERNEL
+#define SOFIE_MATH(name) ::sycl::name
+
+#include "sofie/device/launch/basics.hxx"
+
+namespace sofie_runtime {
+namespace {
+namespace device {
+
+// SYCL finds a kernel by its name, in the whole process. The generated source defines this macro as a hash of its
+// code, so that no model is ever given another's kernel.
+inline namespace SOFIE_KERNEL_SET {
+
+struct Thread {
+  unsigned group, x, y;
+  sycl::group<2> peers;
+
+  void barrier() const { sycl::group_barrier(peers); }
+};
+
+class Device {
+ public:
+  explicit Device(const sycl::queue& queue) : device_(queue.get_device()), context_(queue.get_context()) {}
+
+  static Device chosen() {
+    const DeviceRequest request;
+    try {
+      if (request.is_any()) return Device(sycl::queue(sycl::default_selector_v));
+      if (request.is("gpu")) return Device(sycl::queue(sycl::gpu_selector_v));
+      if (request.is("cpu")) return Device(sycl::queue(sycl::cpu_selector_v));
+      const std::vector<sycl::device> all = sycl::device::get_devices();
+      if (static_cast<size_t>(request.number()) < all.size()) return Device(sycl::queue(all[request.number()]));
+      request.fail("SYCL", "they are numbered from 0, and there are " + std::to_string(all.size()));
+    } catch (const sycl::exception& error) {
+      request.fail("SYCL", error.what());
+    }
+  }
+
+  std::string name() const { return "sycl: " + device_.get_info<sycl::info::device::name>(); }
+  bool operator==(const Device& other) const { return device_ == other.device_ && context_ == other.context_; }
+
+  // Null if there is no room. Kernels may write to host memory from here.
+  void* allocate(size_t bytes, bool on_host) const {
+    return on_host ? sycl::malloc_host(bytes, context_) : sycl::aligned_alloc_device(256, bytes, device_, context_);
+  }
+  void free(void* memory, bool /*on_host*/) const { sycl::free(memory, context_); }
+
+ private:
+  friend class Queue;
+  sycl::device device_;
+  sycl::context context_;
+};
+
+class Queue {
+ public:
+  using Native = sycl::queue;
+
+  explicit Queue(const Device& device)
+      : queue_(device.context_, device.device_, rethrow, sycl::property::queue::in_order()) {}
+
+  explicit Queue(const Native& queue) : queue_(queue) {
+    if (!queue.is_in_order()) {
+      raise<std::invalid_argument>({"A model's steps must run in order. Make the queue with the property in_order."});
+    }
+  }
+
+  void copy(void* to, const void* from, size_t bytes) { queue_.memcpy(to, from, bytes); }
+  void wait() { queue_.wait_and_throw(); }
+
+  // Runs kernel(thread, shared). The threads of a group have one Shared between them.
+  template <class Shared, class Kernel>
+  void launch(unsigned groups, unsigned width, const Kernel& kernel) {
+    const unsigned height = group_size / width;
+    const sycl::nd_range<2> range({height, size_t{groups} * width}, {height, width});
+    queue_.submit([&](sycl::handler& handler) {
+      const sycl::local_accessor<Shared> shared(1, handler);
+      handler.parallel_for(range, [=](sycl::nd_item<2> item) {
+        const auto id = [](size_t value) { return static_cast<unsigned>(value); };
+        kernel(Thread{id(item.get_group(1)), id(item.get_local_id(1)), id(item.get_local_id(0)), item.get_group()},
+               shared[0]);
+      });
+    });
+  }
+
+  // SYCL 2020 has no graphs to replay.
+  template <class Steps>
+  void repeatable(std::initializer_list<size_t> /*arguments*/, const Steps& steps) {
+    steps();
+  }
+  bool release_memory() { return true; }
+
+#ifdef SOFIE_ONEMKL
+  static constexpr bool has_library = true;
+
+  // Column-major, the library sees each matrix transposed: c' = b' * a'.
+  void multiply(const ProductShape& shape, Matrices<const float> a, Matrices<const float> b, Matrices<float> c) {
+    namespace blas = oneapi::mkl::blas;
+    const auto as_is = oneapi::mkl::transpose::nontrans;
+    const auto in_float32 = blas::compute_mode::standard;
+    if (shape.matrices == 1) {
+      blas::column_major::gemm(queue_, as_is, as_is, shape.columns, shape.rows, shape.depth, 1.0f, b.data, b.row_stride,
+                               a.data, a.row_stride, 0.0f, c.data, c.row_stride, in_float32);
+    } else {
+      blas::column_major::gemm_batch(queue_, as_is, as_is, shape.columns, shape.rows, shape.depth, 1.0f, b.data,
+                                     b.row_stride, b.matrix_stride, a.data, a.row_stride, a.matrix_stride, 0.0f, c.data,
+                                     c.row_stride, c.matrix_stride, shape.matrices, in_float32);
+    }
+  }
+#else
+  static constexpr bool has_library = false;
+#endif
+
+ private:
+  static void rethrow(const sycl::exception_list& errors) {
+    for (const std::exception_ptr& error : errors) std::rethrow_exception(error);
+  }
+
+  sycl::queue queue_;
+};
+
+}  // namespace SOFIE_KERNEL_SET
+}  // namespace device
+}  // namespace
+}  // namespace sofie_runtime

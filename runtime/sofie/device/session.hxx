@@ -1,0 +1,103 @@
+// What every generated Session does on a device: upload its weights once, and lend each call a workspace.
+#pragma once
+
+#include "sofie/device/memory.hxx"
+#include "sofie/weights/file.hxx"
+#include "sofie/weights/shared.hxx"
+
+namespace sofie_runtime {
+namespace {
+namespace device {
+
+template <class Weights>
+class Loaded {
+ public:
+  const Device device;
+  const std::string device_name;
+  Weights weights;
+
+  explicit Loaded(const Device& on) : device(on), device_name(on.name()) {}
+
+  // Runs call(weights, workspace) to its end. Calls at the same time have a workspace, and so a queue, each.
+  template <class Call>
+  void run(const Call& call) const {
+    const auto give_back = [this](Workspace* used) {
+      const std::lock_guard<std::mutex> lock(mutex_);
+      idle_.push_back(used);
+    };
+    const std::unique_ptr<Workspace, decltype(give_back)> work(borrow(), give_back);
+    work->guarded([&] {
+      call(weights, *work);
+      work->finish();
+    });
+  }
+
+ private:
+  Workspace* borrow() const {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    if (idle_.empty()) {
+      idle_.reserve(all_.size() + 1);  // So that giving one back cannot throw.
+      return all_.emplace_back(std::make_unique<Workspace>(device)).get();
+    }
+    Workspace* const work = idle_.back();
+    idle_.pop_back();
+    return work;
+  }
+
+  mutable std::mutex mutex_;
+  mutable std::vector<std::unique_ptr<Workspace>> all_;
+  mutable std::vector<Workspace*> idle_;
+};
+
+template <class Weights>
+const Loaded<Weights>& loaded(const std::shared_ptr<const void>& erased) {
+  return *static_cast<const Loaded<Weights>*>(erased.get());
+}
+
+// An empty path stands for the embedded bytes, of which each device has one copy while any session uses it.
+template <class Weights>
+std::shared_ptr<const void> load_weights(void (*fill_in)(const WeightsFile&, Workspace&, Weights&),
+                                         const std::string& path, const Expected& expected, const Device& device) {
+  const auto load = [&]() -> std::shared_ptr<const void> {
+    const std::shared_ptr<Loaded<Weights>> fresh(new Loaded<Weights>(device));
+    Workspace work(device);
+    fill_in(WeightsFile(path, expected), work, fresh->weights);
+    work.finish();
+    return fresh;
+  };
+  const auto fits = [&](const std::shared_ptr<const void>& each) { return loaded<Weights>(each).device == device; };
+  return path.empty() ? shared_weights(&expected, fits, load) : load();
+}
+
+// A model on a framework's own queue.
+template <class Weights>
+class Attached {
+ public:
+  const std::shared_ptr<const void> weights;
+
+  Attached(const Queue::Native& queue, std::shared_ptr<const void> shared) : weights(std::move(shared)), work_(queue) {
+    if (!(loaded<Weights>(weights).device == work_.device)) {
+      raise<std::invalid_argument>({"Weights can be shared only on one device and in one context. Load them again."});
+    }
+  }
+
+  // Does not wait, unless the data may hold a fault: nothing else would ever report it.
+  template <class Call>
+  void enqueue(const Call& call) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    work_.guarded([&] {
+      call(loaded<Weights>(weights).weights, work_);
+      if (work_.is_watching()) work_.finish();
+    });
+  }
+
+ private:
+  std::mutex mutex_;
+  Workspace work_;
+};
+
+inline size_t address(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
+
+}  // namespace device
+}  // namespace
+}  // namespace sofie_runtime

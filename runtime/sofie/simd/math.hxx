@@ -1,0 +1,227 @@
+// Element-wise functions, each written once for every vector width.
+// All keep NaN, handle infinities and reach subnormal results. docs/reference/operators.md gives the error bounds.
+// Of a number, none raises an invalid, divide-by-zero or overflow exception that the C library's would not. Both sides
+// of a `where` are computed, so it is the operands that are chosen or clamped, and not only the result.
+// The polynomials are minimax fits on the stated intervals, with coefficients rounded to float.
+#pragma once
+
+#include "sofie/simd/dispatch.hxx"
+
+namespace sofie_runtime {
+namespace {
+
+constexpr std::uint32_t sign_bit = 0x80000000;
+
+// ln 2 in two parts. The first has few bits, so its product with an exponent is exact.
+constexpr float ln2_high = 0.693359375f;
+constexpr float ln2_low = -2.12194440e-4f;
+
+// Adding this rounds a small float to an integer, which is then in the low bits of the sum.
+constexpr float integer_shift = 0x1.8p23f;
+
+template <class V>
+SOFIE_INLINE inline V abs(const V& x) {
+  return from_bits(to_bits(x) & Bits<V::width>(~sign_bit));
+}
+
+template <class V>
+SOFIE_INLINE inline V copy_sign(const V& magnitude, const V& sign) {
+  return from_bits(to_bits(abs(magnitude)) | (to_bits(sign) & Bits<V::width>(sign_bit)));
+}
+
+template <class V>
+SOFIE_INLINE inline Bits<V::width> less_equal(const V& a, const V& b) {
+  return less(a, b) | equal(a, b);
+}
+
+template <class Mask>
+SOFIE_INLINE inline Mask bit_and(const Mask& a, const Mask& b) {
+  return a & b;
+}
+
+template <class Mask>
+SOFIE_INLINE inline Mask bit_or(const Mask& a, const Mask& b) {
+  return a | b;
+}
+
+template <class Mask>
+SOFIE_INLINE inline Mask bit_xor(const Mask& a, const Mask& b) {
+  return a.lanes ^ b.lanes;
+}
+
+template <class Mask>
+SOFIE_INLINE inline Mask bit_not(const Mask& a) {
+  return ~a.lanes;
+}
+
+template <class V>
+SOFIE_INLINE inline V relu(const V& x) {
+  return at_least(x, V(0.0f));
+}
+
+template <class V>
+SOFIE_INLINE inline V maximum(const V& a, const V& b) {
+  return where(equal(b, b), at_least(a, b), b);
+}
+
+template <class V>
+SOFIE_INLINE inline V minimum(const V& a, const V& b) {
+  return where(equal(b, b), at_most(a, b), b);
+}
+
+// To the nearest integer, halves to even. Floats from 2^23 up have no fraction.
+template <class V>
+SOFIE_INLINE inline V round(const V& x) {
+  return where(less(abs(x), V(0x1p23f)), copy_sign((abs(x) + 0x1p23f) - 0x1p23f, x), x);
+}
+
+template <class V>
+SOFIE_INLINE inline V floor(const V& x) {
+  const V nearest = round(x);
+  return where(less(x, nearest), nearest - 1.0f, nearest);
+}
+
+// c0 + x * (c1 + x * (...))
+template <class V, class... Rest>
+SOFIE_INLINE inline V polynomial([[maybe_unused]] const V& x, float first, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return V(first);
+  } else {
+    return multiply_add(polynomial(x, rest...), x, V(first));
+  }
+}
+
+// 2^(n + more), for a whole sum in [-126, 127].
+template <class V>
+SOFIE_INLINE inline V power_of_two(const V& n, float more = 0.0f) {
+  return from_bits(to_bits(n + (integer_shift + 127.0f + more)) << 23);
+}
+
+// e^x = 2^n * (1 + fraction), with n whole.
+template <class V>
+struct Exponential {
+  V n, fraction;
+
+  SOFIE_INLINE explicit Exponential(const V& x) {
+    n = multiply_add(x, V(1.44269504f), V(integer_shift)) - integer_shift;
+    const V r = multiply_add(n, V(-ln2_low), multiply_add(n, V(-ln2_high), x));
+    // (e^r - 1 - r) / r^2 on [-0.35, 0.35], in two halves side by side: a small layer waits for this result.
+    const V square = r * r;
+    const V high = multiply_add(square, V(0.0013871859f), polynomial(r, 0.04166743f, 0.0083668735f));
+    fraction = multiply_add(square, multiply_add(square, high, polynomial(r, 0.49999997f, 0.16666542f)), r);
+  }
+
+  // scale * (1 + fraction)
+  SOFIE_INLINE V times(const V& scale) const { return multiply_add(fraction, scale, scale); }
+};
+
+// Below this, e^x rounds to zero.
+constexpr float lowest_exponent = -104.0f;
+
+// Intel CPUs take over a hundred cycles to round a tiny result, even to zero. A saturated gate would pay that.
+template <class V>
+SOFIE_INLINE inline V unless_underflow(const V& x, const V& factor) {
+  return where(less(x, V(lowest_exponent)), V(0.0f), factor);
+}
+
+template <class V>
+SOFIE_INLINE inline V exp(const V& x) {
+  // Past these bounds the result is 0 or infinity anyway.
+  const Exponential<V> e(at_most(at_least(x, V(lowest_exponent)), V(89.0f)));
+  // Two factors, as 2^n itself may be out of range when the result is not.
+  const V normal = at_most(at_least(e.n, V(-100.0f)), V(100.0f));
+  return e.times(power_of_two(normal)) * unless_underflow(x, power_of_two(e.n - normal));
+}
+
+// e^x - 1 for -20 <= x <= 88.
+template <class V>
+SOFIE_INLINE inline V bounded_expm1(const V& x) {
+  const Exponential<V> e(x);
+  const V scale = power_of_two(e.n);
+  return multiply_add(e.fraction, scale, scale - 1.0f);
+}
+
+template <class V>
+SOFIE_INLINE inline V expm1(const V& x) {
+  // From 64 up the 1 is lost in rounding, so a factor e^64 can be taken out to stay in range.
+  const auto large = less(V(64.0f), x);
+  const V result = bounded_expm1(at_most(where(large, x - 64.0f, at_least(x, V(-20.0f))), V(64.0f)));
+  return copy_sign(where(large, result + 1.0f, result) * where(large, V(6.23514908e27f), V(1.0f)), x);
+}
+
+template <class V>
+SOFIE_INLINE inline V tanh(const V& x) {
+  const V e = bounded_expm1(at_most(abs(x), V(10.0f)) * -2.0f);
+  return copy_sign(e / (e + 2.0f), x);
+}
+
+template <class V>
+SOFIE_INLINE inline V sigmoid(const V& x) {
+  // Both sides of the quotient are scaled by 2^64, so nothing is subnormal unless the result is.
+  const Exponential<V> parts(at_least(-abs(x), V(lowest_exponent)));
+  const V e = parts.times(power_of_two(parts.n, 64.0f)), one(0x1p64f);
+  return where(less(x, V(0.0f)), unless_underflow(x, e), one) / (e + one);
+}
+
+template <class V>
+SOFIE_INLINE inline V log(const V& x) {
+  using B = Bits<V::width>;
+  const auto subnormal = less(abs(x), V(0x1p-126f));
+  // x = 2^n * (1 + f). Offsetting the bits by those of sqrt(1/2) puts 1 + f in [sqrt(1/2), sqrt(2)).
+  constexpr std::uint32_t root_half = 0x3f3504f3, one = 0x3f800000, mantissa = 0x007fffff;
+  const B bits = to_bits(abs(x) * where(subnormal, V(0x1p23f), V(1.0f))) + (one - root_half);
+  const V f = from_bits((bits & B(mantissa)) + root_half) - 1.0f;
+  const V biased = from_bits((bits >> 23) | to_bits(V(integer_shift))) - integer_shift;
+  const V n = biased - where(subnormal, V(127.0f + 23.0f), V(127.0f));
+  // (ln(1 + f) - f) / f^2
+  const V tail = polynomial(f, -0.49999988f, 0.33333325f, -0.2500161f, 0.20002013f, -0.1660843f, 0.14180596f,
+                            -0.132475f, 0.12914729f, -0.0762317f);
+  const V result = multiply_add(n, V(ln2_high), multiply_add(f * f, tail, n * ln2_low) + f);
+  const V special = where(equal(x, V(0.0f)), V(-infinity), where(less(x, V(0.0f)), V(not_a_number), x));
+  return where(less(V(0.0f), x) & less(x, V(infinity)), result, special);
+}
+
+template <class V>
+SOFIE_INLINE inline V log1p(const V& x) {
+  // What rounding took from the sum, times the slope of the logarithm. Outside these bounds that is nothing.
+  const V near = at_most(at_least(x, V(-0.5f)), V(0x1p40f)), sum = near + 1.0f;
+  return copy_sign(log(x + 1.0f) + (near - (sum - 1.0f)) / sum, x);
+}
+
+template <class V>
+SOFIE_INLINE inline V erf(const V& x) {
+  const V a = at_most(abs(x), V(4.0f));
+  // erf(a) / a - 1 as a function of a^2, on [0, 1]
+  const V near = polynomial(a * a, 0.12837917f, -0.37612626f, 0.11283579f, -0.026853347f, 0.005187162f, -0.0007997853f,
+                            7.806903e-05f);
+  // ln(1 - erf(a)) as a function of a - 1, on [1, 4]
+  const V far = polynomial(a - 1.0f, -1.8496056f, -2.6389627f, -0.8431724f, -0.041262165f, 0.00945244f, -0.0014806791f,
+                           8.99248e-05f);
+  const Exponential<V> rest(far);
+  return copy_sign(where(less(a, V(1.0f)), multiply_add(a, near, a), 1.0f - rest.times(power_of_two(rest.n))), x);
+}
+
+template <class V>
+SOFIE_INLINE inline V fmod(const V& a, const V& b) {
+  V result = a;
+  for (size_t i = 0; i < V::width; ++i) result.lanes[i] = __builtin_fmodf(a.lanes[i], b.lanes[i]);
+  return result;
+}
+
+template <class V>
+[[gnu::noinline]] V pow(const V& base, const V& exponent) {
+  V result = base;
+  for (size_t i = 0; i < V::width; ++i) {
+    result.lanes[i] = static_cast<float>(__builtin_pow(base.lanes[i], exponent.lanes[i]));
+  }
+  return result;
+}
+
+// An exponent is a weight, unknown when generating, but it is nearly always one of these.
+template <class V>
+SOFIE_INLINE inline V pow(const V& base, float exponent) {
+  return exponent == 2.0f ? base * base : exponent == 3.0f ? base * base * base : pow(base, V(exponent));
+}
+
+}  // namespace
+}  // namespace sofie_runtime
