@@ -73,7 +73,7 @@ def generate_files(
         contents[files.weights] = translation.weights
     if device_header:
         relative = os.path.relpath(files.header, device_header.parent)
-        contents[device_header] = device_header_text(translation, options, relative).encode()
+        contents[device_header] = device_header_text(translation, relative).encode()
     if depfile:
         contents[depfile] = make_rule(files.header, [*translation.files_read, *own_sources(options)])
     write_together(contents)

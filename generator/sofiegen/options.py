@@ -8,7 +8,6 @@ from typing import Literal, TypeAlias, TypedDict
 
 from sofiegen.errors import ModelError
 
-BACKENDS = ("cpu", "blas", "sycl", "cuda")
 WEIGHT_MODES = ("embed", "file")
 
 Rounds: TypeAlias = int | Literal["all"] | None
@@ -55,16 +54,8 @@ class Options:
     """No flag. C++ callers size an output beforehand, so a broadcast may not make it depend on data."""
 
     def __post_init__(self) -> None:
-        if self.backend not in BACKENDS:
-            raise ModelError(f"back end {self.backend!r} is not available. Choose one of {', '.join(BACKENDS)}.")
         if self.weights not in WEIGHT_MODES:
             raise ModelError(f"--weights is {self.weights!r}. Choose {' or '.join(WEIGHT_MODES)}.")
-        if self.header_only and (self.backend, self.weights) != ("cpu", "embed"):
-            raise ModelError("--header-only needs the cpu back end and embedded weights. Leave out one or the other.")
-        if self.reproducible and self.backend != "cpu":
-            raise ModelError(
-                "--reproducible cannot fix the order of sums in BLAS or on a device. Use the cpu back end."
-            )
         if self.reproducible and self.operators is not None:
             raise ModelError("--reproducible cannot fix the bits that your own C++ gives. Leave out it or --operators.")
         if isinstance(self.outputs, str) or (self.outputs is not None and not self.outputs):

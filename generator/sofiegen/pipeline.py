@@ -6,15 +6,13 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from sofiegen import readers, weights
+from sofiegen.backends import target_for
 from sofiegen.backends.cpp.text import checked_namespace, default_namespace, include_line
-from sofiegen.backends.device.attached import write_device_header
-from sofiegen.backends.device.backend import Device
 from sofiegen.backends.session.embedding import BESIDE_SUFFIX, LARGEST_AS_TEXT, Embedding
 from sofiegen.backends.session.header import session_class, write_header
 from sofiegen.backends.session.header_only import write_header_only
 from sofiegen.backends.session.interface import Interface
-from sofiegen.backends.session.source import BACKENDS, Implementation, write_source
-from sofiegen.errors import ModelError
+from sofiegen.backends.session.source import Implementation, write_source
 from sofiegen.ir.graph import Graph
 from sofiegen.lowering.lower import lower
 from sofiegen.options import Options
@@ -67,6 +65,7 @@ def model_namespace(source: readers.Source, options: Options) -> str:
 
 
 def read_network(source: readers.Source, options: Options) -> Network:
+    target_for(options)  # Reading may take long, so wrong flags are refused first.
     _logger.info("reading %s", readers.describe(source))
     network = readers.read(
         source, options.rounds, options.shape, options.initializers, follow_links=options.follow_links
@@ -104,9 +103,9 @@ def translate_network(
     remarks = [f"sofiegen: {readers.describe(source)}: {note}" for note in network.notes]
     for remark in remarks:
         _logger.warning("%s", remark)
-    backend = BACKENDS[options.backend]
+    lowering = target_for(options).lowering()
     _logger.info("optimising")
-    program = optimise(graph, packed=backend.packs_weights, on_device=backend.on_device)
+    program = optimise(graph, lowering.passes)
 
     _logger.info("writing C++")
     interface = Interface(graph, namespace, network.feature_names, network.training)
@@ -115,7 +114,13 @@ def translate_network(
     is_beside = beside and not options.header_only and len(weights_file) > LARGEST_AS_TEXT
     stored = Embedding(weights_file, is_beside) if options.weights == "embed" else weights_name
     implementation = Implementation(
-        program, interface, backend, options.reproducible, astuple(identity), weights.signature(network), stored
+        program,
+        interface,
+        lowering.printer,
+        options.reproducible,
+        astuple(identity),
+        weights.signature(network),
+        stored,
     )
     folders = () if options.operators is None else (Path(options.operators).absolute().parent,)
     if options.header_only:
@@ -134,9 +139,6 @@ def _training(network: Network, graph: Graph, stored: Embedding | str) -> object
     return [stored.digest if isinstance(stored, Embedding) else stored, pinned, network.operators]
 
 
-def device_header_text(translation: Translation, options: Options, header_path: str) -> str:
+def device_header_text(translation: Translation, header_path: str) -> str:
     """It includes `header_path`."""
-    backend = BACKENDS[options.backend]
-    if not isinstance(backend, Device):
-        raise ModelError(f"the {options.backend} back end has no device header. Leave it out, or choose sycl or cuda.")
-    return write_device_header(translation.interface, backend.queue, include_line(header_path))
+    return translation.implementation.printer.device_header(translation.interface, include_line(header_path))

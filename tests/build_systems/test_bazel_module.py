@@ -7,7 +7,8 @@ import pytest
 from packaging.requirements import Requirement
 
 from build_systems.projects import PROJECT
-from sofiegen.options import BACKENDS, Options
+from sofiegen.backends import TARGETS
+from sofiegen.options import Options
 from support.tools import ROOT
 
 PINNED = PROJECT["dependencies"] + PROJECT["optional-dependencies"]["keras"]
@@ -38,6 +39,6 @@ def test_every_flag_of_the_generator_is_a_documented_attribute():
     assert attributes <= set(re.findall(r"^\| `(\w+)`", (ROOT / "docs/build/bazel.md").read_text(), re.MULTILINE))
 
 
-@pytest.mark.parametrize("backend", sorted({*BACKENDS} - {"cpu"}))
+@pytest.mark.parametrize("backend", sorted({*TARGETS} - {"cpu"}))
 def test_the_example_has_a_config_for_every_other_back_end(backend):
     assert f"build:{backend} --@rules_sofie//bazel:backend={backend}" in (ROOT / "examples/bazel/.bazelrc").read_text()

@@ -62,9 +62,4 @@ def test_quick_commands_import_nothing_slow():
 
     assert not imported("include-dir") & {"numpy", "onnx", "logging"}
     modules = imported("generate", ROOT / "tests/data/xgboost/1.0.2-logistic.json", "-o", "out")
-    assert "onnx" in modules and not modules & {
-        "onnx.reference",
-        "sofiegen.checking.reference",
-        "sofiegen.checking.peers",
-        "xgboost",
-    }
+    assert "onnx" in modules and not modules & {"onnx.reference", "sofiegen.checking", "xgboost"}

@@ -7,7 +7,8 @@ import pytest
 from onnx import TensorProto
 
 import sofiegen
-from sofiegen.ir.primitives import Strategy
+from sofiegen.backends import TARGETS
+from sofiegen.backends.cpu.primitives import Strategy
 from sofiegen.ir.program import Chain
 from sofiegen.lowering.lower import lower
 from sofiegen.passes import optimise
@@ -15,9 +16,9 @@ from sofiegen.readers import read
 from support.models import Builder, mlp, saved
 
 
-def program_of(model, packed=True):
+def program_of(model, target="cpu"):
     network = read(model)
-    return optimise(lower(network, network.outputs, {}, {}), packed=packed)
+    return optimise(lower(network, network.outputs, {}, {}), TARGETS[target].lowering().passes)
 
 
 def kinds(steps):
@@ -59,7 +60,7 @@ def test_a_layer_on_edges_is_taken_on_the_nodes_unless_that_would_lose_digits(co
     x, ends = b.input("x", ["V", 16]), b.input("ends", [2, "E"], TensorProto.INT64)
     pair = [b.Gather(x, b.Gather(ends, end)) for end in (0, 1)]
     edges, width = (b.Concat(*pair, axis=1), 32) if combine == "Concat" else (b.Sub(*pair), 16)
-    tensors = program_of(b.model(b.dense(edges, width, 7)), packed=False).steps
+    tensors = program_of(b.model(b.dense(edges, width, 7)), target="blas").steps
     assert {str(x.shape[0]) for x in tensors if type(x.primitive).__name__ == "MatMul"} == rows
 
 
@@ -93,7 +94,7 @@ def test_nothing_is_computed_twice():
 
 def test_memory_is_reused_however_deep_the_network():
     model = mlp([8, 30, 20] * 10)
-    assert len(program_of(model, packed=False).memory.slots) <= 3
+    assert len(program_of(model, target="blas").memory.slots) <= 3
     assert len(program_of(model).steps[0].memory.slots) <= 3
 
 

@@ -1,4 +1,4 @@
-"""Past each limit of docs/reference/limits.md, a model is refused in little memory. Below them, none overflows a stack."""
+"""Past each documented limit, a model is refused in little memory. Below them, none overflows a stack."""
 
 import gzip
 import resource

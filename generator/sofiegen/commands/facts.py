@@ -5,6 +5,7 @@ from collections import Counter
 import onnx
 
 from sofiegen.backends.session.interface import Interface, declare
+from sofiegen.backends.session.printer import TargetPrinter
 from sofiegen.checking.harness.benchmark import benchmark_calls
 from sofiegen.checking.reference.sizes import named_sizes
 from sofiegen.commands import Facts
@@ -45,7 +46,7 @@ def facts_about(path: str, options: Options) -> Facts:
         code = translate_network(network, path, options, "model.hxx", "model.safetensors").implementation
     except ModelError as refusal:
         return facts | {"refusal": str(refusal)}
-    return facts | _interface(code.interface) | _work(code.program, nodes)
+    return facts | _interface(code.interface) | _work(code.program, code.printer, nodes)
 
 
 def _tensor(name: str, tensor: Tensor | None) -> Facts:
@@ -84,7 +85,7 @@ def _interface(interface: Interface) -> Facts:
     }
 
 
-def _work(program: Program, nodes: list[onnx.NodeProto]) -> Facts:
+def _work(program: Program, printer: TargetPrinter, nodes: list[onnx.NodeProto]) -> Facts:
     steps = list(listed(program))
     try:
         calls = benchmark_calls(program.graph, _BATCHES)
@@ -98,7 +99,7 @@ def _work(program: Program, nodes: list[onnx.NodeProto]) -> Facts:
                 "sizes": named_sizes(sizes, program.graph),
                 "multiply_adds": number(multiply_adds, sizes),
                 "other_operations": number(others, sizes),
-                "scratch_bytes": scratch_bytes(program, sizes),
+                "scratch_bytes": scratch_bytes(program, printer, sizes),
             }
             for sizes in calls
         ],

@@ -6,8 +6,9 @@ import math
 from pathlib import Path
 from typing import TypeVar
 
+from sofiegen.backends import TARGETS
 from sofiegen.errors import ModelError
-from sofiegen.options import BACKENDS, WEIGHT_MODES, Options
+from sofiegen.options import WEIGHT_MODES, Options
 
 _Value = TypeVar("_Value")
 _DEPFILE_HELP = "list every file that was read, for Make or Ninja"
@@ -71,7 +72,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     what("--name", help="names its files (default: the model's file name without its suffix)")
     what("--namespace", metavar="NS", help="default: sofie::NAME")
     what("--label", metavar="TEXT", help="unique to this model in a program, so that retraining keeps the header")
-    what("--backend", metavar="|".join(BACKENDS), default="cpu", help="default: cpu")
+    what("--backend", metavar="|".join(TARGETS), default="cpu", help="default: cpu")
     what("--dim", metavar="N=1", type=_dim, action="append", default=[], help="fix a dynamic size; repeatable")
     what(
         "--shape", metavar="x=N,28", type=_shape, action="append", default=[], help="give an input's shape; repeatable"

@@ -5,6 +5,7 @@ from collections.abc import Container, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from sofiegen.backends import target_for
 from sofiegen.checking.harness.benchmark import benchmark_calls, events_in, input_pools
 from sofiegen.checking.harness.program import read_subject
 from sofiegen.checking.harness.stopwatch import Stopwatch
@@ -43,8 +44,8 @@ class Race:
         )
         self._steps = list(listed(translation.implementation.program))
         self._watch, self._profiler = Stopwatch(translation, options.backend), None
-        if translation.implementation.backend.on_device:
-            self._notes.append("One thread calls the device, which uses all its cores and has no profile.")
+        if why_not := target_for(options).why_no_profile:
+            self._notes.append(why_not)
         elif "profile" not in without:
             self._profiler = Stopwatch(translation, options.backend, [each.step for each in self._steps])
         with ThreadPoolExecutor() as builders:

@@ -4,18 +4,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sofiegen.backends.cpu.chains import floats_for_an_event, in_whole_cache_lines
+from sofiegen.backends.session.printer import TargetPrinter
 from sofiegen.checking.reference.sizes import Sizes
 from sofiegen.commands import Facts
 from sofiegen.ir import primitives as kinds
 from sofiegen.ir.expression import Apply, Expression, parts
-from sofiegen.ir.program import Chain, Program, Repeat, Step
+from sofiegen.ir.program import Chain, Program, Repeat, Step, in_whole_cache_lines
 from sofiegen.ir.size import Size, product, symbols_in, value_of
 from sofiegen.ir.tensor import Tensor
 
 _FLOAT_BYTES = 4
-_WIDEST_TILE = 32
-_WithPackedLayer = kinds.Dense | kinds.PackedProduct | kinds.PackedConvolution
 
 
 @dataclass(frozen=True)
@@ -31,10 +29,8 @@ class Listed:
         if not isinstance(self.step, Tensor):
             return "chain" if isinstance(self.step, Chain) else "loop"
         match self.step.primitive:
-            case kinds.Dense() | kinds.PackedProduct():
-                return "dense"
-            case kinds.PackedConvolution():
-                return "convolution"
+            case kinds.TargetStep() as step:
+                return step.work(self.step.shape).kind
             case kinds.Call(kernel=kernel):
                 return kernel.value.replace("_", " ") if isinstance(kernel, kinds.Kernel) else "custom"
         return type(self.step.primitive).__name__.lower()
@@ -90,7 +86,7 @@ def number(size: Size, sizes: Sizes) -> int | None:
     return value_of(size, sizes) if symbols_in(size) <= sizes.keys() else None
 
 
-def scratch_bytes(program: Program, sizes: Sizes) -> int | None:
+def scratch_bytes(program: Program, printer: TargetPrinter, sizes: Sizes) -> int | None:
     """For the tensors between steps, on the instruction set with the widest tiles."""
     steps = [each.step for each in listed(program)]
     programs = [program, *(step.body for step in steps if isinstance(step, Repeat))]
@@ -98,24 +94,18 @@ def scratch_bytes(program: Program, sizes: Sizes) -> int | None:
     if any(number(count, sizes) is None for slot in slots for count in slot):
         return None
     floats = [max(value_of(count, sizes) for count in slot) for slot in slots]
-    floats.append(max((_room_for(step) for step in steps if isinstance(step, Chain)), default=0))
+    floats.append(max((printer.most_chain_room(step) for step in steps if isinstance(step, Chain)), default=0))
     return _FLOAT_BYTES * sum(map(in_whole_cache_lines, floats))
 
 
-def _room_for(chain: Chain) -> int:
-    return floats_for_an_event(chain) * (1 if chain.strategy == kinds.Strategy.SINGLE else _WIDEST_TILE)
-
-
 def _multiply_adds(tensor: Tensor) -> Size:
-    """As the definition counts them, even where a method such as Winograd's needs fewer."""
-    step = tensor.primitive
-    work = step.layer.tensor.primitive if isinstance(step, _WithPackedLayer) else step
-    match work:
-        case kinds.MatMul(depth=depth) | kinds.Pack(inputs=depth):
+    match tensor.primitive:
+        case kinds.MatMul(depth=depth):
             return tensor.count * depth
-        case kinds.Convolution() | kinds.PackFilter():
-            places = (window.inputs if work.transposed else window.outputs for window in work.windows)
-            return tensor.shape[0] * product(places) * work.weights.tensor.count
+        case kinds.Convolution(weights=weights, windows=windows, transposed=transposed):
+            return kinds.multiply_adds_of_convolution(tensor.shape[0], windows, weights, transposed)
+        case kinds.TargetStep() as step:
+            return step.work(tensor.shape).multiply_adds
     return 0
 
 
@@ -132,10 +122,8 @@ def _other_operations(tensor: Tensor) -> Size:
             each_update = _functions(step.update) + (step.reduction is not None)
             return count * _functions(step.base) + product(step.extents) * each_update
     functions = sum(map(_functions, kinds.expressions_of(step)))
-    if isinstance(step, _WithPackedLayer):
-        layer = step.layer.tensor.primitive
-        assert isinstance(layer, kinds.Pack | kinds.PackFilter)
-        functions += (layer.bias is not None) + (not isinstance(step, kinds.Dense) and step.relu)
+    if isinstance(step, kinds.TargetStep):
+        functions += step.work(tensor.shape).others_for_an_element
     return count * functions
 
 

@@ -1,7 +1,7 @@
 """NumPy's broadcasting, for sizes that may turn out to be 1 only at the call.
 
-For usual calls such sizes are taken to be equal, and that is noted. lowering/versions.py then builds the model once more,
-with strides that become 0 where a size is 1.
+For usual calls such sizes are taken to be equal, and that is noted. lowering/versions.py then builds the model once
+more, with strides that become 0 where a size is 1.
 """
 
 from collections.abc import Sequence

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from enum import Enum, StrEnum, auto
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
 
 from sofiegen.ir.dtypes import DType, Number, highest, lowest
 from sofiegen.ir.expression import Checked, Expression, Function, Load, Product, indices, loads, parts, replace_loads
 from sofiegen.ir.index import Index, long_axes
-from sofiegen.ir.size import Shape, Size, Symbolic, excess, floor_quotient
+from sofiegen.ir.size import Shape, Size, Symbolic, excess, floor_quotient, product
 from sofiegen.ir.user_code import UserFunction
 
 if TYPE_CHECKING:
@@ -136,7 +137,6 @@ class Convolution:
     """From [batch, ..., channels] to the same form, with weights in ONNX's order. Both operands are whole tensors.
 
     A transposed one spreads where the other gathers: input i adds to output i * stride + tap * dilation - before.
-    On a device, order_filters.py makes the weights [group, taps..., input, output].
     """
 
     image: Load
@@ -145,6 +145,11 @@ class Convolution:
     groups: int
     transposed: bool
     epilogue: Expression = field(default_factory=Product)
+
+
+def multiply_adds_of_convolution(batch: Size, windows: tuple[Window, ...], weights: Load, transposed: bool) -> Size:
+    """As the definition counts them, even where a method such as Winograd's needs fewer."""
+    return batch * product(window.inputs if transposed else window.outputs for window in windows) * weights.tensor.count
 
 
 @dataclass(frozen=True)
@@ -195,64 +200,32 @@ class Result:
     output: str
 
 
-class Strategy(Enum):
-    """How a chain of dense layers takes its events: one at a time, in tiles, or as their number suggests."""
+class Work(NamedTuple):
+    """What `sofiegen inspect` says of a step."""
 
-    SINGLE = auto()
-    TILES = auto()
-    BOTH = auto()
-
-
-@dataclass(frozen=True)
-class Pack:
-    """A layer's weights (inputs along DEPTH, outputs along axis 0) and bias, in the order a kernel reads them."""
-
-    strategy: Strategy | None
-    """None for a PackedProduct."""
-    inputs: int
-    outputs: int
-    weights: Load
-    bias: Load | None
+    kind: str
+    multiply_adds: Size
+    others_for_an_element: int
+    """Apart from those in its expressions."""
 
 
 @dataclass(frozen=True)
-class Dense:
-    """A MatMul with packed weights. It runs only in a chain over these events."""
+class TargetStep(ABC):
+    """A step that one target's passes bring in, and only its printer knows."""
 
-    events: Shape
-    left: Load
-    layer: Load
-    epilogue: Expression
-
-
-@dataclass(frozen=True)
-class PackedProduct:
-    """A MatMul of evenly spaced rows with packed weights, outside any chain."""
-
-    rows: Size
-    row_stride: Size
-    left: Load
-    layer: Load
-    relu: bool
+    @abstractmethod
+    def work(self, shape: Shape) -> Work:
+        """For a result of this shape."""
 
 
 @dataclass(frozen=True)
-class PackFilter:
-    """A convolution's weights and bias, in the order a kernel reads them."""
+class Prepared(ABC):
+    """Constants in a form of one target's own, which its steps read as a whole."""
 
-    weights: Load
-    bias: Load | None
-    windows: tuple[Window, ...]
-    groups: int
-    transposed: bool
-
-
-@dataclass(frozen=True)
-class PackedConvolution:
-    image: Load
-    layer: Load
-    windows: tuple[Window, ...]
-    relu: bool
+    @property
+    @abstractmethod
+    def elements(self) -> Size:
+        """Before any padding."""
 
 
 class Kernel(StrEnum):
@@ -282,10 +255,10 @@ class Call:
 
 Leaf: TypeAlias = Input | Weight | StoredForest | Known
 WithEpilogue: TypeAlias = Reduce | MatMul | Convolution
-Packed: TypeAlias = Pack | Dense | PackedProduct | PackFilter | PackedConvolution
-Primitive: TypeAlias = Leaf | Alias | Map | Concat | WithEpilogue | Scatter | Measure | Loop | Result | Packed | Call
+OfTarget: TypeAlias = Prepared | TargetStep
+Primitive: TypeAlias = Leaf | Alias | Map | Concat | WithEpilogue | Scatter | Measure | Loop | Result | Call | OfTarget
 
-ReadsWhole: TypeAlias = Alias | Convolution | Loop | Result | PackFilter | PackedConvolution | Call
+ReadsWhole: TypeAlias = Alias | Convolution | Loop | Result | Call
 """These take their operands as they lie in memory, and not through an index. An epilogue is the exception."""
 
 

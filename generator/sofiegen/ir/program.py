@@ -6,9 +6,16 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from sofiegen.ir.graph import Graph
-from sofiegen.ir.primitives import Loop, Strategy
+from sofiegen.ir.primitives import Loop
 from sofiegen.ir.size import Shape, Size
 from sofiegen.ir.tensor import Tensor
+
+_FLOATS_PER_CACHE_LINE = 16
+
+
+def in_whole_cache_lines(floats: int) -> int:
+    """Every slot starts at one."""
+    return floats + -floats % _FLOATS_PER_CACHE_LINE
 
 
 @dataclass(frozen=True)
@@ -26,7 +33,6 @@ class Chain:
 
     events: Shape
     """The extents that lead every step's shape, without those that are 1."""
-    strategy: Strategy
     steps: list[Tensor]
     fetched: list[Tensor]
     """Tensors from outside, of which each event reads its own part."""

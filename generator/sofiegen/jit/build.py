@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
+from sofiegen.backends import TARGETS
 from sofiegen.errors import BuildError
 from sofiegen.jit import cache
 from sofiegen.runtime import include_dir
@@ -18,7 +19,6 @@ from sofiegen.runtime import include_dir
 Files: TypeAlias = Mapping[str, str | bytes]
 
 _OPTIMISED = ("-std=c++17", "-O2", "-shared")
-_FOR_PLUG_INS = ("-fPIC", "-fvisibility=hidden")
 _READ_BY_COMPILERS = (
     "CPATH",
     "CPLUS_INCLUDE_PATH",
@@ -29,42 +29,8 @@ _READ_BY_COMPILERS = (
 )
 
 
-@dataclass(frozen=True)
-class _Toolchain:
-    compiler_variable: str
-    default_compiler: str
-    flags: tuple[str, ...]
-    """After the user's own flags in the variable, so that they undo -ffast-math. Nothing undoes nvcc's."""
-    libraries_variable: str = ""
-    default_libraries: str = ""
-    rpath: tuple[str, ...] = ()
-    """How to name the `lib` beside a device compiler's `bin`, which no loader would search."""
-
-
-_CPU_FLAGS = ("-fno-fast-math", *_FOR_PLUG_INS)
-_TOOLCHAINS = {
-    "cpu": _Toolchain("CXX", "c++", _CPU_FLAGS),
-    "blas": _Toolchain("CXX", "c++", _CPU_FLAGS, "SOFIE_BLAS_LIBS", "-lblas"),
-    "sycl": _Toolchain(
-        "SOFIE_SYCL_CXX",
-        "icpx",
-        ("-fsycl", "-ffp-model=precise", "-foffload-fp32-prec-div", "-foffload-fp32-prec-sqrt", *_FOR_PLUG_INS),
-        "SOFIE_SYCL_LIBS",
-        rpath=("-L{}", "-Wl,--disable-new-dtags,-rpath,{}"),
-    ),
-    "cuda": _Toolchain(
-        "SOFIE_CUDA_CXX",
-        "nvcc",
-        ("-x=cu", "--extended-lambda", "--expt-relaxed-constexpr", *(f"-Xcompiler={flag}" for flag in _FOR_PLUG_INS)),
-        "SOFIE_CUDA_LIBS",
-        rpath=("-L{}", "-Xlinker=-rpath,{}"),
-    ),
-}
-
-
 def remedy(backend: str) -> str:
-    toolchain = _TOOLCHAINS[backend]
-    return f"Check {' and '.join(filter(None, [toolchain.compiler_variable, toolchain.libraries_variable]))}."
+    return TARGETS[backend].toolchain.remedy
 
 
 @dataclass(frozen=True)
@@ -101,7 +67,7 @@ class Compiler:
 
 
 def find_compiler(backend: str) -> Compiler:
-    toolchain = _TOOLCHAINS[backend]
+    toolchain = TARGETS[backend].toolchain
     compiler = shlex.split(os.environ.get(toolchain.compiler_variable) or toolchain.default_compiler)
     libraries = shlex.split(os.environ.get(toolchain.libraries_variable) or toolchain.default_libraries)
     program = shutil.which(compiler[0])

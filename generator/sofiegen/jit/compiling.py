@@ -10,6 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Unpack
 
+from sofiegen.backends import target_for
 from sofiegen.errors import BuildError, located
 from sofiegen.jit import IMPORTED_AT, cache
 from sofiegen.jit.build import Compiler, find_compiler, would_shadow
@@ -36,7 +37,7 @@ def compile(source: Any, **flags: Unpack[Flags]) -> CompiledModel:
         options = Options(**settings)
         identity = _file_identity(source) if is_path else _proto_identity(source)
         if identity and all(path.stat().st_ctime_ns < IMPORTED_AT for path in _sources()):
-            key = [place, identity, _settings(options), _generator(), _compiler_if_any(options.backend)]
+            key = [place, identity, _settings(options), _generator(), _compiler_if_any(target_for(options).name)]
             built = cache.remembered(key, work)
         else:
             built = work().result

@@ -1,13 +1,14 @@
 """From a graph to a program. Each pass is one file, and none changes a result by more than rounding."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
+from typing import TypeAlias
 
-from sofiegen.backends.cpu.chain_layers import chain_layers
-from sofiegen.backends.cpu.pack_weights import pack_weights
-from sofiegen.backends.cpu.unfold_convolutions import unfold_convolutions
-from sofiegen.backends.device.order_filters import order_filters
 from sofiegen.ir.graph import Graph
-from sofiegen.ir.program import Program, Repeat
+from sofiegen.ir.primitives import Prepared, TargetStep
+from sofiegen.ir.program import Program, Repeat, Step
+from sofiegen.ir.tensor import Tensor
 from sofiegen.passes.check_limits import check_elements, check_folded
 from sofiegen.passes.choose_layouts import choose_layouts
 from sofiegen.passes.distribute_products import distribute_products
@@ -21,25 +22,33 @@ from sofiegen.passes.place_outputs import place_outputs
 from sofiegen.passes.plan_loops import plan_loops
 from sofiegen.passes.plan_memory import plan_call
 
+Pass: TypeAlias = Callable[[Graph], Graph]
 
-def optimise(graph: Graph, *, packed: bool, on_device: bool = False, in_loop: bool = False) -> Program:
-    """`packed` says whether the back end has kernels for packed layers."""
+_FUSION: tuple[Pass, ...] = (choose_layouts, alias_views, fuse, distribute_products, fuse, fuse_epilogues)
+_PLACEMENT: tuple[Pass, ...] = (order_operands, place_outputs)
+
+
+@dataclass(frozen=True)
+class TargetPasses:
+    """What a target adds to the shared passes."""
+
+    first: tuple[Pass, ...] = ()
+    """These see the graph as the operators built it."""
+    after_fusion: tuple[Pass, ...] = ()
+    primitives: tuple[type[Prepared | TargetStep], ...] = ()
+    """Those that they may bring in."""
+    form_chains: Callable[[list[Tensor], Graph], list[Step]] = lambda tensors, _: list(tensors)
+    """From the tensors of a call, in order, to its steps."""
+
+
+def optimise(graph: Graph, target: TargetPasses) -> Program:
     if graph.versions:
-        return join_versions(graph, [optimise(each, packed=packed, on_device=on_device) for each in graph.versions])
+        return join_versions(graph, [optimise(version, target) for version in graph.versions])
     check_elements(graph)
-    if on_device:
-        graph = order_filters(graph)
-    elif not packed:
-        graph = unfold_convolutions(graph)
-    graph = fuse(alias_views(choose_layouts(graph)))
-    graph = fuse_epilogues(fuse(distribute_products(graph)))
-    if packed:
-        graph = pack_weights(graph, chains=not in_loop)
-    graph = place_outputs(order_operands(graph))
+    for rewrite in (*target.first, *_FUSION, *target.after_fusion, *_PLACEMENT):
+        graph = rewrite(graph)
     on_load, kept, per_call = fold(graph)
-    steps = plan_loops(
-        chain_layers(per_call, graph), partial(optimise, packed=packed, on_device=on_device, in_loop=True)
-    )
+    steps = plan_loops(target.form_chains(per_call, graph), partial(optimise, target=target))
     for step in steps:
         if isinstance(step, Repeat):
             on_load, kept = [*on_load, *step.body.on_load], [*kept, *step.body.kept]

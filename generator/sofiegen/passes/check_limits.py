@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from sofiegen.errors import ModelError
 from sofiegen.ir.dtypes import carrier
 from sofiegen.ir.graph import Graph
-from sofiegen.ir.primitives import Pack, Weight
+from sofiegen.ir.primitives import Prepared, Weight
 from sofiegen.ir.size import MOST_ELEMENTS, Size, show
 from sofiegen.ir.tensor import Tensor
 from sofiegen.limits import LARGEST_FOLDED, in_gib
@@ -36,5 +36,5 @@ def _fixed_part(shape: Iterable[Size]) -> int:
 
 def _bytes_of(tensor: Tensor) -> int:
     step = tensor.primitive
-    count = step.inputs * step.outputs if isinstance(step, Pack) else tensor.count
+    count = step.elements if isinstance(step, Prepared) else tensor.count
     return _fixed_part([count]) * carrier(tensor.dtype).itemsize

@@ -1,4 +1,4 @@
-"""Reads the file of --operators, in which a user maps operators to their own C++. See docs/guide/custom-operators.md."""
+"""Reads the file of --operators, which maps operators to a user's own C++. See docs/guide/custom-operators.md."""
 
 import re
 import tomllib

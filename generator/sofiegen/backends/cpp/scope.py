@@ -1,15 +1,27 @@
 """What a kernel call needs to know about the place where it stands."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from sofiegen.backends.cpp.grid import SizePrinter
 from sofiegen.backends.cpp.sharing import SharedSteps
 from sofiegen.backends.cpp.text import Names, around, type_name
 from sofiegen.backends.cpp.user_code import UserCode
 from sofiegen.ir.expression import Load
+from sofiegen.ir.program import Step
 from sofiegen.ir.size import Shape
 from sofiegen.ir.tensor import Tensor
+
+DOUBLES = "doubles"
+"""A parameter of `run`: what its input was rounded from, or null."""
+
+Mark: TypeAlias = Callable[[Step], list[str]]
+"""The lines that tell a profiler which step runs from there on. Only `sofiegen bench` asks for any."""
+
+
+def unmarked(step: Step) -> list[str]:
+    return []
 
 
 @dataclass
@@ -35,6 +47,8 @@ class Activations:
 @dataclass(frozen=True)
 class Scope:
     size: SizePrinter
+    names: Names
+    mark: Mark
     activations: Activations
     shared: SharedSteps
     user_code: UserCode

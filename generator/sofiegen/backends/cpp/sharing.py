@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from sofiegen.backends.cpp.text import MODEL_NAME, Names, block
+from sofiegen.backends.cpp.text import MODEL_NAME, Names
 
 _STRING_OR_NAME = re.compile(rf'"(?:\\.|[^"\\])*"|{MODEL_NAME}|\b(?:size\d+|step\d+|seed_address)\b')
 _PLACEHOLDER = re.compile(r"( *)@(\d+)")
@@ -36,11 +36,13 @@ class SharedSteps:
         self._steps.append((form, list(arguments), lines, hint))
         return f"@{len(self._steps) - 1}"
 
-    def resolve(self, text: list[str], head: Sequence[str], call: str) -> tuple[list[str], list[str]]:
-        """The shared functions, and the text with a call or the step itself for each placeholder.
-
-        `head` and `call` are a back end's shared_definition and shared_call.
-        """
+    def resolve(
+        self,
+        text: list[str],
+        function: Callable[[str, Sequence[str], list[str]], list[str]],
+        call: Callable[[str, Sequence[str]], str],
+    ) -> tuple[list[str], list[str]]:
+        """The shared functions, and the text with a call or the step itself for each placeholder."""
         counts = Counter(form for form, *_ in self._steps)
         function_of: dict[_Form, str] = {}
         definitions: list[str] = []
@@ -53,9 +55,8 @@ class SharedSteps:
             if counts[form] > 1:
                 if form not in function_of:
                     function_of[form] = self.names.new("like", hint)
-                    parameters = ", ".join(f"{kind} p{number}" for number, kind in enumerate(form.types))
-                    *before, opening = (each.format(name=function_of[form], parameters=parameters) for each in head)
-                    definitions += [*before, *block(opening, form.lines), ""]
-                lines = [call.format(name=function_of[form], arguments=", ".join(arguments))]
+                    parameters = [f"{kind} p{number}" for number, kind in enumerate(form.types)]
+                    definitions += [*function(function_of[form], parameters, list(form.lines)), ""]
+                lines = [f"{call(function_of[form], arguments)};"]
             resolved += [match[1] + each for each in lines]
         return definitions[:-1], resolved

@@ -2,21 +2,12 @@
 
 from collections.abc import Callable
 
+from sofiegen.backends.cpp.calls import signed, write_call
 from sofiegen.backends.cpp.scope import Scope
 from sofiegen.backends.cpp.text import type_name
-from sofiegen.backends.session.doubles import DOUBLES
+from sofiegen.backends.cpu.primitives import Pack, PackedConvolution, PackedProduct, PackFilter
 from sofiegen.ir.index import DEPTH
-from sofiegen.ir.primitives import (
-    Call,
-    Kernel,
-    Pack,
-    PackedConvolution,
-    PackedProduct,
-    PackFilter,
-    StoredForest,
-    Window,
-)
-from sofiegen.ir.size import Size
+from sofiegen.ir.primitives import Call, Kernel, Window
 from sofiegen.ir.tensor import Tensor
 
 _HEADERS = {
@@ -33,33 +24,14 @@ _HEADERS = {
     Kernel.COPY_PART: "cpu/custom.hxx",
 }
 
-# C++ cannot deduce the element type from a weight, which is an Array. It is that of the first operand.
-_TEMPLATES = (Kernel.TOP_K, Kernel.ORDER_ROWS)
 
-
-def is_array(tensor: Tensor) -> bool:
-    """Whether a tensor that is made on load is plain elements, and not an object of the runtime."""
-    return not isinstance(tensor.primitive, Pack | PackFilter | StoredForest)
-
-
-def member_type(tensor: Tensor) -> str:
-    """What holds a tensor that is made on load."""
+def holder(tensor: Tensor) -> str:
     match tensor.primitive:
         case Pack(strategy):
             return "rt::DenseLayer" if strategy else "rt::PackedMatrix"
         case PackFilter() as pack:
             return f"rt::Convolution<rt::method_for({_filter_shape(pack)})>"
-    return f"rt::{'Array' if is_array(tensor) else 'Forest'}<{type_name(tensor.dtype)}>"
-
-
-def write_call(call: Call, result: str, scope: Scope, *, layout: str = "", context: str = "") -> str:
-    """`layout` leads any template arguments, and `context` the arguments."""
-    template = f"<{layout}{type_name(call.operands[0].dtype)}>" if call.kernel in _TEMPLATES else ""
-    operands = list(map(scope.pointer, call.operands))
-    if call.kernel == Kernel.FOREST and operands[0] == scope.rounded_input:
-        operands.append(DOUBLES.name)
-    arguments = ", ".join([*map(scope.size, call.sizes), *operands, result])
-    return f"rt::{call.kernel}{template}({context}{arguments});"
+    return f"rt::Forest<{type_name(tensor.dtype)}>"
 
 
 def write_cpu_call(tensor: Tensor, scope: Scope) -> list[str]:
@@ -96,10 +68,6 @@ def write_cpu_call(tensor: Tensor, scope: Scope) -> list[str]:
 
 def _relu(relu: bool) -> str:
     return f"/*relu=*/{str(relu).lower()}"
-
-
-def signed(size: Size, scope: Scope) -> str:
-    return str(size) if isinstance(size, int) else f"static_cast<std::ptrdiff_t>({scope.size(size)})"
 
 
 def _triple(windows: tuple[Window, ...], value: Callable[[Window], object], absent: int) -> str:

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 
-from sofiegen.backends.cpu.events import Access, access, event_rank, event_width, strategy_for
+from sofiegen.backends.cpu.events import Access, access, event_rank, event_width
+from sofiegen.backends.cpu.primitives import Dense
 from sofiegen.ir.expression import is_plain
 from sofiegen.ir.graph import Graph
-from sofiegen.ir.primitives import Concat, Dense, Map, Reduce, expressions_of, loads_of
+from sofiegen.ir.primitives import Concat, Map, Reduce, expressions_of, loads_of
 from sofiegen.ir.program import Chain, Step
 from sofiegen.ir.size import Shape
 from sofiegen.ir.tensor import Tensor
@@ -60,4 +61,4 @@ def _chain(events: Shape, steps: list[Tensor], readers: dict[Tensor, set[Tensor 
     fetched = list(dict.fromkeys(tensor for use in uses for tensor in use.reads if tensor not in members))
     delivered = [step for step in steps if not readers[step] <= members]
     memory = assign_slots([Use([], fetched), *uses, Use(delivered, [])], lambda tensor: event_width(tensor, events))
-    return Chain(events, strategy_for(events), steps, fetched, delivered, memory)
+    return Chain(events, steps, fetched, delivered, memory)

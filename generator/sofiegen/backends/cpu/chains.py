@@ -1,29 +1,17 @@
 """Prints a chain: its steps, inside a function of the few events that are in flight."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeAlias
 
 from sofiegen.backends.cpp.scope import Scope
-from sofiegen.backends.cpp.text import Names, block
-from sofiegen.backends.cpu.events import event_width
+from sofiegen.backends.cpp.text import block
+from sofiegen.backends.cpu.events import event_width, strategy_for
+from sofiegen.backends.cpu.primitives import Strategy
 from sofiegen.backends.cpu.steps import write_step
-from sofiegen.ir.program import Chain, Step
+from sofiegen.ir.program import Chain, in_whole_cache_lines
 from sofiegen.ir.size import product
 from sofiegen.ir.tensor import Tensor
 
-Mark: TypeAlias = Callable[[Step], list[str]]
-"""The lines that tell a profiler which step runs from there on. Only `sofiegen bench` asks for any."""
-
-_FLOATS_PER_CACHE_LINE = 16
-
-
-def unmarked(step: Step) -> list[str]:
-    return []
-
-
-def in_whole_cache_lines(floats: int) -> int:
-    return floats + -floats % _FLOATS_PER_CACHE_LINE
+_WIDEST_TILE = 32
 
 
 def _slot_offsets(chain: Chain) -> list[int]:
@@ -36,21 +24,21 @@ def _slot_offsets(chain: Chain) -> list[int]:
 
 
 def _strategy(chain: Chain) -> str:
-    return f"rt::Strategy::{chain.strategy.name.lower()}"
+    return f"rt::Strategy::{strategy_for(chain.events).name.lower()}"
 
 
-def floats_for_an_event(chain: Chain) -> int:
-    return _slot_offsets(chain)[-1]
+def most_room_for(chain: Chain) -> int:
+    return _slot_offsets(chain)[-1] * (1 if strategy_for(chain.events) == Strategy.SINGLE else _WIDEST_TILE)
 
 
 def room_for(chain: Chain) -> str:
     """The floats that it needs at `slots`."""
-    return f"{floats_for_an_event(chain)} * rt::events_in_flight<Isa>({_strategy(chain)})"
+    return f"{_slot_offsets(chain)[-1]} * rt::events_in_flight<Isa>({_strategy(chain)})"
 
 
-def write_chain(chain: Chain, outer: Scope, names: Names, mark: Mark) -> list[str]:
+def write_chain(chain: Chain, outer: Scope) -> list[str]:
     offsets = _slot_offsets(chain)
-    own = {tensor: names.new("e", tensor.name) for tensor in chain.memory.slot_of}
+    own = {tensor: outer.names.new("e", tensor.name) for tensor in chain.memory.slot_of}
     scope = replace(outer, events=chain.events, event_pointers=own)
 
     def slot(tensor: Tensor) -> str:
@@ -68,8 +56,8 @@ def write_chain(chain: Chain, outer: Scope, names: Names, mark: Mark) -> list[st
         place = slot(step)
         if step in chain.delivered:
             place = transfer("destination", step, outer.pointers[step], place)
-        lines += ["", *mark(step), f"float* const {own[step]} = {place};", *write_step(step, scope)]
-    lines += mark(chain)
+        lines += ["", *outer.mark(step), f"float* const {own[step]} = {place};", *write_step(step, scope)]
+    lines += outer.mark(chain)
     lines += [f"{transfer('deliver', tensor, own[tensor], outer.pointers[tensor])};" for tensor in chain.delivered]
     opening = f"rt::for_each_event<Isa, {_strategy(chain)}>({outer.size(product(chain.events))}, [&](auto events)"
     return block(opening, lines, "});")

@@ -6,9 +6,10 @@ They are described by the extents of those axes, leaving out any that are 1.
 
 from enum import Enum, auto
 
+from sofiegen.backends.cpu.primitives import Strategy
 from sofiegen.ir.expression import Load
 from sofiegen.ir.index import contiguous
-from sofiegen.ir.primitives import Input, Strategy
+from sofiegen.ir.primitives import Input
 from sofiegen.ir.size import Shape, exact_quotient, is_static, product
 from sofiegen.ir.tensor import Tensor
 

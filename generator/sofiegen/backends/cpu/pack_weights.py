@@ -11,31 +11,23 @@ from functools import partial
 
 from sofiegen.backends.cpu.absorb import absorb
 from sofiegen.backends.cpu.events import Access, access, event_rank, strategy_for
+from sofiegen.backends.cpu.primitives import Dense, Pack, PackedConvolution, PackedProduct, PackFilter
 from sofiegen.ir.expression import Expression, Load, Product, loads, rewrite
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.index import DEPTH, Index, along, contiguous, long_axes
-from sofiegen.ir.primitives import (
-    Convolution,
-    Dense,
-    Loop,
-    Map,
-    MatMul,
-    Pack,
-    PackedConvolution,
-    PackedProduct,
-    PackFilter,
-)
+from sofiegen.ir.primitives import Convolution, Loop, Map, MatMul
 from sofiegen.ir.size import Shape, Size, alternatives, is_static, product, symbols_in
 from sofiegen.ir.tensor import Tensor
 from sofiegen.passes.order_operands import copy_in_order, runs_forwards
 
 
-def pack_weights(graph: Graph, *, chains: bool) -> Graph:
+def pack_weights(graph: Graph) -> Graph:
     """Chains cost compile time and a second copy of the weights. They pay where the layers are all of the work."""
     tensors = graph.tensors()
     batches = {layer.events for layer in map(_as_layer, tensors) if layer}
     has_other_work = any(isinstance(tensor.primitive, Convolution | Loop) for tensor in tensors)
-    return graph.rewrite(partial(_packed, chains=chains and len(batches) == 1 and not has_other_work))
+    in_loop = any(tensor.region.steps for tensor in graph.inputs.values())
+    return graph.rewrite(partial(_packed, chains=not in_loop and len(batches) == 1 and not has_other_work))
 
 
 def _packed(tensor: Tensor, chains: bool) -> Tensor:

@@ -8,10 +8,11 @@ from sofiegen.backends.cpp.scope import Scope
 from sofiegen.backends.cpp.text import around, block, comment, literal, type_name, value_type
 from sofiegen.backends.cpu.calls import write_cpu_call
 from sofiegen.backends.cpu.events import Access, access, event_rank
+from sofiegen.backends.cpu.primitives import Dense, Pack
 from sofiegen.ir.dtypes import FLOAT32
 from sofiegen.ir.expression import Apply, Expression, Load, Product, axes_of, indices, loads
 from sofiegen.ir.index import DEPTH, Index, contiguous
-from sofiegen.ir.primitives import Call, Concat, Dense, Map, MatMul, Pack, Reduce, Scatter
+from sofiegen.ir.primitives import Call, Concat, Map, MatMul, Reduce, Scatter
 from sofiegen.ir.size import Shape, Size, is_batch, never_negative
 from sofiegen.ir.tensor import Tensor
 from sofiegen.ir.user_code import Formula, UserFunction

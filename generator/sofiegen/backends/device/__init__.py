@@ -1,1 +1,1 @@
-"""The sycl and cuda back ends. They write the same text, apart from the binding that it includes."""
+"""The sycl and cuda targets: their passes and their printer."""

@@ -17,9 +17,6 @@ class NativeQueue:
     """The line that makes the type known."""
 
 
-SYCL_QUEUE = NativeQueue("const sycl::queue&", "#include <sycl/sycl.hpp>")
-CUDA_STREAM = NativeQueue("CUstream_st*", "struct CUstream_st;  // A cudaStream_t points to one.")
-
 _CLASS = """\
 // The model on one in-order queue or stream, which must outlive it. Every pointer is to that device's memory.
 class DeviceSession {{

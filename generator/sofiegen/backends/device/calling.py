@@ -28,7 +28,7 @@ def retyped(interface: Interface, types: Mapping[Parameter, str]) -> list[Parame
 def run_call(interface: Interface, on_device: Mapping[Parameter, str]) -> list[str]:
     """`on_device` names what stands for a parameter, where that is not the parameter itself."""
     arguments = {each: on_device.get(each, each.name) for each in interface.into_parameters}
-    call = f"run(weights, work, {', '.join(arguments.values())}{', shapes' * any(interface.grows)});"
+    call = f"run(work, weights, {', '.join(arguments.values())}{', shapes' * any(interface.grows)});"
     if interface.graph.measures:
         return [call]
     key = [f"rt::address({name})" if each.type.endswith("*") else name for each, name in arguments.items()]

@@ -28,7 +28,7 @@ def inside(subscripts: list[str]) -> str:
 
 
 @dataclass
-class DevicePrinter(Printer):
+class ThreadPrinter(Printer):
     faults: Faults = field(default_factory=Faults)
 
     def scalar(self, expression: Expression, column: str = "column") -> str:

@@ -1,4 +1,4 @@
-"""Puts each convolution's weights in the order of a matrix product's right factor, as a device's kernels need."""
+"""Makes each convolution's weights [group, taps..., input, output], the right factor of a device's product."""
 
 from dataclasses import replace
 

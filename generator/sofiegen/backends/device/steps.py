@@ -1,10 +1,10 @@
 """Prints one step as launches of device kernels. A thread computes one element, with all that was fused into it."""
 
+from sofiegen.backends.cpp.calls import signed, write_call
 from sofiegen.backends.cpp.grid import Grid, Run, counting, merge_axes, parts_of
 from sofiegen.backends.cpp.scope import Scope
 from sofiegen.backends.cpp.text import around, block, comment, indent, literal, type_name, value_type
-from sofiegen.backends.cpu.calls import signed, write_call
-from sofiegen.backends.device.expression import DevicePrinter, Faults, inside
+from sofiegen.backends.device.expression import Faults, ThreadPrinter, inside
 from sofiegen.ir.expression import Expression, Load, Product, indices
 from sofiegen.ir.index import DEPTH, Index, contiguous
 from sofiegen.ir.primitives import Call, Concat, Convolution, Kernel, Map, MatMul, Reduce, Scatter
@@ -167,10 +167,10 @@ class _Step:
         fill = block(f"[&]({element}* on_host)", [*downloads, *lines])
         return around(f"rt::upload(work, {self.result}, {self.size(product(self.shape))}, ", fill, ");")
 
-    def _printer(self, rows: list[Run], columns: Run) -> DevicePrinter:
+    def _printer(self, rows: list[Run], columns: Run) -> ThreadPrinter:
         grid = Grid(self.size, rows, columns=columns)
         scope = self.scope
-        return DevicePrinter(
+        return ThreadPrinter(
             grid, scope.pointer, lambda _: False, scope.headers, scope.user_code.formula, faults=self.faults
         )
 
@@ -187,7 +187,7 @@ class _Step:
         call = f"rt::each(work, {self.size(_count(rows))}, {self.size(columns.extent)}, "
         return around(call, _kernel(_CELL, [*self._counters(rows, "row"), *statements]), ");")
 
-    def _stored(self, printer: DevicePrinter, value: Expression, target: Index) -> list[str]:
+    def _stored(self, printer: ThreadPrinter, value: Expression, target: Index) -> list[str]:
         store = f"{self.result}[{printer.grid.offset(target, column='column')}] = {printer.scalar(value)};"
         return [*printer.take_statements(), store]
 

@@ -1,10 +1,9 @@
 """Overloads for a forest's input as doubles. They round it, and give `run` both, as the trees may need every digit."""
 
+from sofiegen.backends.cpp.scope import DOUBLES
 from sofiegen.backends.cpp.text import block
 from sofiegen.backends.session.interface import Interface, Parameter, declare, forward
-
-DOUBLES = Parameter("const double*", "doubles")
-"""Of `run`: what its input was rounded from, or null."""
+from sofiegen.backends.session.printer import TargetPrinter
 
 
 def overload(result: str, name: str, parameters: list[Parameter], call: str) -> list[str]:
@@ -38,14 +37,14 @@ def session_members(interface: Interface) -> list[str]:
 
 def last_parameters(interface: Interface) -> list[str]:
     """Of the `run` for floats."""
-    return [f"{declare([DOUBLES])} = nullptr"] if interface.for_doubles else []
+    return [f"const double* {DOUBLES} = nullptr"] if interface.for_doubles else []
 
 
-def rounding_call(doubles: Interface, context: str, start: str) -> list[str]:
-    """The body of the `run` for doubles. `start` is that of a call of the other, up to the model's parameters."""
+def rounding_call(doubles: Interface, printer: TargetPrinter) -> list[str]:
+    """The body of the `run` for doubles."""
     (x,), (tensor,) = doubles.inputs, doubles.graph.inputs.values()
     arguments = ("rounded.data()" if each == x else each.name for each in doubles.into_parameters)
     return [
-        f"const rt::Rounded rounded({context}{doubles.size(tensor.count)}, {x.name});",
-        f"{start}{', '.join(arguments)}, {x.name});",
+        f"const rt::Rounded rounded({printer.arguments(doubles.size(tensor.count), x.name)});",
+        f"{printer.call('run', ['weights', *arguments, x.name])};",
     ]

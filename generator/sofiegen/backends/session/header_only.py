@@ -25,7 +25,7 @@ def write_header_only(implementation: Implementation) -> str:
     runtime = "".join(_expand(header, included) for header in implementation.runtime_headers())
     # The inline members of Session must mean the same in every file that includes them.
     runtime = runtime.replace("\nnamespace {\n", "\ninline namespace shared {\n")
-    definitions = implementation.definitions("detail", "sofie_runtime")
+    definitions = implementation.definitions("detail")
     body = "\n".join(
         [*implementation.settings(), *hidden([runtime]), "#undef SOFIE_REPRODUCIBLE", "", *definitions, ""]
     )

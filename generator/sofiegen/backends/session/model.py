@@ -4,16 +4,14 @@ import itertools
 from dataclasses import dataclass, replace
 
 from sofiegen.backends.cpp.grid import counting
-from sofiegen.backends.cpp.scope import Activations, Scope
+from sofiegen.backends.cpp.scope import Activations, Mark, Scope
 from sofiegen.backends.cpp.sharing import SharedSteps
 from sofiegen.backends.cpp.text import Names, block, comment, string, type_name
 from sofiegen.backends.cpp.user_code import UserCode
-from sofiegen.backends.cpu.calls import is_array
-from sofiegen.backends.cpu.chains import Mark, room_for, unmarked, write_chain
-from sofiegen.backends.session.backend import Backend
 from sofiegen.backends.session.checks import Checks
 from sofiegen.backends.session.interface import Interface
-from sofiegen.backends.session.loading import write_load, write_weights
+from sofiegen.backends.session.loading import is_array, write_load, write_weights
+from sofiegen.backends.session.printer import TargetPrinter
 from sofiegen.backends.session.versions import write_versions
 from sofiegen.ir.primitives import Measure
 from sofiegen.ir.program import Chain, Program, Repeat
@@ -30,14 +28,14 @@ class ModelText:
     """The lines that custom operators need."""
 
 
-def write_model(program: Program, interface: Interface, backend: Backend, mark: Mark = unmarked) -> ModelText:
-    writer = _Writer(program, interface, backend, mark)
+def write_model(program: Program, interface: Interface, printer: TargetPrinter, mark: Mark) -> ModelText:
+    writer = _Writer(program, interface, printer, mark)
     parts = [
-        write_weights(program, writer.scope, backend),
-        write_load(program, writer.scope, backend),
-        *write_versions(program, interface, backend, writer.run),
+        write_weights(program, writer.scope, printer),
+        write_load(program, writer.scope, printer),
+        *write_versions(program, interface, printer, writer.run),
     ]
-    shared, lines = writer.scope.shared.resolve(_paragraphs(parts), backend.shared_definition, backend.shared_call)
+    shared, lines = writer.scope.shared.resolve(_paragraphs(parts), printer.function, printer.call)
     user_code = writer.scope.user_code
     first = _paragraphs([user_code.definitions(), writer.scope.activations.definitions(), shared])
     return ModelText([*first, *lines], sorted(writer.scope.headers), list(user_code.includes))
@@ -58,9 +56,9 @@ class _Waiting:
 
 
 class _Writer:
-    def __init__(self, program: Program, interface: Interface, backend: Backend, mark: Mark) -> None:
+    def __init__(self, program: Program, interface: Interface, printer: TargetPrinter, mark: Mark) -> None:
         self.interface = interface
-        self.backend = backend
+        self.printer = printer
         self.mark = mark
         self.names = Names()
         self.scratch_numbers = itertools.count()
@@ -69,10 +67,16 @@ class _Writer:
             name = self.names.new("w", tensor.name)
             self.pointers[tensor] = name if is_array(tensor) else f"weights.{name}"
         self.scope = Scope(
-            interface.size, Activations(self.names), SharedSteps(self.names), UserCode(self.names), self.pointers
+            interface.size,
+            self.names,
+            mark,
+            Activations(self.names),
+            SharedSteps(self.names),
+            UserCode(self.names),
+            self.pointers,
         )
         if interface.for_doubles:
-            self.scope = replace(self.scope, rounded_input=interface.rounded_input, headers={backend.rounding_header})
+            self.scope = replace(self.scope, rounded_input=interface.rounded_input)
         self.pointers.update({tensor: self.pointers[other] for tensor, other in program.stand_ins.items()})
         self.vectors: dict[Tensor, str] = {}
 
@@ -86,11 +90,11 @@ class _Writer:
             lines.append(f"const {type_name(tensor.dtype)}* const {name} = weights.{name};")
         waiting = _Waiting(set(program.graph.measured), checks, program, list(range(len(program.memory.slots))))
         chains = [step for step in program.steps if isinstance(step, Chain)]
-        lines += self._ready(waiting, list(dict.fromkeys(map(room_for, chains))))
+        lines += self._ready(waiting, list(dict.fromkeys(map(self.printer.chain_room, chains))))
         lines += self._steps(waiting)
         if self.vectors:
             lines += ["", f"shapes = {self.interface.measured_shapes()};"]
-        return self.backend.run(self.interface, lines)
+        return self.printer.run(self.interface, lines, self.scope)
 
     def _ready(self, waiting: _Waiting, chain_room: list[str] | None = None) -> list[str]:
         """The checks and the scratch memory that have become possible. Chains take turns with one last slot."""
@@ -106,7 +110,7 @@ class _Writer:
             return lines
         sizes = ", ".join(slot[0] if len(slot) == 1 else f"rt::largest({{{', '.join(slot)}}})" for slot in counts)
         scratch = f"scratch{next(self.scratch_numbers)}"
-        arguments = f"{self.backend.context}{{{sizes}}}"
+        arguments = self.printer.arguments(f"{{{sizes}}}")
         lines.append(f"const rt::Scratch<{len(counts)}, struct {scratch.title()}> {scratch}({arguments});")
         for tensor, slot in memory.slot_of.items():
             if slot in slots:
@@ -122,16 +126,16 @@ class _Writer:
         for step in waiting.program.steps:
             lines += ["", *self.mark(step)]
             if isinstance(step, Chain):
-                lines += [*self._resized(step.delivered), *write_chain(step, self.scope, self.names, self.mark)]
+                lines += [*self._resized(step.delivered), *self.printer.chain(step, self.scope)]
             elif isinstance(step, Repeat):
                 lines += [*self._resized(list(step.results.values())), *self._repeat(step, waiting.checks)]
             elif isinstance(measure := step.primitive, Measure):
                 waiting.unknown.remove(measure.size)
-                element = self.backend.value_at(self.scope.start(measure.source))
+                element = self.printer.value_at(self.scope.start(measure.source))
                 value = f"rt::measured({element}, {string(step.nodes[-1])})"
                 lines += [f"const std::size_t {self.interface.size(measure.size)} = {value};", *self._ready(waiting)]
             else:
-                lines += [*self._resized([step]), *self.backend.step(step, self.scope)]
+                lines += [*self._resized([step]), *self.printer.step(step, self.scope)]
         return lines
 
     def _resized(self, tensors: list[Tensor]) -> list[str]:
@@ -160,12 +164,12 @@ class _Writer:
                 first.append(f"const {element}* const {current} = {state}.current;")
                 first.append(f"{element}* const {following} = {state}.next;")
                 last.append(f"{state}.advance();")
-                after.append(f"{state}.finish({self.backend.context}{size(result.count)});")
+                after.append(f"{state}.finish({self.printer.arguments(size(result.count))});")
             else:
                 offset = size(loop.step * body.graph.outputs[name].count)
                 first.append(f"{element}* const {following} = {self.pointers[result]} + {offset};")
         if loop.conditional:
-            first.append(f"if (!{self.backend.value_at(self.pointers[placeholders[0]])}) break;")
+            first.append(f"if (!{self.printer.value_at(self.pointers[placeholders[0]])}) break;")
 
         checks = outer.inside(body.graph)
         waiting = _Waiting({loop.step, *body.graph.measured}, checks, body, list(range(len(body.memory.slots))))

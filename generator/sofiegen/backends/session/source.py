@@ -4,16 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from sofiegen.backends.cpp.scope import Mark, unmarked
 from sofiegen.backends.cpp.text import block, indent, string
-from sofiegen.backends.cpu.backend import Cpu
-from sofiegen.backends.cpu.chains import Mark, unmarked
-from sofiegen.backends.device.attached import CUDA_STREAM, SYCL_QUEUE
-from sofiegen.backends.device.backend import Device
-from sofiegen.backends.session.backend import Backend
 from sofiegen.backends.session.embedding import Embedding
 from sofiegen.backends.session.header import BANNER, clash_check
 from sofiegen.backends.session.interface import Interface, declare, forward
 from sofiegen.backends.session.model import ModelText, write_model
+from sofiegen.backends.session.printer import TargetPrinter
 from sofiegen.ir.program import Program
 
 RUNTIME_INTERFACE = 4
@@ -22,21 +19,13 @@ RUNTIME_INTERFACE = 4
 _QUIET = ("unused-parameter", "unused-variable", "unused-local-typedefs", "shadow", "overlength-strings", "type-limits")
 
 
-BACKENDS: dict[str, Backend] = {
-    "cpu": Cpu("cpu.hxx", packs_weights=True, matmul_kernel="matmul"),
-    "blas": Cpu("blas.hxx", packs_weights=False, matmul_kernel="blas_matmul"),
-    "sycl": Device("sycl.hxx", packs_weights=False, queue=SYCL_QUEUE),
-    "cuda": Device("cuda.hxx", packs_weights=False, queue=CUDA_STREAM),
-}
-
-
 @dataclass(frozen=True)
 class Implementation:
     """All that the code behind a Session depends on."""
 
     program: Program
     interface: Interface
-    backend: Backend
+    printer: TargetPrinter
     reproducible: bool
     identity: tuple[str, ...]
     """The fields of the runtime's Identity."""
@@ -47,27 +36,27 @@ class Implementation:
 
     @cached_property
     def _model(self) -> ModelText:
-        return write_model(self.program, self.interface, self.backend, self.mark)
+        return write_model(self.program, self.interface, self.printer, self.mark)
 
     def runtime_headers(self) -> list[str]:
-        return [self.backend.runtime_header, *self._model.headers]
+        return [self.printer.runtime_header, *self._model.headers]
 
     def user_includes(self) -> list[str]:
         return self._model.includes
 
     def settings(self) -> list[str]:
         """What must come before the runtime's headers."""
-        own = self.backend.settings([self.interface.namespace, *self._model.lines])
+        own = self.printer.settings([self.interface.namespace, *self._model.lines])
         return ["#define SOFIE_REPRODUCIBLE"] * self.reproducible + own
 
     def filled(self, code: str) -> Iterator[str]:
         """Piece by piece, with the embedded weights in the gap that `definitions` leaves for them."""
         return self.weights.filled(code) if isinstance(self.weights, Embedding) else iter([code])
 
-    def definitions(self, detail: str, runtime: str) -> list[str]:
+    def definitions(self, detail: str) -> list[str]:
         """The model in namespace `detail`, then the members of Session. No `detail` makes them for a source file."""
         model = [
-            f"namespace rt = {runtime}{'::device' * self.backend.on_device};",
+            f"namespace rt = {'::' * (not detail)}{self.printer.runtime_namespace()};",
             f"static_assert(rt::interface_version == {RUNTIME_INTERFACE}, "
             '"Use the headers of the sofiegen that generated this file.");',
             "",
@@ -84,7 +73,7 @@ class Implementation:
             *(hidden(model) if detail else model),
             "",
             *self._members(detail),
-            *self.backend.other_classes(self.interface),
+            *self.printer.other_classes(self.interface),
             "",
             "#pragma GCC diagnostic pop",
         ]
@@ -97,14 +86,14 @@ class Implementation:
         identity = ["{", *indent(f"{string(field)}," for field in self.identity), "},"]
         fields = [*identity, f"{string(self.signature_in_format_1)},", f"{embedded},"]
         lines += [*block("inline constexpr rt::Expected expected =", fields, "};"), ""]
-        return lines + self.backend.open(self.interface, f"load, {path}, expected")
+        return lines + self.printer.open(self.interface, f"load, {path}, expected")
 
     def _members(self, detail: str) -> list[str]:
         inline, scope = ("inline ", f"{detail}::") if detail else ("", "")
         return [
             f"{inline}Session::Session(const std::string& weights_path) : weights_({scope}open(weights_path)) {{}}",
             "",
-            *block(f"{inline}const char* Session::isa() const", self.backend.isa(scope)),
+            *block(f"{inline}const char* Session::isa() const", self.printer.isa(scope)),
             *(line for interface in self.interface.variants for line in self._calls(interface, inline, scope)),
         ]
 
@@ -129,7 +118,7 @@ class Implementation:
             "",
             *block(
                 f"{inline}{interface.into_result} Session::{infer}_into({declare(interface.into_parameters)}) const",
-                [check, *interface.giving_shapes(self.backend.infer_into(interface, scope))],
+                [check, *interface.giving_shapes(self.printer.infer_into(interface, scope))],
             ),
             "",
             *block(
@@ -147,7 +136,7 @@ def hidden(lines: list[str]) -> list[str]:
 
 def write_source(implementation: Implementation, include: str, tag: str) -> str:
     namespace = implementation.interface.namespace
-    definitions = implementation.definitions("", "::sofie_runtime")
+    definitions = implementation.definitions("")
     lines = [
         BANNER,
         include,

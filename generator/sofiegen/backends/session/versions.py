@@ -3,21 +3,24 @@
 from collections.abc import Callable
 
 from sofiegen.backends.cpp.text import block
-from sofiegen.backends.session.backend import Backend
 from sofiegen.backends.session.checks import Checks
 from sofiegen.backends.session.interface import Interface, declare, forward
+from sofiegen.backends.session.printer import TargetPrinter
 from sofiegen.ir.program import Program
 
 
 def write_versions(
-    program: Program, interface: Interface, backend: Backend, run: Callable[[Program, Checks, list[str]], list[str]]
+    program: Program,
+    interface: Interface,
+    printer: TargetPrinter,
+    run: Callable[[Program, Checks, list[str]], list[str]],
 ) -> list[list[str]]:
     """Paragraphs, with the last version first, as each calls the next. `run` also takes its opening lines."""
-    arguments = f"weights, {backend.context}{forward(interface.into_parameters)}{', shapes' * any(interface.grows)}"
+    arguments = ["weights", forward(interface.into_parameters), *["shapes"] * any(interface.grows)]
     paragraphs: list[list[str]] = []
     for number, version in enumerate([program, *program.fallbacks], 1):
         following = f"version{number + 1}"
-        fallback = f"return {following}::run{'' if backend.on_device else '<Isa>'}({arguments});"
+        fallback = f"return {printer.call(f'{following}::run', arguments)};"
         check_following = f"{following}::check_sizes({forward(interface.sizes)});"
         # Where data decides, the call's first check has not reached the next version's.
         checks = Checks(version.graph, interface, f"{{ {check_following} {fallback} }}")

@@ -1,4 +1,4 @@
-"""Rewrites the operators of ai.onnx.ml as forests and ordinary nodes. docs/formats/onnx-ml.md says what each one gives."""
+"""Rewrites the operators of ai.onnx.ml as forests and ordinary nodes. See docs/formats/onnx-ml.md."""
 
 from collections import Counter
 from collections.abc import Callable

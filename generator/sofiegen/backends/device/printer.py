@@ -1,29 +1,23 @@
 """The host's side of a model on a device: uploading weights, and the transfers around a call."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sofiegen.backends.cpp.scope import Scope
 from sofiegen.backends.cpp.text import around, block, indent, type_name
-from sofiegen.backends.device.attached import NativeQueue, device_session
+from sofiegen.backends.device.attached import NativeQueue, device_session, write_device_header
 from sofiegen.backends.device.calling import WITH_WORKSPACE, grown_holders, retyped, run_call
 from sofiegen.backends.device.steps import write_step
-from sofiegen.backends.session.backend import Backend, Fill
 from sofiegen.backends.session.doubles import last_parameters, rounding_call
 from sofiegen.backends.session.interface import Interface, declare
+from sofiegen.backends.session.printer import Fill, TargetPrinter
 from sofiegen.ir.tensor import Tensor
 
 
 @dataclass(frozen=True)
-class Device(Backend):
+class DevicePrinter(TargetPrinter):
     queue: NativeQueue
-
-    on_device = True
-    context = "work, "
-    load_parameter = ("rt::Workspace&", "work")
-    shared_definition = ("inline void {name}(rt::Workspace& work, {parameters})",)
-    shared_call = "{name}(work, {arguments});"
-    rounding_header = "device/kernels/forest.hxx"
 
     def step(self, tensor: Tensor, scope: Scope) -> list[str]:
         return write_step(tensor, scope)
@@ -35,17 +29,43 @@ class Device(Backend):
         on_host = block(f"[&]({type_name(tensor.dtype)}* on_host)", fill("on_host"))
         return around(f"rt::upload(work, {pointer}, {tensor.count}, ", on_host, ");")
 
-    def run(self, interface: Interface, body: list[str]) -> list[str]:
+    def arguments(self, *given: str) -> str:
+        return ", ".join(["work", *given])
+
+    def function(self, name: str, parameters: Sequence[str], body: list[str]) -> list[str]:
+        return block(f"inline void {name}({', '.join(['rt::Workspace& work', *parameters])})", body)
+
+    def call(self, name: str, arguments: Sequence[str]) -> str:
+        return f"{name}({self.arguments(*arguments)})"
+
+    def run(self, interface: Interface, body: list[str], scope: Scope) -> list[str]:
         seed = ["const std::uint64_t* const seed_address = rt::store_seed(work, seed);"] * len(interface.seed)
-        lines = _run(interface, [*seed, *body])
+        lines = self.function("run", _parameters(interface), [*seed, *body])
         if doubles := interface.for_doubles:
-            lines += ["", *_run(doubles, rounding_call(doubles, self.context, "run(weights, work, "))]
+            scope.headers.add("device/kernels/forest.hxx")
+            lines += ["", *self.function("run", _parameters(doubles), rounding_call(doubles, self))]
         return lines
+
+    def weights(self, members: list[str]) -> list[str]:
+        return block("struct Weights", members, "};")
+
+    def holder(self, tensor: Tensor) -> str:
+        return f"rt::Forest<{type_name(tensor.dtype)}>"
+
+    def load(self, body: list[str]) -> list[str]:
+        head = "[[gnu::cold]] inline void load(const rt::WeightsFile& file, rt::Workspace& work, Weights& weights)"
+        return block(head, body)
+
+    def load_forest(self, name: str, arguments: str) -> str:
+        return f"{name}.load(file, work, {arguments});"
 
     def open(self, interface: Interface, arguments: str) -> list[str]:
         parameters = "const std::string& path, const rt::Device& device = rt::Device::chosen()"
         call = ["return rt::load_weights<Weights>(", *indent([f"{arguments}, device);"])]
         return block(f"inline std::shared_ptr<const void> open({parameters})", call)
+
+    def runtime_namespace(self) -> str:
+        return "sofie_runtime::device"
 
     def isa(self, scope: str) -> list[str]:
         return ["return rt::loaded<Weights>(weights_).device_name.c_str();"]
@@ -82,9 +102,11 @@ class Device(Backend):
     def other_classes(self, interface: Interface) -> list[str]:
         return device_session(interface, self.queue)
 
+    def device_header(self, interface: Interface, include: str) -> str:
+        return write_device_header(interface, self.queue, include)
 
-def _run(interface: Interface, body: list[str]) -> list[str]:
+
+def _parameters(interface: Interface) -> list[str]:
     holders = {output: f"{holder}&" for output, holder in grown_holders(interface).items()}
-    parameters = [WITH_WORKSPACE, declare(retyped(interface, holders))]
-    parameters += ["Session::Shapes& shapes"] * any(interface.grows) + last_parameters(interface)
-    return block(f"inline void run({', '.join(parameters)})", body)
+    shapes = ["Session::Shapes& shapes"] * any(interface.grows)
+    return ["const Weights& weights", declare(retyped(interface, holders)), *shapes, *last_parameters(interface)]

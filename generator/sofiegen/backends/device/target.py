@@ -1,0 +1,45 @@
+"""The sycl and cuda targets. They write the same text, apart from the binding that it includes."""
+
+from functools import partial
+
+from sofiegen.backends.target import Lowering, Target, Toolchain
+
+_NO_PROFILE = "One thread calls the device, which uses all its cores and has no profile."
+_FOR_PLUG_INS = ("-fPIC", "-fvisibility=hidden")
+
+
+def _lowering(header: str, queue_type: str, queue_declaration: str) -> Lowering:
+    from sofiegen.backends.device.attached import NativeQueue
+    from sofiegen.backends.device.order_filters import order_filters
+    from sofiegen.backends.device.printer import DevicePrinter
+    from sofiegen.passes import TargetPasses
+
+    printer = DevicePrinter(header, NativeQueue(queue_type, queue_declaration))
+    return Lowering(TargetPasses(first=(order_filters,)), printer)
+
+
+SYCL = Target(
+    "sycl",
+    partial(_lowering, "sycl.hxx", "const sycl::queue&", "#include <sycl/sycl.hpp>"),
+    Toolchain(
+        "SOFIE_SYCL_CXX",
+        "icpx",
+        ("-fsycl", "-ffp-model=precise", "-foffload-fp32-prec-div", "-foffload-fp32-prec-sqrt", *_FOR_PLUG_INS),
+        "SOFIE_SYCL_LIBS",
+        rpath=("-L{}", "-Wl,--disable-new-dtags,-rpath,{}"),
+    ),
+    why_no_profile=_NO_PROFILE,
+)
+
+CUDA = Target(
+    "cuda",
+    partial(_lowering, "cuda.hxx", "CUstream_st*", "struct CUstream_st;  // A cudaStream_t points to one."),
+    Toolchain(
+        "SOFIE_CUDA_CXX",
+        "nvcc",
+        ("-x=cu", "--extended-lambda", "--expt-relaxed-constexpr", *(f"-Xcompiler={flag}" for flag in _FOR_PLUG_INS)),
+        "SOFIE_CUDA_LIBS",
+        rpath=("-L{}", "-Xlinker=-rpath,{}"),
+    ),
+    why_no_profile=_NO_PROFILE,
+)
