@@ -7,8 +7,8 @@ import sofiegen
 
 PACKAGE = Path(sofiegen.__file__).parent
 # Each may import only those before it.
-ORDER = """errors limits isolated naming runtime options training ir readers weights ops passes backends pipeline files
-reference jit harness peers onnx_backend root commands cli __main__""".split()  # noqa: SIM905
+ORDER = """errors limits isolated naming runtime options training ir readers weights ops lowering passes backends pipeline
+files jit checking onnx_backend root commands cli __main__""".split()  # noqa: SIM905
 # A reader knows no primitive, and neither a pass nor a back end knows a format or an operator.
 NEVER = {"ir": {"onnx", "options"}, "readers": {"ir"}}
 NEVER |= {part: {"onnx", "readers", "weights", "ops"} for part in ("passes", "backends")}
