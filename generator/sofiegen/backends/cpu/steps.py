@@ -8,20 +8,21 @@ from sofiegen.backends.cpp.scope import Scope
 from sofiegen.backends.cpp.text import around, block, comment, literal, type_name, value_type
 from sofiegen.backends.cpu.calls import write_cpu_call
 from sofiegen.backends.cpu.events import Access, access, event_rank
-from sofiegen.backends.cpu.primitives import Dense, Pack
+from sofiegen.backends.cpu.primitives import Dense
+from sofiegen.backends.cpu.products import write_dense, write_matmul
 from sofiegen.ir.dtypes import FLOAT32
-from sofiegen.ir.expression import Apply, Expression, Load, Product, axes_of, indices, loads
+from sofiegen.ir.expression import Expression, Load, axes_of, indices
 from sofiegen.ir.index import DEPTH, Index, contiguous
 from sofiegen.ir.primitives import Call, Concat, Map, MatMul, Reduce, Scatter
 from sofiegen.ir.size import Shape, Size, is_batch, never_negative
 from sofiegen.ir.tensor import Tensor
-from sofiegen.ir.user_code import Formula, UserFunction
+from sofiegen.ir.user_code import UserFunction
 
 _FEWEST_FOR_A_VECTOR = 4
 
 
 def write_step(tensor: Tensor, scope: Scope, matmul_kernel: str = "matmul") -> list[str]:
-    step = _Step(tensor, scope)
+    step = StepWriter(tensor, scope)
     match tensor.primitive:
         case Map(body):
             calls = step.map(tensor.shape, contiguous(tensor.shape), body)
@@ -32,9 +33,9 @@ def write_step(tensor: Tensor, scope: Scope, matmul_kernel: str = "matmul") -> l
         case Scatter() as primitive:
             calls = step.scatter(primitive)
         case MatMul() as primitive:
-            calls = step.matmul(primitive, matmul_kernel)
+            calls = write_matmul(step, primitive, matmul_kernel)
         case Dense() as primitive:
-            calls = step.dense(primitive)
+            calls = write_dense(step, primitive)
         case Call(UserFunction() as function) as call:
             return [*map(comment, tensor.nodes), *step.user_call(function, call)]
         case _:
@@ -57,7 +58,7 @@ def _scalar_kernel(grid: Grid, statements: list[str]) -> list[str]:
     return around("rt::scalar::run(", _lambda("=", "", grid.in_loops(statements)), ");")
 
 
-class _Step:
+class StepWriter:
     def __init__(self, tensor: Tensor, scope: Scope) -> None:
         self.shape = tensor.shape
         self.scope = scope
@@ -67,9 +68,9 @@ class _Step:
         self.result = (scope.event_pointers if in_chain else scope.pointers)[tensor]
 
     def map(self, shape: Shape, target: Index, body: Expression) -> list[str]:
-        runs = self._runs(shape, [target, *indices(body)])
+        runs = self.runs(shape, [target, *indices(body)])
         if body.dtype != FLOAT32:
-            printer = self._printer(Grid(self.scope.size, runs))
+            printer = self.printer(Grid(self.scope.size, runs))
             value = printer.scalar(body)
             store = f"{self.result}[{printer.grid.offset(target)}] = {value};"
             return _scalar_kernel(printer.grid, [*printer.statements, store])
@@ -77,7 +78,7 @@ class _Step:
             return transposed
         # Each turn of the loops around a kernel costs a call, so a batch, which is often one event, goes there.
         outer = sorted(runs[:-1], key=lambda run: not is_batch(run.extent))
-        printer = self._printer(self._grid([*outer, *runs[-1:]]))
+        printer = self.printer(self._grid([*outer, *runs[-1:]]))
         return _vector_kernel(printer.grid, self._stored(printer, body, target))
 
     def _transpose(self, runs: list[Run], target: Index, source: Load) -> list[str] | None:
@@ -92,7 +93,7 @@ class _Step:
         self.scope.headers.add("cpu/transpose.hxx")
         grid = Grid(self.scope.size, [run for run in runs[:-1] if run != rows], rows, columns)
         x, y = (
-            grid.matrix(self._pointer(source), source.offset, stride),
+            grid.matrix(self.pointer(source), source.offset, stride),
             grid.matrix(self.result, target, rows.stride(target)),
         )
         extents = ", ".join(self.scope.size(run.extent) for run in (rows, columns))
@@ -100,23 +101,23 @@ class _Step:
 
     def reduce(self, reduce: Reduce) -> list[str]:
         target, dtype = contiguous(self.shape), reduce.body.dtype
-        runs = self._runs(self.shape, [target, *indices(reduce.body), *indices(reduce.epilogue)])
+        runs = self.runs(self.shape, [target, *indices(reduce.body), *indices(reduce.epilogue)])
         neutral, combine = literal(reduce.reduction.neutral(dtype), dtype), reduce.reduction.value
         depth = self.scope.size(reduce.depth)
         if dtype != FLOAT32:
-            printer = self._printer(Grid(self.scope.size, runs))
+            printer = self.printer(Grid(self.scope.size, runs))
             term = f"sum = rt::scalar::{combine}<{value_type(dtype)}>(sum, {printer.scalar(reduce.body)});"
             store = f"{self.result}[{printer.grid.offset(target)}] = sum;"
             lines = [f"auto sum = {neutral};", *counting("k", depth, [*printer.statements, term]), store]
             return _scalar_kernel(printer.grid, lines)
         reduction = f"rt::{reduce.reduction.name.title()}"
         if runs and _suits_columns(reduce, runs[-1]):
-            printer = self._printer(self._grid(runs))
+            printer = self.printer(self._grid(runs))
             term = f"sum = {reduction}::combine(sum, {printer.vector(reduce.body)});"
             lines = [f"auto sum = at.splat({neutral});", *counting("k", depth, [*printer.take_statements(), term])]
         else:
-            printer = self._printer(self._grid([*runs, Run()]))
-            inner = self._printer(replace(printer.grid, columns=Run(DEPTH, reduce.depth)))
+            printer = self.printer(self._grid([*runs, Run()]))
+            inner = self.printer(replace(printer.grid, columns=Run(DEPTH, reduce.depth)))
             value = inner.vector(reduce.body)
             call = f"const auto sum = rt::reduce_row<Layout, {reduction}>(at, {inner.grid.extent(inner.grid.columns)}, "
             lines = around(call, _lambda("&", "auto at", [*inner.statements, f"return {value};"]), ");")
@@ -125,11 +126,11 @@ class _Step:
     def scatter(self, scatter: Scatter) -> list[str]:
         start = self.map(self.shape, contiguous(self.shape), scatter.base)
         expressions = (scatter.update, *scatter.subscripts)
-        runs = self._runs(scatter.extents, [scatter.target, *(index for x in expressions for index in indices(x))])
+        runs = self.runs(scatter.extents, [scatter.target, *(index for x in expressions for index in indices(x))])
         is_whole_row = bool(runs) and runs[-1].stride(scatter.target) != 0
         is_whole_row = is_whole_row and not any(runs[-1].axis in axes_of(x) for x in scatter.subscripts)
         by_vectors = is_whole_row and scatter.update.dtype == FLOAT32
-        printer = self._printer(self._grid(runs) if by_vectors else Grid(self.scope.size, runs))
+        printer = self.printer(self._grid(runs) if by_vectors else Grid(self.scope.size, runs))
         subscripts = [printer.scalar(subscript) for subscript in scatter.subscripts]
         value = (printer.vector if by_vectors else printer.scalar)(scatter.update)
         lines = [*printer.statements, f"const std::size_t place = {printer.grid.offset(scatter.target, subscripts)};"]
@@ -143,38 +144,13 @@ class _Step:
             value = f"{function}({self.result}[place], {value})"
         return [*start, *_scalar_kernel(printer.grid, [*lines, f"{self.result}[place] = {value};"])]
 
-    def matmul(self, product: MatMul, kernel: str) -> list[str]:
-        left, right, target = product.left, product.right, contiguous(self.shape)
-        column = product.column_axis(self.shape)
-        runs = self._runs(self.shape[:column], [target, left.offset, right.offset, *indices(product.epilogue)])
-        has_rows = runs and runs[-1].stride(right.offset) == 0 and runs[-1].stride(left.offset) != 0
-        rows = runs.pop() if has_rows else Run()
-        grid = Grid(self.scope.size, runs, rows, Run() if column is None else Run(column, self.shape[column]))
-        arguments = [
-            *map(grid.extent, (rows, grid.columns, Run(DEPTH, product.depth))),
-            grid.matrix(self._pointer(left), left.offset, rows.stride(left.offset)),
-            grid.matrix(self._pointer(right), right.offset, right.offset.stride(DEPTH)),
-            grid.matrix(self.result, target, rows.stride(target)),
-        ]
-        call = f"rt::{kernel}<Layout>({', '.join(arguments)}"
-        return grid.in_loops(self._with_epilogue(call, product.epilogue, grid))
-
-    def dense(self, dense: Dense) -> list[str]:
-        layer = dense.layer.tensor.primitive
-        assert isinstance(layer, Pack)
-        grid = Grid(self.scope.size, [], Run(), next(iter(self._runs(self.shape, [])), Run()))
-        arguments = f"{self._pointer(dense.left)}, {self._pointer(dense.layer)}, {self.result}"
-        return self._with_epilogue(
-            f"rt::dense<Layout, {layer.inputs}, {layer.outputs}>({arguments}", dense.epilogue, grid
-        )
-
     def user_call(self, function: UserFunction, call: Call) -> list[str]:
         self.scope.headers.add("cpu/scalar.hxx")
         inputs = [(type_name(load.dtype), self.scope.pointer(load)) for load in call.operands]
         lines = self.scope.user_code.call(function, list(map(self.scope.size, call.sizes)), inputs, self.result)
         return _scalar_kernel(Grid(self.scope.size, []), lines)
 
-    def _runs(self, shape: Shape, used: list[Index]) -> list[Run]:
+    def runs(self, shape: Shape, used: list[Index]) -> list[Run]:
         return merge_axes(list(enumerate(shape))[len(self.leading) :], used)
 
     def _grid(self, runs: list[Run]) -> Grid:
@@ -184,30 +160,18 @@ class _Step:
     def _is_own(self, load: Load) -> bool:
         return self.scope.events is not None and access(load, self.leading) == Access.OWN
 
-    def _pointer(self, load: Load) -> str:
+    def pointer(self, load: Load) -> str:
         return self.scope.event_pointers[load.tensor.storage] if self._is_own(load) else self.scope.pointer(load)
 
-    def _printer(self, grid: Grid) -> Printer:
+    def printer(self, grid: Grid) -> Printer:
         def is_shared(load: Load) -> bool:
             return self.scope.events is not None and not self._is_own(load)
 
-        return Printer(grid, self._pointer, is_shared, self.scope.headers, self.scope.user_code.formula)
+        return Printer(grid, self.pointer, is_shared, self.scope.headers, self.scope.user_code.formula)
 
     def _stored(self, printer: Printer, value: Expression, target: Index) -> list[str]:
         store = f"at.store({printer.vector(value)}, {printer.grid.address(self.result, target)});"
         return [*printer.take_statements(), store]
-
-    def _with_epilogue(self, call: str, epilogue: Expression, grid: Grid) -> list[str]:
-        if epilogue == Product():
-            return [f"{call});"]
-        printer = self._printer(grid)
-        value = printer.vector(epilogue)
-        body = [*printer.statements, f"return {value};"]
-        if isinstance(epilogue, Apply) and not loads(epilogue):
-            hint = epilogue.function.operator if isinstance(epilogue.function, Formula) else epilogue.function
-            activation = self.scope.activations.add(_lambda("", "auto at, auto sum", body), hint)
-            return [f"{call}, {activation});"]
-        return around(f"{call}, ", _lambda("=", "auto at, auto sum", body), ");")
 
 
 def _suits_columns(reduce: Reduce, columns: Run) -> bool:

@@ -1,0 +1,54 @@
+"""Prints the matrix products, each as one call with its epilogue."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from sofiegen.backends.cpp.grid import Grid, Run
+from sofiegen.backends.cpp.text import around, block
+from sofiegen.backends.cpu.primitives import Dense, Pack
+from sofiegen.ir.expression import Apply, Expression, Product, indices, loads
+from sofiegen.ir.index import DEPTH, contiguous
+from sofiegen.ir.primitives import MatMul
+from sofiegen.ir.user_code import Formula
+
+if TYPE_CHECKING:
+    from sofiegen.backends.cpu.steps import StepWriter
+
+
+def write_matmul(step: StepWriter, product: MatMul, kernel: str) -> list[str]:
+    left, right, target = product.left, product.right, contiguous(step.shape)
+    column = product.column_axis(step.shape)
+    runs = step.runs(step.shape[:column], [target, left.offset, right.offset, *indices(product.epilogue)])
+    has_rows = runs and runs[-1].stride(right.offset) == 0 and runs[-1].stride(left.offset) != 0
+    rows = runs.pop() if has_rows else Run()
+    grid = Grid(step.scope.size, runs, rows, Run() if column is None else Run(column, step.shape[column]))
+    arguments = [
+        *map(grid.extent, (rows, grid.columns, Run(DEPTH, product.depth))),
+        grid.matrix(step.pointer(left), left.offset, rows.stride(left.offset)),
+        grid.matrix(step.pointer(right), right.offset, right.offset.stride(DEPTH)),
+        grid.matrix(step.result, target, rows.stride(target)),
+    ]
+    call = f"rt::{kernel}<Layout>({', '.join(arguments)}"
+    return grid.in_loops(_with_epilogue(step, call, product.epilogue, grid))
+
+
+def write_dense(step: StepWriter, dense: Dense) -> list[str]:
+    layer = dense.layer.tensor.primitive
+    assert isinstance(layer, Pack)
+    grid = Grid(step.scope.size, [], Run(), next(iter(step.runs(step.shape, [])), Run()))
+    arguments = f"{step.pointer(dense.left)}, {step.pointer(dense.layer)}, {step.result}"
+    return _with_epilogue(step, f"rt::dense<Layout, {layer.inputs}, {layer.outputs}>({arguments}", dense.epilogue, grid)
+
+
+def _with_epilogue(step: StepWriter, call: str, epilogue: Expression, grid: Grid) -> list[str]:
+    if epilogue == Product():
+        return [f"{call});"]
+    printer = step.printer(grid)
+    value = printer.vector(epilogue)
+    body = [*printer.statements, f"return {value};"]
+    if isinstance(epilogue, Apply) and not loads(epilogue):
+        hint = epilogue.function.operator if isinstance(epilogue.function, Formula) else epilogue.function
+        activation = step.scope.activations.add(block("[](auto at, auto sum) SOFIE_INLINE", body), hint)
+        return [f"{call}, {activation});"]
+    return around(f"{call}, ", block("[=](auto at, auto sum) SOFIE_INLINE", body), ");")
