@@ -17,6 +17,7 @@ from sofiegen.passes.forward_views import alias_views
 from sofiegen.passes.fuse import fuse
 from sofiegen.passes.fuse_epilogues import fuse_epilogues
 from sofiegen.passes.join_versions import join_versions
+from sofiegen.passes.merge_repeats import merge_repeats
 from sofiegen.passes.order_operands import order_operands
 from sofiegen.passes.place_outputs import place_outputs
 from sofiegen.passes.plan_loops import plan_loops
@@ -24,8 +25,16 @@ from sofiegen.passes.plan_memory import plan_call
 
 Pass: TypeAlias = Callable[[Graph], Graph]
 
-_FUSION: tuple[Pass, ...] = (choose_layouts, alias_views, fuse, distribute_products, fuse, fuse_epilogues)
-_PLACEMENT: tuple[Pass, ...] = (order_operands, place_outputs)
+_FUSION: tuple[Pass, ...] = (
+    choose_layouts,
+    alias_views,
+    fuse,
+    merge_repeats,
+    distribute_products,
+    fuse,
+    fuse_epilogues,
+)
+_PLACEMENT: tuple[Pass, ...] = (order_operands, merge_repeats, place_outputs)
 
 
 @dataclass(frozen=True)
