@@ -34,6 +34,8 @@ class Session {{
 
   // The instruction set in use, such as "avx2", or the name of the device.
   const char* isa() const;
+  // The model's C interface, which <sofie/model.h> defines.
+  static const sofie_descriptor* descriptor();
 
   struct TensorInfo {{
     std::string name;
@@ -93,7 +95,7 @@ def write_header(interface: Interface, tag: str) -> str:
 def in_header(interface: Interface, content: str, prelude: str = "") -> str:
     namespace = interface.namespace
     return (
-        f"{BANNER}\n#pragma once\n\n{_INCLUDES}{prelude}\n"
+        f"{BANNER}\n#pragma once\n\n{_INCLUDES}{prelude}\nstruct sofie_descriptor;\n\n"
         f"namespace {namespace} {{\n\n{content}\n}}  // namespace {namespace}\n"
     )
 

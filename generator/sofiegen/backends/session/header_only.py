@@ -2,6 +2,7 @@
 
 import re
 
+from sofiegen.backends.session.descriptor import C_HEADER
 from sofiegen.backends.session.header import clash_check, in_header, session_class
 from sofiegen.backends.session.interface import Interface, declare
 from sofiegen.backends.session.source import Implementation, hidden
@@ -21,7 +22,7 @@ _FOR_CLING = """\
 
 def write_header_only(implementation: Implementation) -> str:
     interface = implementation.interface
-    included = {_PLATFORM}
+    included = {_PLATFORM, C_HEADER}
     runtime = "".join(_expand(header, included) for header in implementation.runtime_headers())
     # The inline members of Session must mean the same in every file that includes them.
     runtime = runtime.replace("\nnamespace {\n", "\ninline namespace shared {\n")
@@ -30,7 +31,7 @@ def write_header_only(implementation: Implementation) -> str:
         [*implementation.settings(), *hidden([runtime]), "#undef SOFIE_REPRODUCIBLE", "", *definitions, ""]
     )
     check = clash_check(interface.namespace, body, weak=True)
-    prelude = "\n".join(["", _expand(_PLATFORM, set()), *implementation.user_includes(), ""])
+    prelude = "\n".join(["", _expand(_PLATFORM, set()), _expand(C_HEADER, set()), *implementation.user_includes(), ""])
     return in_header(interface, f"{session_class(interface)}\n{check}\n{body}\n{_for_cling(interface)}", prelude)
 
 

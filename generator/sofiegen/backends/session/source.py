@@ -6,6 +6,7 @@ from functools import cached_property
 
 from sofiegen.backends.cpp.scope import Mark, unmarked
 from sofiegen.backends.cpp.text import block, indent, string
+from sofiegen.backends.session.descriptor import RUNTIME_HEADER, write_descriptor
 from sofiegen.backends.session.embedding import Embedding
 from sofiegen.backends.session.header import BANNER, clash_check
 from sofiegen.backends.session.interface import Interface, declare, forward
@@ -39,7 +40,7 @@ class Implementation:
         return write_model(self.program, self.interface, self.printer, self.mark)
 
     def runtime_headers(self) -> list[str]:
-        return [self.printer.runtime_header, *self._model.headers]
+        return [self.printer.runtime_header, *self._model.headers, RUNTIME_HEADER]
 
     def user_includes(self) -> list[str]:
         return self._model.includes
@@ -62,6 +63,8 @@ class Implementation:
             "",
             *self._model.lines,
             *self._open(),
+            "",
+            *write_descriptor(self.interface),
         ]
         model = [f"namespace {detail} {{" if detail else "namespace {", "", *model, ""]
         model.append(f"}}  // namespace {detail}".rstrip())
@@ -94,6 +97,8 @@ class Implementation:
             f"{inline}Session::Session(const std::string& weights_path) : weights_({scope}open(weights_path)) {{}}",
             "",
             *block(f"{inline}const char* Session::isa() const", self.printer.isa(scope)),
+            "",
+            f"{inline}const sofie_descriptor* Session::descriptor() {{ return &{scope}c_interface::descriptor; }}",
             *(line for interface in self.interface.variants for line in self._calls(interface, inline, scope)),
         ]
 

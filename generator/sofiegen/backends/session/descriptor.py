@@ -1,0 +1,75 @@
+"""Writes the tables behind a model's C descriptor. <sofie/model.h> says what they mean."""
+
+from sofiegen.backends.cpp.text import block, string, type_name
+from sofiegen.backends.session.interface import Interface
+from sofiegen.ir.size import Size
+from sofiegen.ir.tensor import Tensor
+
+C_HEADER = "model.h"
+"""It belongs in the global namespace, even under --header-only."""
+RUNTIME_HEADER = "core/descriptor.hxx"
+
+
+def write_descriptor(interface: Interface) -> list[str]:
+    """Defines `c_interface::descriptor`. It follows `check_sizes`."""
+    graph = interface.graph
+    tables = {
+        ("const char*", "size_names"): list(map(string, graph.sizes.values())),
+        ("sofie_tensor", "inputs"): [_row(name, x, interface, is_input=True) for name, x in graph.inputs.items()],
+        ("sofie_tensor", "outputs"): [_row(name, y, interface, is_input=False) for name, y in graph.outputs.items()],
+    }
+    fields = [
+        f"/*version=*/1, /*is_random=*/{len(interface.seed)}, {string(interface.namespace)}",
+        ", ".join(f"{len(rows)}, {name if rows else 'nullptr'}" for (_, name), rows in tables.items()),
+        "c::open<Session>, c::close<Session>, c::isa<Session>, c::output_shapes<find_shapes>",
+        f"c::run<Session, infer>, {'c::run<Session, infer_doubles>' if interface.for_doubles else 'nullptr'}",
+        "c::free_error",
+    ]
+    sizes = ", ".join(f"sizes[{number}]" for number in range(len(interface.sizes)))
+    find_shapes = [f"check_sizes({sizes});", f"return Session::output_shapes({sizes});"]
+    return [
+        "// The model as <sofie/model.h> describes it, for callers that are not compiled against Session.",
+        "namespace c_interface {",
+        "namespace c = sofie_runtime::c_interface;",
+        *(line for (kind, name), rows in tables.items() if rows for line in _constant(f"{kind} {name}[]", rows)),
+        *block("inline auto find_shapes(const std::size_t* sizes)", find_shapes),
+        *(line for variant in interface.variants for line in _infer(variant)),
+        *_constant("sofie_descriptor descriptor", fields),
+        "}  // namespace c_interface",
+    ]
+
+
+def plugin_source(interface: Interface, included: str) -> str:
+    """A source that makes a plug-in of a model's source, or of its header under --header-only."""
+    entry = f"const sofie_descriptor* sofie_plugin() {{ return {interface.namespace}::Session::descriptor(); }}"
+    return f'#include "{included}"\n\n{entry}\n'
+
+
+def _constant(declaration: str, rows: list[str]) -> list[str]:
+    return block(f"inline constexpr {declaration} =", (f"{row}," for row in rows), "};")
+
+
+def _row(name: str, tensor: Tensor, interface: Interface, *, is_input: bool) -> str:
+    def extent(size: Size) -> str:
+        if isinstance(size, int):
+            return str(size)
+        if is_input:
+            return f"SOFIE_SIZE({list(interface.graph.sizes).index(size)})"
+        return "SOFIE_FROM_DATA" if interface.depends_on_data(size) else "SOFIE_FROM_SIZES"
+
+    extents = ", ".join(map(extent, tensor.shape))
+    return f'c::tensor<{type_name(tensor.dtype)}>({string(name)}, "{tensor.dtype}", {{{extents}}})'
+
+
+def _infer(interface: Interface) -> list[str]:
+    values = {size: f"call.sizes[{number}]" for number, size in enumerate(interface.sizes)}
+    values |= {x: f"call.input<{x.element}>({number})" for number, x in enumerate(interface.inputs)}
+    values |= dict.fromkeys(interface.seed, "call.seed")
+    published = []
+    for number, y in enumerate(interface.graph.outputs.values()):
+        element, grows = type_name(y.dtype), interface.grows[number]
+        values[interface.outputs[number]] = f"call.{'vector' if grows else 'output'}<{element}>({number})"
+        published += [f"call.publish<{element}>({number}, shapes);"] * grows
+    call = f"session.infer_into({', '.join(values[each] for each in interface.into_parameters)});"
+    body = [f"const auto shapes = {call}", *published] if published else [call]
+    return block(f"inline void infer{interface.suffix}(const Session& session, const c::Call& call)", body)

@@ -1,0 +1,99 @@
+/* The C interface of every built model, on every back end. It is C99, and nothing in it throws.
+ *
+ * What stands here never changes. A later version adds a section under a guard of its own, with a struct that starts
+ * with a sofie_descriptor. So copies of this file from different releases can be included together, in any order. */
+#ifndef SOFIE_MODEL_VERSION_1
+#define SOFIE_MODEL_VERSION_1
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SOFIE_MOST_AXES 64
+
+typedef enum sofie_status {
+  SOFIE_FAILED = 1,           /* weights that cannot be loaded, a device's fault, or a custom operator's */
+  SOFIE_INVALID_ARGUMENT = 2, /* sizes or data that the model does not take */
+  SOFIE_OUT_OF_RANGE = 3,     /* an index in the data lies outside its axis */
+  SOFIE_TOO_LARGE = 4,        /* a tensor would have too many elements */
+  SOFIE_DOMAIN_ERROR = 5,     /* an integer is divided by zero */
+  SOFIE_OUT_OF_MEMORY = 6
+} sofie_status;
+
+/* A function that can fail gives NULL, or one of these for the descriptor's free_error. */
+typedef struct sofie_error {
+  int status; /* a sofie_status. Later versions may have more. */
+  const char* message;
+} sofie_error;
+
+/* An extent that is not fixed. */
+#define SOFIE_FROM_SIZES (-1)            /* of an output: output_shapes gives it */
+#define SOFIE_FROM_DATA (-2)             /* of an output: only the call finds it, so the output is a sofie_array */
+#define SOFIE_SIZE(index) (-3 - (index)) /* of an input: it is sizes[index]. SOFIE_SIZE(extent) gives the index back. \
+                                          */
+
+/* An input or an output. Its elements are flat and row-major. */
+typedef struct sofie_tensor {
+  const char* name;
+  size_t name_length;  /* in bytes, as a name may hold a zero */
+  const char* type;    /* as NumPy calls it, such as "float32" */
+  size_t element_size; /* in memory, where a bool is a byte, and a float16 or a bfloat16 is a float */
+  size_t rank;         /* of an output, the most that any call gives */
+  int64_t extents[SOFIE_MOST_AXES];
+} sofie_tensor;
+
+typedef struct sofie_shape {
+  size_t rank;
+  size_t extents[SOFIE_MOST_AXES];
+} sofie_shape;
+
+/* An output whose size depends on the data, in memory that the model allocates. Start with all zeros. Later calls use
+ * that memory again. At the end, call release unless it is NULL. */
+typedef struct sofie_array {
+  void* data;
+  void (*release)(struct sofie_array* array);
+  void* owner;
+  sofie_shape shape;
+} sofie_array;
+
+/* A model with its weights. Many threads may run one at once. */
+typedef struct sofie_session sofie_session;
+
+/* outputs[k] is room for the elements of output k or, if it has an extent SOFIE_FROM_DATA, a sofie_array. */
+typedef sofie_error* sofie_run(const sofie_session* session, const size_t* sizes, const void* const* inputs,
+                               void* const* outputs, uint64_t seed);
+
+typedef struct sofie_descriptor {
+  int version;      /* 1 or more. It has all that earlier versions have. */
+  int is_random;    /* whether the seed matters */
+  const char* name; /* the model's C++ namespace */
+
+  size_t size_count; /* the dynamic sizes, such as a batch */
+  const char* const* size_names;
+  size_t input_count;
+  const sofie_tensor* inputs;
+  size_t output_count;
+  const sofie_tensor* outputs;
+
+  /* A path of NULL or "" stands for the weights that the model was generated with. */
+  sofie_error* (*open)(const char* weights_path, sofie_session** session);
+  void (*close)(sofie_session* session);
+  const char* (*isa)(const sofie_session* session);
+  /* Checks the sizes, and writes a shape for each output. An extent that depends on the data counts as 0. */
+  sofie_error* (*output_shapes)(const size_t* sizes, sofie_shape* shapes);
+  sofie_run* run;
+  sofie_run* run_doubles; /* the same with doubles for a forest's input. NULL if the model has no such call. */
+  void (*free_error)(sofie_error* error);
+} sofie_descriptor;
+
+/* The one function that a plug-in exports. */
+__attribute__((visibility("default"))) const sofie_descriptor* sofie_plugin(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
