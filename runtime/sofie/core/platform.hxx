@@ -1,6 +1,6 @@
 // The system headers, macros and build checks that the whole runtime shares.
 // No other header of the cpu back end includes a system header, so --header-only can wrap them in a namespace.
-// Each costs every model compile time, which is why built-ins stand in for <cmath>.
+// Each costs every model compile time, which is why built-ins stand in for <cmath> and <immintrin.h>.
 #pragma once
 
 #include <pthread.h>
@@ -14,7 +14,6 @@
 #include <cstring>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <new>
 #include <stdexcept>
 #include <string>
@@ -24,10 +23,10 @@
 #include <vector>
 
 // The binding of a device back end defines these macros before it includes this file.
-#ifndef SOFIE_ON_DEVICE
-#if defined(__x86_64__)
-#include <immintrin.h>
-#elif defined(__aarch64__)
+#ifdef SOFIE_ON_DEVICE
+#include <mutex>
+#else
+#ifdef __aarch64__
 #include <arm_neon.h>
 #endif
 

@@ -19,7 +19,7 @@ struct Avx2 {
   }
 };
 
-[[SOFIE_AVX2]] inline void fill(Floats<8>& to, float value) { to.lanes = _mm256_set1_ps(value); }
+[[SOFIE_AVX2]] inline void fill(Floats<8>& to, float x) { to.lanes = Floats<8>::Lanes{x, x, x, x, x, x, x, x}; }
 
 [[SOFIE_AVX2]] inline void fill(Bits<8>& to, std::uint32_t value) { to.lanes = Bits<8>::Lanes{} + value; }
 
@@ -30,7 +30,11 @@ struct Avx2 {
 }
 
 [[SOFIE_AVX2]] inline Floats<8> multiply_add(const Floats<8>& a, const Floats<8>& b, const Floats<8>& c) {
-  return _mm256_fmadd_ps(a.lanes, b.lanes, c.lanes);
+#if __has_builtin(__builtin_elementwise_fma)
+  return __builtin_elementwise_fma(a.lanes, b.lanes, c.lanes);
+#else
+  return __builtin_ia32_vfmaddps256(a.lanes, b.lanes, c.lanes);
+#endif
 }
 
 [[SOFIE_AVX2]] inline Bits<8> less(const Floats<8>& a, const Floats<8>& b) {
@@ -42,34 +46,48 @@ struct Avx2 {
 }
 
 [[SOFIE_AVX2]] inline Floats<8> where(const Bits<8>& mask, const Floats<8>& yes, const Floats<8>& no) {
-  return rounded(Floats<8>(_mm256_blendv_ps(no.lanes, yes.lanes, from_bits(mask).lanes)));
+  return rounded(Floats<8>(__builtin_ia32_blendvps256(no.lanes, yes.lanes, from_bits(mask).lanes)));
 }
 
 [[SOFIE_AVX2]] inline Floats<8> at_least(const Floats<8>& x, const Floats<8>& low) {
-  return _mm256_max_ps(low.lanes, x.lanes);
+  return __builtin_ia32_maxps256(low.lanes, x.lanes);
 }
 
 [[SOFIE_AVX2]] inline Floats<8> at_most(const Floats<8>& x, const Floats<8>& high) {
-  return _mm256_min_ps(high.lanes, x.lanes);
+  return __builtin_ia32_minps256(high.lanes, x.lanes);
 }
 
-[[SOFIE_AVX2]] inline Floats<8> sqrt(const Floats<8>& x) { return _mm256_sqrt_ps(x.lanes); }
+[[SOFIE_AVX2]] inline Floats<8> sqrt(const Floats<8>& x) {
+#if __has_builtin(__builtin_elementwise_sqrt)
+  return __builtin_elementwise_sqrt(x.lanes);
+#else
+  return __builtin_ia32_sqrtps256(x.lanes);
+#endif
+}
 
-[[SOFIE_AVX2]] inline Floats<4> low_half(const Floats<8>& x) { return _mm256_castps256_ps128(x.lanes); }
+[[SOFIE_AVX2]] inline Floats<4> low_half(const Floats<8>& x) {
+  return __builtin_shufflevector(x.lanes, x.lanes, 0, 1, 2, 3);
+}
 
-[[SOFIE_AVX2]] inline Floats<4> high_half(const Floats<8>& x) { return _mm256_extractf128_ps(x.lanes, 1); }
+[[SOFIE_AVX2]] inline Floats<4> high_half(const Floats<8>& x) { return __builtin_ia32_vextractf128_ps256(x.lanes, 1); }
 
 [[SOFIE_AVX2]] inline void load_first(Floats<8>& to, const float* from, size_t count) {
-  const __m256i lane = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
-  const __m256i in_use = _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(count)), lane);
-  const __m256 last = _mm256_set1_ps(from[count - 1]);
-  to.lanes = __builtin_constant_p(count) && count == 1
-                 ? last
-                 : _mm256_or_ps(_mm256_maskload_ps(from, in_use), _mm256_andnot_ps(_mm256_castsi256_ps(in_use), last));
+  fill(to, from[count - 1]);
+  if (__builtin_constant_p(count) && count == 1) return;
+  using Ints = Vec<std::int32_t, 8>::Lanes;
+  Ints in_use = Ints{0, 1, 2, 3, 4, 5, 6, 7} < static_cast<std::int32_t>(count);
+  asm("" : "+x"(in_use));  // Or GCC would blend, which is slower.
+  const auto first = __builtin_ia32_maskloadps256(reinterpret_cast<const Floats<8>::Lanes*>(from), in_use);
+  to.lanes =
+      reinterpret_cast<Floats<8>::Lanes>(reinterpret_cast<Ints>(first) | (~in_use & reinterpret_cast<Ints>(to.lanes)));
 }
 
 [[SOFIE_AVX2]] inline void load_bytes_as_floats(Floats<8>& to, const std::uint8_t* from) {
-  to.lanes = _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadu_si64(from)));
+  Vec<std::int32_t, 8>::Lanes widened;
+  asm("vpmovzxbd {%1, %0|%0, %1}"
+      : "=x"(widened)
+      : "m"(*reinterpret_cast<const Vec<std::uint8_t, 8>::Unaligned*>(from)));
+  to.lanes = __builtin_convertvector(widened, Floats<8>::Lanes);
 }
 
 // In pieces, because AMD CPUs take tens of cycles over a masked store.
@@ -82,16 +100,17 @@ struct Avx2 {
 [[SOFIE_AVX2]] inline float sum_of_lanes(const Floats<8>& x) { return sum_of_lanes(low_half(x) + high_half(x)); }
 
 [[SOFIE_AVX2]] inline void load_quads(Floats<8>& to, const float* const* rows, size_t column) {
-  const __m256 low = _mm256_castps128_ps256(_mm_loadu_ps(rows[0] + column));
-  to.lanes = _mm256_insertf128_ps(low, _mm_loadu_ps(rows[4] + column), 1);
+  const auto low = Floats<4>::load(rows[0] + column).lanes;
+  const auto widened = __builtin_shufflevector(low, low, 0, 1, 2, 3, -1, -1, -1, -1);
+  to.lanes = __builtin_ia32_vinsertf128_ps256(widened, Floats<4>::load(rows[4] + column).lanes, 1);
 }
 
 [[SOFIE_AVX2]] inline Floats<8> zip_low(const Floats<8>& a, const Floats<8>& b) {
-  return _mm256_unpacklo_ps(a.lanes, b.lanes);
+  return __builtin_shufflevector(a.lanes, b.lanes, 0, 8, 1, 9, 4, 12, 5, 13);
 }
 
 [[SOFIE_AVX2]] inline Floats<8> zip_high(const Floats<8>& a, const Floats<8>& b) {
-  return _mm256_unpackhi_ps(a.lanes, b.lanes);
+  return __builtin_shufflevector(a.lanes, b.lanes, 2, 10, 3, 11, 6, 14, 7, 15);
 }
 
 }  // namespace

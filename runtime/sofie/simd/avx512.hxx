@@ -19,12 +19,15 @@ struct Avx512 {
   }
 };
 
-// GCC 12 warns of an uninitialised value inside its own unmasked intrinsics. With this mask the code is the same.
-constexpr __mmask16 all_lanes = 0xffff;
+// The last two arguments of many built-ins.
+constexpr std::uint16_t all_lanes = 0xffff;
+constexpr int usual_rounding = 4;
 
-constexpr __mmask16 first_lanes(size_t count) { return static_cast<__mmask16>((1u << count) - 1); }
+constexpr std::uint16_t first_lanes(size_t count) { return static_cast<std::uint16_t>((1u << count) - 1); }
 
-[[SOFIE_AVX512]] inline void fill(Floats<16>& to, float value) { to.lanes = _mm512_set1_ps(value); }
+[[SOFIE_AVX512]] inline void fill(Floats<16>& to, float x) {
+  to.lanes = Floats<16>::Lanes{x, x, x, x, x, x, x, x, x, x, x, x, x, x, x, x};
+}
 
 [[SOFIE_AVX512]] inline void fill(Bits<16>& to, std::uint32_t value) { to.lanes = Bits<16>::Lanes{} + value; }
 
@@ -35,7 +38,7 @@ constexpr __mmask16 first_lanes(size_t count) { return static_cast<__mmask16>((1
 }
 
 [[SOFIE_AVX512]] inline Floats<16> multiply_add(const Floats<16>& a, const Floats<16>& b, const Floats<16>& c) {
-  return _mm512_fmadd_ps(a.lanes, b.lanes, c.lanes);
+  return __builtin_ia32_vfmaddps512_mask(a.lanes, b.lanes, c.lanes, all_lanes, usual_rounding);
 }
 
 [[SOFIE_AVX512]] inline Bits<16> less(const Floats<16>& a, const Floats<16>& b) {
@@ -51,45 +54,76 @@ constexpr __mmask16 first_lanes(size_t count) { return static_cast<__mmask16>((1
 }
 
 [[SOFIE_AVX512]] inline Floats<16> at_least(const Floats<16>& x, const Floats<16>& low) {
-  return _mm512_maskz_max_ps(all_lanes, low.lanes, x.lanes);
+#ifdef __clang__
+  return __builtin_ia32_maxps512(low.lanes, x.lanes, usual_rounding);
+#else
+  return __builtin_ia32_maxps512_mask(low.lanes, x.lanes, Floats<16>::Lanes{}, all_lanes, usual_rounding);
+#endif
 }
 
 [[SOFIE_AVX512]] inline Floats<16> at_most(const Floats<16>& x, const Floats<16>& high) {
-  return _mm512_maskz_min_ps(all_lanes, high.lanes, x.lanes);
+#ifdef __clang__
+  return __builtin_ia32_minps512(high.lanes, x.lanes, usual_rounding);
+#else
+  return __builtin_ia32_minps512_mask(high.lanes, x.lanes, Floats<16>::Lanes{}, all_lanes, usual_rounding);
+#endif
 }
 
-[[SOFIE_AVX512]] inline Floats<16> sqrt(const Floats<16>& x) { return _mm512_maskz_sqrt_ps(all_lanes, x.lanes); }
+[[SOFIE_AVX512]] inline Floats<16> sqrt(const Floats<16>& x) {
+#ifdef __clang__
+  return __builtin_ia32_sqrtps512(x.lanes, usual_rounding);
+#else
+  return __builtin_ia32_sqrtps512_mask(x.lanes, Floats<16>::Lanes{}, all_lanes, usual_rounding);
+#endif
+}
 
 [[SOFIE_AVX512]] inline void load_first(Floats<16>& to, const float* from, size_t count) {
-  to.lanes = _mm512_mask_loadu_ps(_mm512_set1_ps(from[count - 1]), first_lanes(count), from);
+  fill(to, from[count - 1]);
+  to.lanes = __builtin_ia32_loadups512_mask(from, to.lanes, first_lanes(count));
 }
 
 [[SOFIE_AVX512]] inline void load_bytes_as_floats(Floats<16>& to, const std::uint8_t* from) {
-  const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(from));
-  to.lanes = _mm512_maskz_cvtepi32_ps(all_lanes, _mm512_maskz_cvtepu8_epi32(all_lanes, bytes));
+  Vec<std::int32_t, 16>::Lanes widened;
+  asm("vpmovzxbd {%1, %0|%0, %1}"
+      : "=v"(widened)
+      : "m"(*reinterpret_cast<const Vec<std::uint8_t, 16>::Unaligned*>(from)));
+  to.lanes = __builtin_convertvector(widened, Floats<16>::Lanes);
 }
 
 [[SOFIE_AVX512]] inline void store_first(const Floats<16>& from, float* to, size_t count) {
-  _mm512_mask_storeu_ps(to, first_lanes(count), from.lanes);
+  __builtin_ia32_storeups512_mask(to, from.lanes, first_lanes(count));
 }
 
 [[SOFIE_AVX512]] inline float sum_of_lanes(const Floats<16>& x) {
-  return sum_of_lanes(Floats<8>(_mm512_extractf32x8_ps(x.lanes, 0) + _mm512_extractf32x8_ps(x.lanes, 1)));
+  return sum_of_lanes(Floats<8>(__builtin_shufflevector(x.lanes, x.lanes, 0, 1, 2, 3, 4, 5, 6, 7) +
+                                __builtin_shufflevector(x.lanes, x.lanes, 8, 9, 10, 11, 12, 13, 14, 15)));
+}
+
+// Puts four floats into each quad that the mask names. That needs no shuffle, as they come from memory.
+[[SOFIE_AVX512]] inline void fill_quads(Floats<16>& to, const float* from, std::uint16_t mask) {
+  const auto quad = Floats<4>::load(from).lanes;
+#ifdef __clang__
+  const auto quads = __builtin_shufflevector(quad, quad, 0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3);
+  to.lanes = __builtin_ia32_selectps_512(mask, quads, to.lanes);
+#else
+  to.lanes = __builtin_ia32_broadcastf32x4_512(quad, to.lanes, mask);
+#endif
 }
 
 [[SOFIE_AVX512]] inline void load_quads(Floats<16>& to, const float* const* rows, size_t column) {
-  __m512 quads = _mm512_maskz_broadcast_f32x4(all_lanes, _mm_loadu_ps(rows[0] + column));
-  quads = _mm512_mask_broadcast_f32x4(quads, 0x00f0, _mm_loadu_ps(rows[4] + column));
-  quads = _mm512_mask_broadcast_f32x4(quads, 0x0f00, _mm_loadu_ps(rows[8] + column));
-  to.lanes = _mm512_mask_broadcast_f32x4(quads, 0xf000, _mm_loadu_ps(rows[12] + column));
+  to.lanes = Floats<16>::Lanes{};
+  fill_quads(to, rows[0] + column, all_lanes);
+  fill_quads(to, rows[4] + column, 0x00f0);
+  fill_quads(to, rows[8] + column, 0x0f00);
+  fill_quads(to, rows[12] + column, 0xf000);
 }
 
 [[SOFIE_AVX512]] inline Floats<16> zip_low(const Floats<16>& a, const Floats<16>& b) {
-  return _mm512_maskz_unpacklo_ps(all_lanes, a.lanes, b.lanes);
+  return __builtin_shufflevector(a.lanes, b.lanes, 0, 16, 1, 17, 4, 20, 5, 21, 8, 24, 9, 25, 12, 28, 13, 29);
 }
 
 [[SOFIE_AVX512]] inline Floats<16> zip_high(const Floats<16>& a, const Floats<16>& b) {
-  return _mm512_maskz_unpackhi_ps(all_lanes, a.lanes, b.lanes);
+  return __builtin_shufflevector(a.lanes, b.lanes, 2, 18, 3, 19, 6, 22, 7, 23, 10, 26, 11, 27, 14, 30, 15, 31);
 }
 
 }  // namespace

@@ -27,7 +27,8 @@ inline void fill(Vec<T, 4>& to, T value) {
   to.lanes = typename Vec<T, 4>::Lanes{value, value, value, value};
 }
 
-// Hides a product from the optimiser, which would otherwise fuse it with the next sum on some CPUs only.
+// The value just as it is, in every lane: a barrier to the optimiser. That would otherwise fuse a product with the next
+// sum on some CPUs only, move work in front of a `where`, or compute on rubbish in lanes that are dropped later.
 template <class T>
 inline Vec<T, 4> rounded(const Vec<T, 4>& x) {
   auto lanes = x.lanes;
@@ -69,7 +70,7 @@ inline Floats<4> where(const Bits<4>& mask, const Floats<4>& yes, const Floats<4
 // x < low ? low : x, so a NaN in x stays.
 inline Floats<4> at_least(const Floats<4>& x, const Floats<4>& low) {
 #if defined(__x86_64__)
-  return _mm_max_ps(low.lanes, x.lanes);
+  return __builtin_ia32_maxps(low.lanes, x.lanes);
 #else
   return where(less(x, low), low, x);
 #endif
@@ -78,15 +79,17 @@ inline Floats<4> at_least(const Floats<4>& x, const Floats<4>& low) {
 // high < x ? high : x, so a NaN in x stays.
 inline Floats<4> at_most(const Floats<4>& x, const Floats<4>& high) {
 #if defined(__x86_64__)
-  return _mm_min_ps(high.lanes, x.lanes);
+  return __builtin_ia32_minps(high.lanes, x.lanes);
 #else
   return where(less(high, x), high, x);
 #endif
 }
 
 inline Floats<4> sqrt(const Floats<4>& x) {
-#if defined(__x86_64__)
-  return _mm_sqrt_ps(x.lanes);
+#if __has_builtin(__builtin_elementwise_sqrt)
+  return __builtin_elementwise_sqrt(x.lanes);
+#elif defined(__x86_64__)
+  return __builtin_ia32_sqrtps(x.lanes);
 #else
   Floats<4> result = x;
   for (int i = 0; i < 4; ++i) result.lanes[i] = __builtin_sqrtf(x.lanes[i]);

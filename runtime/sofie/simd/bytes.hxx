@@ -75,7 +75,11 @@ inline size_t count_below(Baseline, const std::int32_t* sorted, std::int32_t key
 #if defined(__x86_64__)
 
 // An index outside the sixteen entries in hand gets its top bit set by this, and then looks up zero.
-constexpr char outside_sixteen = 0x70;
+constexpr std::int8_t outside_sixteen = 0x70;
+
+// The lanes of a vector as the built-ins take them.
+template <size_t Width>
+using Chars = typename Vec<char, Width>::Lanes;
 
 [[SOFIE_AVX2]] inline Bytes<32> if_equal(const Bytes<32>& a, const Bytes<32>& b, const Bytes<32>& yes,
                                          const Bytes<32>& no) {
@@ -88,30 +92,33 @@ constexpr char outside_sixteen = 0x70;
 
 [[SOFIE_AVX2]] inline Bytes<32> step_if(const Bytes<32>& state, const Bytes<32>& here, const Bytes<32>& value,
                                         const Bytes<32>& cut, const Bytes<32>& step) {
-  const auto raw = [](const Bytes<32>& x)
-                       SOFIE_INLINE -> const __m256i& { return reinterpret_cast<const __m256i&>(x.lanes); };
   // What does not depend on the state comes first, to keep the chain from one split to the next short.
-  const __m256i wanted = _mm256_and_si256(_mm256_cmpgt_epi8(raw(value), raw(cut)), raw(step));
-  const __m256i taken = _mm256_and_si256(_mm256_cmpeq_epi8(raw(state), raw(here)), wanted);
-  return reinterpret_cast<Bytes<32>::Lanes>(_mm256_add_epi8(raw(state), taken));
+  auto wanted = reinterpret_cast<Bytes<32>::Lanes>(value.lanes > cut.lanes) & step.lanes;
+  asm("" : "+x"(wanted));
+  return add_bytes(state, Bytes<32>(reinterpret_cast<Bytes<32>::Lanes>(state.lanes == here.lanes) & wanted));
 }
 
 [[SOFIE_AVX2]] inline Bytes<32> look_up(const std::int8_t* table, size_t size, const Bytes<32>& index) {
-  __m256i rest = reinterpret_cast<__m256i>(index.lanes), found = _mm256_setzero_si256();
+  Bytes<32> rest = index;
+  Bytes<32>::Lanes found{}, part, places;
   for (size_t first = 0; first < size; first += 16) {
-    const __m256i part = _mm256_broadcastsi128_si256(_mm_loadu_si128(reinterpret_cast<const __m128i*>(table + first)));
-    found |= _mm256_shuffle_epi8(part, _mm256_adds_epu8(rest, _mm256_set1_epi8(outside_sixteen)));
-    rest = _mm256_sub_epi8(rest, _mm256_set1_epi8(16));
+    asm("vbroadcasti128 {%1, %0|%0, %1}"
+        : "=x"(part)
+        : "m"(*reinterpret_cast<const Bytes<16>::Unaligned*>(table + first)));
+    asm("vpaddusb {%2, %1, %0|%0, %1, %2}" : "=x"(places) : "x"(rest.lanes), "x"(Bytes<32>::Lanes{} + outside_sixteen));
+    asm("vpshufb {%2, %1, %0|%0, %1, %2}" : "=x"(part) : "x"(part), "x"(places));
+    found |= part;
+    rest = add_bytes(rest, fill_bytes<32>(repeated(-16)));
   }
-  return reinterpret_cast<Bytes<32>::Lanes>(found);
+  return found;
 }
 
 [[SOFIE_AVX2]] inline size_t count_below(Avx2, const std::int32_t* sorted, std::int32_t key) {
-  const __m256i keys = _mm256_set1_epi32(key);
-  const auto* halves = reinterpret_cast<const __m256i*>(sorted);
-  const __m256i below = _mm256_packs_epi32(_mm256_cmpgt_epi32(keys, _mm256_loadu_si256(halves)),
-                                           _mm256_cmpgt_epi32(keys, _mm256_loadu_si256(halves + 1)));
-  return static_cast<size_t>(__builtin_popcount(static_cast<unsigned>(_mm256_movemask_epi8(below)))) / 2;
+  using Ints = Vec<std::int32_t, 8>;
+  const auto below = __builtin_ia32_packssdw256(Ints::load(sorted).lanes < key, Ints::load(sorted + 8).lanes < key);
+  return static_cast<size_t>(__builtin_popcount(
+             static_cast<unsigned>(__builtin_ia32_pmovmskb256(reinterpret_cast<Chars<32>>(below))))) /
+         2;
 }
 
 [[SOFIE_AVX512]] inline Bytes<64> if_equal(const Bytes<64>& a, const Bytes<64>& b, const Bytes<64>& yes,
@@ -125,27 +132,36 @@ constexpr char outside_sixteen = 0x70;
 
 [[SOFIE_AVX512]] inline Bytes<64> step_if(const Bytes<64>& state, const Bytes<64>& here, const Bytes<64>& value,
                                           const Bytes<64>& cut, const Bytes<64>& step) {
-  const auto raw = [](const Bytes<64>& x)
-                       SOFIE_INLINE -> const __m512i& { return reinterpret_cast<const __m512i&>(x.lanes); };
-  const __mmask64 right = _mm512_cmplt_epi8_mask(raw(cut), raw(value));
-  const __mmask64 taken = _mm512_mask_cmpeq_epi8_mask(right, raw(state), raw(here));
-  return reinterpret_cast<Bytes<64>::Lanes>(_mm512_mask_add_epi8(raw(state), taken, raw(state), raw(step)));
+  constexpr int is_equal = 0, is_less = 1;
+  const auto right = __builtin_ia32_cmpb512_mask(reinterpret_cast<Chars<64>>(cut.lanes),
+                                                 reinterpret_cast<Chars<64>>(value.lanes), is_less, ~0ull);
+  const auto taken = __builtin_ia32_cmpb512_mask(reinterpret_cast<Chars<64>>(state.lanes),
+                                                 reinterpret_cast<Chars<64>>(here.lanes), is_equal, right);
+  auto result = state.lanes;
+  asm("vpaddb {%1, %0, %0%{%2%}|%0%{%2%}, %0, %1}" : "+v"(result) : "v"(step.lanes), "Yk"(taken));
+  return result;
 }
 
 [[SOFIE_AVX512]] inline Bytes<64> look_up(const std::int8_t* table, size_t size, const Bytes<64>& index) {
-  __m512i rest = reinterpret_cast<__m512i>(index.lanes), found = _mm512_setzero_si512();
+  Bytes<64> rest = index;
+  Bytes<64>::Lanes found{}, part, places;
   for (size_t first = 0; first < size; first += 16) {
-    const __m128i part = _mm_loadu_si128(reinterpret_cast<const __m128i*>(table + first));
-    found |= _mm512_shuffle_epi8(_mm512_maskz_broadcast_i32x4(all_lanes, part),
-                                 _mm512_adds_epu8(rest, _mm512_set1_epi8(outside_sixteen)));
-    rest = _mm512_sub_epi8(rest, _mm512_set1_epi8(16));
+    asm("vbroadcasti32x4 {%1, %0|%0, %1}"
+        : "=v"(part)
+        : "m"(*reinterpret_cast<const Bytes<16>::Unaligned*>(table + first)));
+    asm("vpaddusb {%2, %1, %0|%0, %1, %2}" : "=v"(places) : "v"(rest.lanes), "v"(Bytes<64>::Lanes{} + outside_sixteen));
+    asm("vpshufb {%2, %1, %0|%0, %1, %2}" : "=v"(part) : "v"(part), "v"(places));
+    found |= part;
+    rest = add_bytes(rest, fill_bytes<64>(repeated(-16)));
   }
-  return reinterpret_cast<Bytes<64>::Lanes>(found);
+  return found;
 }
 
 [[SOFIE_AVX512]] inline size_t count_below(Avx512, const std::int32_t* sorted, std::int32_t key) {
-  return static_cast<size_t>(
-      __builtin_popcount(_mm512_cmpgt_epi32_mask(_mm512_set1_epi32(key), _mm512_loadu_si512(sorted))));
+  constexpr int is_greater = 6;
+  using Ints = Vec<std::int32_t, 16>;
+  return static_cast<size_t>(__builtin_popcount(
+      __builtin_ia32_cmpd512_mask(Ints::Lanes{} + key, Ints::load(sorted).lanes, is_greater, all_lanes)));
 }
 
 #endif

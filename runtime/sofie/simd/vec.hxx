@@ -13,10 +13,11 @@ constexpr bool reproducible = true;
 constexpr bool reproducible = false;
 #endif
 
-// The width stands for the instruction set: isa_*.hxx overload the remaining operations for 4, 8 and 16 lanes.
+// The width stands for the instruction set: baseline.hxx, avx2.hxx and avx512.hxx overload the other operations.
 template <class T, size_t Width>
 struct alignas(Width * sizeof(T)) Vec {
   typedef T Lanes __attribute__((vector_size(Width * sizeof(T))));
+  typedef T Unaligned __attribute__((vector_size(Width * sizeof(T)), aligned(sizeof(T)), may_alias));
   static constexpr size_t width = Width;
 
   Lanes lanes;
@@ -41,9 +42,6 @@ struct alignas(Width * sizeof(T)) Vec {
   SOFIE_INLINE friend Vec operator-(const Vec& a, const Vec& b) { return a.lanes - b.lanes; }
   SOFIE_INLINE friend Vec operator/(const Vec& a, const Vec& b) { return a.lanes / b.lanes; }
   SOFIE_INLINE friend Vec operator*(const Vec& a, const Vec& b) { return rounded(Vec(a.lanes * b.lanes)); }
-
- private:
-  typedef T Unaligned __attribute__((vector_size(Width * sizeof(T)), aligned(sizeof(T)), may_alias));
 };
 
 template <size_t Width>
