@@ -75,7 +75,7 @@ def test_ordinary_code_has_no_marks():
 
 @pytest.mark.ci
 def test_the_profile_finds_the_dear_layers_inside_an_optimised_chain(bench):
-    os.environ["CXX"] = "c++ -DSOFIE_ONLY_ISA=Baseline"
+    os.environ["CXX"] = "c++ -DSOFIE_INSTRUCTION_SETS=baseline"
     results = bench(saved(mlp((4, 128, 384, 384, 4)), Path("net.onnx")), "--without", "peers", "--batches", "1,64")
     assert results["steps"][0]["kind"] == "chain" and timed(results) == [CXX]
     profile = results["batches"][1]["profile"]

@@ -7,24 +7,18 @@ namespace rt = sofie_runtime;
 
 // Nearly every change would otherwise end at the checksum.
 static std::string with_right_checksum(std::string file) {
-  std::map<std::string, rt::StoredTensor> tensors;
-  std::string stored;
-  std::size_t data = 0;
-  try {
-    data = rt::header_start + rt::header_length(file);
-    if (data > file.size()) return file;
-    const std::string header = file.substr(rt::header_start, data - rt::header_start);
-    rt::read_header(header, tensors, [&](std::string_view key, const std::string& value) {
-      if (key == "sofie.crc32") stored = value;
-    });
-  } catch (const rt::Malformed&) {
-    return file;
-  }
+  rt::Contents contents{};
+  rt::WeightsBytes bytes{contents, file.data(), file.size(), nullptr, 0};
+  rt::Metadata found{};
+  const std::size_t data = rt::read_header(bytes, found);
+  const std::unique_ptr<void, void (*)(void*)> owner(contents.header_memory, std::free);
+  if (data == 0) return file;
   rt::Checksum checksum;
-  for (const auto& [name, tensor] : tensors) {
-    if (data + tensor.end > file.size()) return file;
-    checksum.add(std::string_view(file).substr(data + tensor.start, tensor.end - tensor.start));
+  for (const rt::StoredTensor* tensor = contents.tensors; tensor != contents.tensors + contents.count; ++tensor) {
+    if (data + tensor->end > file.size()) return file;
+    checksum.add(file.data() + data + tensor->start, tensor->end - tensor->start);
   }
+  const std::string stored(found.crc32.data, found.crc32.data + found.crc32.size);
   const std::string right = std::to_string(checksum.value());
   const std::size_t place = file.find("crc32\":\"" + stored);
   if (place == file.npos) return file;

@@ -74,7 +74,7 @@ def test_feature_names_reach_cxx_unchanged(tmp_path):
         '#include <cstdio>\n#include "out/m.hxx"\n'
         'int main() { for (const auto& name : sofie::m::Session::feature_names()) std::printf("%s|", name.c_str()); }\n'
     )
-    cxx(*STRICT, "main.cxx", "out/m.cxx", "-DSOFIE_ONLY_ISA=Baseline", "-o", "names", cwd=tmp_path)
+    cxx(*STRICT, "main.cxx", "out/m.cxx", "-DSOFIE_INSTRUCTION_SETS=baseline", "-o", "names", cwd=tmp_path)
     assert run(tmp_path / "names").split("|")[:-1] == names
 
 

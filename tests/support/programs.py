@@ -19,7 +19,7 @@ from support.tools import run
 
 CXX = os.environ.get("CXX") or "c++"
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror"]
-ONE_ISA = f"-DSOFIE_ONLY_ISA={NATIVE_LEVELS[-1].title()}"
+ONE_ISA = f"-DSOFIE_INSTRUCTION_SETS={NATIVE_LEVELS[-1]}"
 """Compiles a third of the code: that for this CPU."""
 SANITIZE = ["-O0", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 

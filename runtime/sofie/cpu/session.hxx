@@ -11,14 +11,15 @@ namespace {
 
 // An empty path stands for the embedded bytes. Loaded is derived from Weights.
 template <class Loaded, class Weights>
-[[gnu::cold]] std::shared_ptr<const void> load_weights(void (*fill_in)(const WeightsFile&, Level, Weights&),
-                                                       const std::string& path, const Expected& expected) {
+[[gnu::cold, gnu::noinline]] std::shared_ptr<const void> load_weights(
+    void (*fill_in)(const WeightsFile&, Level, Weights&), const std::string& path, const Expected& expected) {
   const Level level = choose_level();
-  const auto load = [&]() -> std::shared_ptr<const void> {
-    const std::shared_ptr<Loaded> weights(new Loaded());
+  const auto load = [&] {
+    Loaded* const weights = new Loaded();
+    std::shared_ptr<const void> owner(weights);
     weights->level = level;
     fill_in(WeightsFile(path, expected), level, *weights);
-    return weights;
+    return owner;
   };
   const auto fits = [&](const std::shared_ptr<const void>& each) {
     return static_cast<const Loaded*>(each.get())->level == level;

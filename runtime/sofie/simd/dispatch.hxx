@@ -40,29 +40,61 @@ inline Level level_of_cpu() {
   return Level::baseline;
 }
 
-// The best level that the CPU has and SOFIE_ISA allows.
-inline Level choose_level() {
+// A user who knows their CPUs compiles less with, say, -DSOFIE_INSTRUCTION_SETS=avx2,avx512. Only x86-64 has a choice.
+constexpr bool is_compiled(Level level) {
+  [[maybe_unused]] constexpr Level baseline = Level::baseline, avx2 = Level::avx2, avx512 = Level::avx512;
+#if !defined(__x86_64__)
+  return level == baseline;
+#elif defined(SOFIE_INSTRUCTION_SETS)
+  constexpr Level named[] = {SOFIE_INSTRUCTION_SETS};
+  for (Level each : named) {
+    if (each == level) return true;
+  }
+  return false;
+#else
+  return level <= avx512;
+#endif
+}
+
+// The best level that is compiled, that the CPU has and that SOFIE_ISA allows.
+[[gnu::cold, gnu::noinline]] inline Level choose_level() {
+  constexpr Level least = is_compiled(Level::baseline) ? Level::baseline
+                          : is_compiled(Level::avx2)   ? Level::avx2
+                                                       : Level::avx512;
   const Level best = level_of_cpu();
+  if (best < least) {
+    raise<std::runtime_error>({"The model needs a CPU with ", name_of(least), ", but this one has only ", name_of(best),
+                               ". Add ", name_of(best), " to the instruction sets that it is compiled for."});
+  }
   const char* cap = std::getenv("SOFIE_ISA");
-  if (!cap || !*cap) return best;
+  if (!cap || !*cap) cap = name_of(best);
+  Level chosen = least;
   for (Level level : {Level::baseline, Level::avx2, Level::avx512}) {
-    if (std::strcmp(cap, name_of(level)) == 0) return level < best ? level : best;
+    if (level <= best && is_compiled(level)) chosen = level;
+    if (std::strcmp(cap, name_of(level)) != 0) continue;
+    if (level >= least) return chosen;
+    raise<std::invalid_argument>(
+        {"SOFIE_ISA is '", cap, "', but the model is compiled for nothing below ", name_of(least), ". Unset it."});
   }
   raise<std::invalid_argument>({"SOFIE_ISA is '", cap, "'. Set it to baseline, avx2 or avx512."});
 }
 
 // Calls function with a Baseline, an Avx2 or an Avx512.
 template <class Function>
-auto dispatch([[maybe_unused]] Level level, const Function& function) {
-#if defined(SOFIE_ONLY_ISA)  // The long test suites define it, to compile a third of the code.
-  return function(SOFIE_ONLY_ISA{});
-#else
+auto dispatch(Level level, const Function& function) {
 #if defined(__x86_64__)
-  if (level == Level::avx512) return function(Avx512{});
-  if (level == Level::avx2) return function(Avx2{});
+  if constexpr (is_compiled(Level::avx512)) {
+    if (level == Level::avx512) return function(Avx512{});
+  }
+  if constexpr (is_compiled(Level::avx2)) {
+    if (level == Level::avx2) return function(Avx2{});
+  }
 #endif
-  return function(Baseline{});
-#endif
+  if constexpr (is_compiled(Level::baseline)) {
+    if (level == Level::baseline) return function(Baseline{});
+  }
+  // Weights that are packed for one set would give wrong numbers in another.
+  raise<std::logic_error>({"Files that include one model differ in SOFIE_INSTRUCTION_SETS. Give them all the same."});
 }
 
 }  // namespace

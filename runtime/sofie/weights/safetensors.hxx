@@ -1,161 +1,171 @@
 // Reads the safetensors container: a 64-bit length, a JSON header of that length, then the tensors' bytes.
 #pragma once
 
-#include "sofie/core/basics.hxx"
+#include "sofie/weights/bytes.hxx"
 
 namespace sofie_runtime {
 namespace {
 
-// Thrown with a bare cause; WeightsFile adds the file and the remedy.
-struct Malformed {
-  const char* cause;
-};
-
 // As much of JSON as a safetensors header may hold: objects, strings, and arrays of strings or whole numbers.
-class JsonReader {
- public:
-  explicit JsonReader(std::string_view text) : rest_(text) {}
+// Strings are decoded where they lie. After a fault it finds nothing more, so a caller need check only at the end.
+struct JsonReader {
+  Contents& contents;
+  char *at, *end;
+  bool is_first = false;
 
-  // Calls member(key), which must read the value.
-  template <class Member>
-  void object(const Member& member) {
-    expect('{');
-    if (take('}')) return;
-    std::string key;
-    do {
-      string(key);
-      expect(':');
-      member(key);
-    } while (take(','));
-    expect('}');
+  SOFIE_UNOPTIMISED void fail() {
+    refuse(contents, "its header is not that of a safetensors file");
+    at = end;
   }
 
-  // Calls element(), which must read one.
-  template <class Element>
-  void array(const Element& element) {
-    expect('[');
-    if (take(']')) return;
-    do {
-      element();
-    } while (take(','));
-    expect(']');
+  SOFIE_UNOPTIMISED bool has_more() {
+    while (at != end && (*at == ' ' || *at == '\t' || *at == '\r' || *at == '\n')) ++at;
+    return at != end;
   }
 
-  void numbers(std::vector<size_t>& values) {
-    array([&] { values.push_back(number()); });
+  SOFIE_UNOPTIMISED void expect(char c) {
+    if (!has_more() || *at++ != c) fail();
+    is_first = c == '{' || c == '[';
   }
 
-  [[gnu::noinline]] void string(std::string& text) {
-    text.clear();
+  // Whether an object or an array goes on.
+  SOFIE_UNOPTIMISED bool before(char closing) {
+    const bool closes = !has_more() || *at == closing;
+    if (closes || !is_first) expect(closes ? closing : ',');
+    is_first = false;
+    return !closes && !contents.cause;
+  }
+
+  SOFIE_UNOPTIMISED Text string() {
     expect('"');
-    for (char c = next(); c != '"'; c = next()) text += c == '\\' ? escaped() : c;
+    char *const start = at, *to = at;
+    while (at != end && *at != '"') {
+      const char c = *at++;
+      *to++ = c == '\\' ? escaped() : c;
+    }
+    expect('"');
+    return {start, static_cast<size_t>(to - start)};
   }
 
-  [[gnu::noinline]] void expect(char c) {
-    if (!take(c)) fail();
+  SOFIE_UNOPTIMISED Text key() {
+    const Text text = string();
+    expect(':');
+    return text;
   }
 
-  void end() {
-    skip_space();
-    if (!rest_.empty()) fail();
+  SOFIE_UNOPTIMISED Numbers numbers(size_t*& room) {
+    Numbers values{room, 0};
+    for (expect('['); before(']'); ++values.size, ++room) {
+      has_more();
+      const char* const start = at;
+      for (*room = 0; at != end && *at >= '0' && *at <= '9'; ++at) *room = *room * 10 + static_cast<size_t>(*at - '0');
+      if (at == start || at - start > 18) fail();
+    }
+    return values;
   }
 
- private:
-  [[noreturn]] static void fail() { throw Malformed{"its header is not that of a safetensors file"}; }
-
-  char next() {
-    if (rest_.empty()) fail();
-    const char c = rest_.front();
-    rest_.remove_prefix(1);
-    return c;
-  }
-
-  void skip_space() { rest_.remove_prefix(smaller(rest_.find_first_not_of(" \t\r\n"), rest_.size())); }
-
-  [[gnu::noinline]] bool take(char c) {
-    skip_space();
-    return !rest_.empty() && rest_.front() == c && next() == c;
-  }
-
-  static size_t position_in(std::string_view choices, char c) {
-    const size_t position = choices.find(c);
-    if (position == choices.npos) fail();
-    return position;
-  }
-
-  size_t number() {
-    skip_space();
-    const size_t digits = rest_.find_first_not_of("0123456789");
-    if (digits == 0 || digits > 18) fail();
-    size_t value = 0;
-    for (size_t i = 0; i < digits; ++i) value = value * 10 + static_cast<size_t>(next() - '0');
-    return value;
+  // Takes a character, and gives its place among these.
+  SOFIE_UNOPTIMISED size_t one_of(const char* choices) {
+    const char* const found = at != end && *at ? std::strchr(choices, *at++) : nullptr;
+    if (!found) fail();
+    return found ? static_cast<size_t>(found - choices) : 0;
   }
 
   // Writers of safetensors keep UTF-8 as it is, and use \u only for control characters.
-  char escaped() {
-    const char c = next();
-    if (c != 'u') return "\"\\/\b\f\n\r\t"[position_in("\"\\/bfnrt", c)];
+  SOFIE_UNOPTIMISED char escaped() {
+    const size_t kind = one_of("\"\\/bfnrtu");
+    if (kind < 8) return "\"\\/\b\f\n\r\t"[kind];
     size_t code = 0;
-    for (int i = 0; i < 4; ++i) code = code * 16 + position_in("0123456789abcdef", static_cast<char>(next() | 0x20));
+    for (int i = 0; i < 4; ++i) {
+      const size_t digit = one_of("0123456789abcdefABCDEF");
+      code = code * 16 + (digit < 16 ? digit : digit - 6);
+    }
     if (code > 0x7f) fail();
     return static_cast<char>(code);
   }
-
-  std::string_view rest_;
 };
 
-struct StoredTensor {
-  std::string type;
-  std::vector<size_t> shape;
-  size_t start = 0, end = 0;  // among the bytes after the header
+struct Metadata {
+  Text format, signature, interface, sizes, sorted_sizes, weights, crc32;
 };
 
-[[gnu::cold]] inline StoredTensor read_tensor(JsonReader& json) {
-  StoredTensor tensor;
-  std::vector<size_t> range;
-  json.object([&](const std::string& key) {
-    if (key == "dtype") {
-      json.string(tensor.type);
-    } else if (key == "shape" || key == "data_offsets") {
-      json.numbers(key == "shape" ? tensor.shape : range);
+SOFIE_UNOPTIMISED inline void read_metadata(JsonReader& json, Metadata& found) {
+  for (json.expect('{'); json.before('}');) {
+    const Text key = json.key(), value = json.string();
+    if (equals(key, "sofie.format")) found.format = value;
+    if (equals(key, "sofie.signature")) found.signature = value;
+    if (equals(key, "sofie.interface")) found.interface = value;
+    if (equals(key, "sofie.sizes")) found.sizes = value;
+    if (equals(key, "sofie.sorted_sizes")) found.sorted_sizes = value;
+    if (equals(key, "sofie.weights")) found.weights = value;
+    if (equals(key, "sofie.crc32")) found.crc32 = value;
+  }
+}
+
+SOFIE_UNOPTIMISED inline void read_tensor(JsonReader& json, const Text& name, size_t*& room) {
+  Contents& contents = json.contents;
+  Text type{};
+  Numbers shape{}, range{};
+  for (json.expect('{'); json.before('}');) {
+    const Text key = json.key();
+    if (equals(key, "dtype")) {
+      type = json.string();
+    } else if (equals(key, "shape")) {
+      shape = json.numbers(room);
+    } else if (equals(key, "data_offsets")) {
+      range = json.numbers(room);
     } else {
-      throw Malformed{"a tensor in its header has an unknown field"};
+      refuse(contents, "a tensor in its header has an unknown field");
     }
-  });
-  if (range.size() != 2 || range[0] > range[1]) throw Malformed{"a tensor in its header has no valid position"};
-  tensor.start = range[0];
-  tensor.end = range[1];
-  return tensor;
+  }
+  if (range.size == 2 && range.data[0] <= range.data[1]) {
+    contents.tensors[contents.count++] = {name, type, shape, range.data[0], range.data[1], {}};
+  } else {
+    refuse(contents, "a tensor in its header has no valid position");
+  }
+}
+
+// Of two with one name, the one that the model knows by it comes first.
+SOFIE_UNOPTIMISED inline int by_name(const void* first, const void* second) {
+  const StoredTensor &a = *static_cast<const StoredTensor*>(first), &b = *static_cast<const StoredTensor*>(second);
+  const int order = compare(a.name, b.name.data, b.name.size);
+  return order ? order : !a.own_name.data - !b.own_name.data;
 }
 
 constexpr size_t header_start = sizeof(std::uint64_t);
 
-// From the start of a file, with the header's first byte.
-inline size_t header_length(std::string_view start) {
+// Lists the tensors. Gives the place of their bytes, or 0 if the file is refused.
+SOFIE_UNOPTIMISED inline size_t read_header(WeightsBytes& bytes, Metadata& found) {
+  constexpr const char* foreign = "it is not a safetensors file";
   constexpr std::uint64_t longest = 100'000'000;  // The format's own limit.
+  Contents& contents = bytes.contents;
   std::uint64_t length = 0;
-  if (start.size() > header_start && start[header_start] == '{') std::memcpy(&length, start.data(), sizeof length);
-  if (length == 0 || length > longest) throw Malformed{"it is not a safetensors file"};
-  return length;
-}
+  if (!bytes.reach(header_start + 1, foreign)) return 0;
+  std::memcpy(&length, bytes.data, sizeof length);
+  if (bytes.data[header_start] != '{' || length == 0 || length > longest) return refuse(contents, foreign);
+  if (!bytes.reach(header_start + length, "it is cut short")) return 0;
 
-// Fills in tensors, and calls metadata(key, value) for each entry.
-template <class Metadata>
-void read_header(std::string_view header, std::map<std::string, StoredTensor>& tensors, const Metadata& metadata) {
-  JsonReader json(header);
-  json.object([&](const std::string& name) {
-    if (name == "__metadata__") {
-      json.object([&](const std::string& key) {
-        std::string value;
-        json.string(value);
-        metadata(key, value);
-      });
-    } else if (!tensors.emplace(name, read_tensor(json)).second) {  // Not [], whose unique symbol would pin a plug-in.
-      throw Malformed{"two tensors in its header have one name"};
+  // Room for all that so much text can describe, then for the text.
+  const size_t most_tensors = length / sizeof R"("data_offsets":[0,0)" + 1, most_numbers = length / 2 + 1;
+  const size_t size = most_tensors * sizeof(StoredTensor) + most_numbers * sizeof(size_t) + length;
+  if (!resize(contents, contents.header_memory, size)) return 0;
+  contents.tensors = static_cast<StoredTensor*>(contents.header_memory);
+  size_t* room = reinterpret_cast<size_t*>(contents.tensors + most_tensors);
+  char* const text = static_cast<char*>(std::memcpy(room + most_numbers, bytes.data + header_start, length));
+
+  JsonReader json{contents, text, text + length};
+  for (json.expect('{'); json.before('}');) {
+    const Text name = json.key();
+    equals(name, "__metadata__") ? read_metadata(json, found) : read_tensor(json, name, room);
+  }
+  if (json.has_more()) json.fail();
+  std::qsort(contents.tensors, contents.count, sizeof(StoredTensor), by_name);
+  for (size_t i = 1; i < contents.count; ++i) {
+    if (by_name(contents.tensors + i - 1, contents.tensors + i) == 0) {
+      refuse(contents, "two tensors in its header have one name");
     }
-  });
-  json.end();
+  }
+  return contents.cause ? 0 : header_start + length;
 }
 
 }  // namespace

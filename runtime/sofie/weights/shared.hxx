@@ -18,7 +18,7 @@ struct SharedCopies {
 
 inline Guarded<SharedCopies> shared_copies;
 
-inline void forget_shared_copies() {
+[[gnu::cold, gnu::noinline]] inline void forget_shared_copies() {
   const Lock copies(shared_copies);
   while (copies->first) delete std::exchange(copies->first, copies->first->next);
 }
