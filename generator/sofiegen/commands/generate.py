@@ -1,10 +1,14 @@
 """`sofiegen generate`."""
 
 import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 from sofiegen.commands import Outcome
+from sofiegen.commands.text import printable
 from sofiegen.files import Files, files_in, generate_files
 from sofiegen.options import Options
+from sofiegen.passes import Stage, watchers
 
 
 def run(arguments: argparse.Namespace, options: Options) -> Outcome:
@@ -21,12 +25,36 @@ def run(arguments: argparse.Namespace, options: Options) -> Outcome:
         parser.error("give -o DIR, or both --header and --source")
     if options.weights == "file" and not files.weights:
         parser.error("--weights file needs -o DIR or --weights-out")
-    generate_files(
-        arguments.model,
-        options,
-        files,
-        arguments.depfile,
-        arguments.device_header,
-        always_beside=arguments.always_beside,
-    )
+    with _showing_passes() if arguments.show_passes else nullcontext():
+        generate_files(
+            arguments.model,
+            options,
+            files,
+            arguments.depfile,
+            arguments.device_header,
+            always_beside=arguments.always_beside,
+        )
     return Outcome()
+
+
+@contextmanager
+def _showing_passes() -> Iterator[None]:
+    """Each stage is printed at once, so that those before a refusal are seen too."""
+    from sofiegen.ir.text import as_text
+
+    previous: list[str] = []
+
+    def show(stage: Stage) -> None:
+        nonlocal previous
+        heading = f"== after {stage.after}" + (f", in {stage.part}" if stage.part else "")
+        text = as_text(stage.result)
+        is_same = text == previous and stage.after != "lowering"
+        lines = [f"{heading}: no change", ""] if is_same else [heading, *text, ""]
+        print(*map(printable, lines), sep="\n", flush=True)
+        previous = text
+
+    watchers.append(show)
+    try:
+        yield
+    finally:
+        watchers.remove(show)

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.primitives import Prepared, TargetStep
@@ -50,14 +49,50 @@ class TargetPasses:
     """From the tensors of a call, in order, to its steps."""
 
 
-def optimise(graph: Graph, target: TargetPasses) -> Program:
+class Stage(NamedTuple):
+    """A model, or one part of it, between two passes."""
+
+    after: str
+    part: str
+    """A version or a loop's body, each of which goes through the passes alone. Empty for the whole model."""
+    result: Graph | Program
+    primitives: tuple[type[Prepared | TargetStep], ...] = ()
+    """Those of the target that it may hold by now."""
+
+
+watchers: list[Callable[[Stage], None]] = []
+"""Each sees every stage. `--show-passes` prints them, and the tests verify them."""
+
+
+def optimise(graph: Graph, target: TargetPasses, part: str = "") -> Program:
+    def report(after: str, result: Graph | Program) -> None:
+        for watcher in watchers:
+            watcher(Stage(after, part, result, primitives))
+
+    primitives: tuple[type[Prepared | TargetStep], ...] = ()
     if graph.versions:
-        return join_versions(graph, [optimise(version, target) for version in graph.versions])
+        versions = [optimise(each, target, f"version {number}") for number, each in enumerate(graph.versions, 1)]
+        program, primitives = join_versions(graph, versions), target.primitives
+        report("join_versions", program)
+        return program
     check_elements(graph)
+    report("lowering", graph)
     for rewrite in (*target.first, *_FUSION, *target.after_fusion, *_PLACEMENT):
         graph = rewrite(graph)
+        if rewrite in (*target.first, *target.after_fusion):
+            primitives = target.primitives
+        report(rewrite.__name__, graph)
+    program = _plan(graph, target, part)
+    report("planning", program)
+    return program
+
+
+def _plan(graph: Graph, target: TargetPasses, part: str) -> Program:
+    def optimise_body(body: Graph, name: str) -> Program:
+        return optimise(body, target, f"loop {name!r}" + (f" of {part}" if part else ""))
+
     on_load, kept, per_call = fold(graph)
-    steps = plan_loops(target.form_chains(per_call, graph), partial(optimise, target=target))
+    steps = plan_loops(target.form_chains(per_call, graph), optimise_body)
     for step in steps:
         if isinstance(step, Repeat):
             on_load, kept = [*on_load, *step.body.on_load], [*kept, *step.body.kept]

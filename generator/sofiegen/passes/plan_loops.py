@@ -10,7 +10,7 @@ from sofiegen.ir.program import Program, Repeat, Step
 from sofiegen.ir.tensor import Tensor
 
 
-def plan_loops(steps: list[Step], optimise: Callable[[Graph], Program]) -> list[Step]:
+def plan_loops(steps: list[Step], optimise: Callable[[Graph, str], Program]) -> list[Step]:
     used: dict[Tensor, dict[str, Tensor]] = defaultdict(dict)
     others: list[Step] = []
     for step in steps:
@@ -23,7 +23,7 @@ def plan_loops(steps: list[Step], optimise: Callable[[Graph], Program]) -> list[
     ]
 
 
-def _repeat(tensor: Tensor, used: dict[str, Tensor], optimise: Callable[[Graph], Program]) -> Repeat:
+def _repeat(tensor: Tensor, used: dict[str, Tensor], optimise: Callable[[Graph, str], Program]) -> Repeat:
     loop = tensor.primitive
     assert isinstance(loop, Loop)
     states = {
@@ -31,5 +31,5 @@ def _repeat(tensor: Tensor, used: dict[str, Tensor], optimise: Callable[[Graph],
         for name, x in list(loop.body.outputs.items())[: loop.states]
     }
     results = states | used  # A stack that nothing reads is not computed.
-    body = optimise(replace(loop.body, outputs={name: loop.body.outputs[name] for name in results}))
+    body = optimise(replace(loop.body, outputs={name: loop.body.outputs[name] for name in results}), tensor.name)
     return Repeat(loop, tensor.nodes, body, results, [replace(state) for state in states.values()])
