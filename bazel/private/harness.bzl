@@ -2,6 +2,7 @@
 
 load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
 load("@rules_cc//cc:cc_test.bzl", "cc_test")
+load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load(":backends.bzl", "HOST_FLAGS")
 load(":generate.bzl", "run_generator")
 load(":providers.bzl", "LibraryInfo", "RecipeInfo")
@@ -19,7 +20,8 @@ def _harness_source_impl(ctx):
         ctx.attr.command,
         ctx.attr.model[RecipeInfo],
         args,
-        inputs = depset(ctx.files.against),
+        # The program holds a copy of the runtime's model.h.
+        inputs = depset(ctx.files.against, transitive = [ctx.attr._runtime[CcInfo].compilation_context.headers]),
         outputs = [source],
         mnemonic = "SofieHarness",
         progress_message = "Generating %{output}",
@@ -33,6 +35,7 @@ _harness_source = rule(
         "command": attr.string(mandatory = True),
         "flags": attr.string_list(),
         "model": attr.label(mandatory = True, providers = [[LibraryInfo, RecipeInfo]]),
+        "_runtime": attr.label(default = "//runtime", providers = [CcInfo]),
     },
     toolchains = TOOLCHAINS,
 )

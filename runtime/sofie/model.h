@@ -50,8 +50,8 @@ typedef struct sofie_shape {
   size_t extents[SOFIE_MOST_AXES];
 } sofie_shape;
 
-/* An output whose size depends on the data, in memory that the model allocates. Start with all zeros. Later calls use
- * that memory again. At the end, call release unless it is NULL. */
+/* An output whose size depends on the data, in memory that the model allocates. Start with a release of NULL. Later
+ * calls use that memory again. At the end, call release unless it is still NULL. */
 typedef struct sofie_array {
   void* data;
   void (*release)(struct sofie_array* array);

@@ -28,13 +28,7 @@ def read_until(terminal, pattern):
 
 
 def left_on_screen(text):
-    lines = []
-    for line in text.split("\n"):
-        shown = ""
-        for part in line.split("\r"):
-            shown = part + shown[len(part) :]
-        lines.append(shown.rstrip())
-    return lines
+    return [line.rpartition("\r\x1b[K")[2] for line in text.split("\r\n")]
 
 
 def test_a_terminal_sees_progress_and_keeps_only_the_notes_and_a_pipe_sees_only_the_notes():

@@ -22,10 +22,9 @@ def last_used(path, seconds_ago):
 def remembered(key, works):
     def work():
         works.append(key)
-        library = cache.stored(key.encode(), ".so")
-        return cache.Work(str(library), [], [library])
+        return key.encode(), []
 
-    return cache.remembered(key, work)
+    return cache.remembered(key, ".so", work)
 
 
 def test_what_has_not_been_used_for_a_month_goes(tmp_path):
@@ -33,23 +32,15 @@ def test_what_has_not_been_used_for_a_month_goes(tmp_path):
     forgotten, in_use = remembered("forgotten", works), remembered("in use", works)
     unpickled = cache.stored(b"unpickled", ".so")
     (tmp_path / "notes.so").touch()
-    (tmp_path / "tmpfolder").mkdir()
-    (tmp_path / "sofiegen-building-killed").mkdir()
-    (tmp_path / "sofiegen-building-killed/model.cxx").touch()
+    (killed := tmp_path / f"{32 * '0'}.part").touch()
     for path in tmp_path.rglob("*"):
         last_used(path, 31 * DAY)
 
     remembered("in use", works)
     cache.stored(b"unpickled", ".so")
-    with cache.scratch_folder() as building:
-        new = remembered("new", works)
-        left = set(map(str, tmp_path.iterdir()))
-    assert left == {
-        in_use,
-        new,
-        *(str(tmp_path / x) for x in (unpickled, building, "notes.so", "tmpfolder", "records")),
-    }
-    assert len(list(tmp_path.glob("records/*.json"))) == 2
+    new = remembered("new", works)
+    assert set(tmp_path.glob("*.so")) == {in_use, new, unpickled, tmp_path / "notes.so"}
+    assert len(list(tmp_path.glob("*.json"))) == 2 and not killed.exists()
     assert remembered("forgotten", works) == forgotten
     assert works == ["forgotten", "in use", "new", "forgotten"]
 

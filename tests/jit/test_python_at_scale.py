@@ -31,9 +31,8 @@ def builds(tmp_path, monkeypatch):
     """Gives each test its own cache, and counts the compiler's builds."""
     log, compiler = tmp_path / "builds", tmp_path / "cxx"
     log.touch()
-    compiler.write_text(
-        f'#!/bin/sh\n[ "$1" = --version ] || echo >>"{log}"\nexec "{ROOT}/tests/support/quick_cxx" "$@"\n'
-    )
+    count = f'case "$*" in --version | *" -M") ;; *) echo >>"{log}";; esac'
+    compiler.write_text(f'#!/bin/sh\n{count}\nexec "{ROOT}/tests/support/quick_cxx" "$@"\n')
     compiler.chmod(0o755)
     monkeypatch.setenv("CXX", str(compiler))
     monkeypatch.setenv("SOFIE_CACHE_DIR", str(tmp_path / "cache"))
@@ -215,7 +214,7 @@ def test_remarks_are_logged_every_time(caplog, tmp_path):
 def test_a_damaged_or_deleted_cache(tmp_path):
     path, cache = saved(scaling(3), tmp_path / "m.onnx"), tmp_path / "cache"
     assert in_new_process(path)[0] == [3, 6]
-    for pattern in ("*.so", "records/*.json"):
+    for pattern in ("*.so", "*.code", "*.json"):
         for file in cache.glob(pattern):
             file.write_bytes(file.read_bytes()[:20])
         assert result(path) == [3, 6]

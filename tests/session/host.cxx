@@ -1,6 +1,5 @@
 // What a framework does to a model: pools of threads, forks, and slow or wrong files. test_hosts.py names the check.
 #include <fcntl.h>
-#include <malloc.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,30 +12,17 @@
 
 #include "net.hxx"
 #include "support/check.hxx"
+#include "support/counted_memory.hxx"
 
 using sofie::net::Session;
 
-static std::atomic<std::size_t> bytes_held;
 static thread_local void (*on_allocation)() = nullptr;
 
-// Clang's ThreadSanitizer defines these itself.
-#ifndef THREAD_SANITIZER
-[[gnu::noinline]] void* operator new(std::size_t size, std::align_val_t alignment) {
+static bool may_allocate(std::size_t size) {
   if (on_allocation) on_allocation();
-  void* data = nullptr;
-  CHECK(size < 1 << 26 && posix_memalign(&data, static_cast<std::size_t>(alignment), size) == 0);
-  bytes_held += malloc_usable_size(data);
-  return data;
+  CHECK(size < 1 << 26);
+  return true;
 }
-[[gnu::noinline]] void* operator new(std::size_t size) { return operator new(size, std::align_val_t{16}); }
-[[gnu::noinline]] void operator delete(void* data) noexcept {
-  bytes_held -= malloc_usable_size(data);
-  std::free(data);
-}
-[[gnu::noinline]] void operator delete(void* data, std::size_t) noexcept { operator delete(data); }
-[[gnu::noinline]] void operator delete(void* data, std::align_val_t) noexcept { operator delete(data); }
-[[gnu::noinline]] void operator delete(void* data, std::size_t, std::align_val_t) noexcept { operator delete(data); }
-#endif
 
 static bool answers(const Session& model, std::size_t length = 3) {
   return model.infer(length, std::vector<float>(length, 1).data())[0] == static_cast<float>(24 * (length - 2));

@@ -1,7 +1,4 @@
 // Many threads, many calls, bad sizes and no memory. test_under_load.py generates the models and names the check.
-#include <malloc.h>
-
-#include <atomic>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
@@ -13,30 +10,11 @@
 #include "forest.hxx"
 #include "mixed.hxx"
 #include "support/check.hxx"
+#include "support/counted_memory.hxx"
 
-static std::atomic<std::size_t> allocations, bytes_held;
 static thread_local std::size_t allocations_left = SIZE_MAX;
 
-// Clang's ThreadSanitizer defines these itself.
-#ifndef THREAD_SANITIZER
-[[gnu::noinline]] void* operator new(std::size_t size, std::align_val_t alignment) {
-  void* data = nullptr;
-  if (size >> 32 || allocations_left-- == 0 || posix_memalign(&data, static_cast<std::size_t>(alignment), size)) {
-    throw std::bad_alloc();
-  }
-  ++allocations;
-  bytes_held += malloc_usable_size(data);
-  return data;
-}
-[[gnu::noinline]] void* operator new(std::size_t size) { return operator new(size, std::align_val_t{16}); }
-[[gnu::noinline]] void operator delete(void* data) noexcept {
-  bytes_held -= malloc_usable_size(data);
-  std::free(data);
-}
-[[gnu::noinline]] void operator delete(void* data, std::size_t) noexcept { operator delete(data); }
-[[gnu::noinline]] void operator delete(void* data, std::align_val_t) noexcept { operator delete(data); }
-[[gnu::noinline]] void operator delete(void* data, std::size_t, std::align_val_t) noexcept { operator delete(data); }
-#endif
+static bool may_allocate(std::size_t size) { return size >> 32 == 0 && allocations_left-- != 0; }
 
 constexpr std::size_t most_events = 40, most_hits = 12;
 

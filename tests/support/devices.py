@@ -2,14 +2,13 @@
 
 import ctypes
 import os
-import re
 from dataclasses import dataclass
+from types import SimpleNamespace
 from unittest import mock
 
 import sofiegen
 from benchmarks.devices.toolchains import COMPILERS, LIBRARY_FLAGS
-from sofiegen.jit.binding import write_binding
-from sofiegen.jit.build import build_library
+from sofiegen.jit.build import MAIN, build_library
 from sofiegen.options import Options
 from sofiegen.pipeline import translate
 from support.tools import tool
@@ -18,6 +17,11 @@ _FLAGS = {
     "sycl": "-fsycl -fp-model=precise -foffload-fp32-prec-div -foffload-fp32-prec-sqrt -fPIC -Wall -Wextra -Werror",
     "cuda": "-x cu --extended-lambda --expt-relaxed-constexpr -Xcompiler -fPIC -Werror=all-warnings",
 }
+_ENTRY = """
+extern "C" __attribute__((visibility("default"))) const sofie_descriptor* entry{0}() {{
+  return model{0}::Session::descriptor();
+}}
+"""
 
 
 @dataclass(frozen=True)
@@ -57,33 +61,22 @@ class Build:
 
     def library_of(self, sources):
         """One translation unit for many models, since most of a small one's time goes on the compiler's headers."""
-        files, interfaces = {"all.cxx": ""}, []
+        files, interfaces = {MAIN: ""}, []
         for number, source in enumerate(sources):
             options = Options(backend=self.backend, namespace=f"model{number}")
             translation = translate(source, options, f"{number}.hxx", "")
-            binding = re.sub(
-                r"\b(sofie_[a-z]+)\(", rf"\1_{number}(", write_binding(translation.interface, f"{number}.hxx")
-            )
             files[f"{number}.hxx"] = translation.header
-            files["all.cxx"] += f"#undef SOFIE_KERNEL_SET\n{translation.source}"
-            files["all.cxx"] += f"namespace binding{number} {{\n{binding}}}\n"
+            files[MAIN] += f"#undef SOFIE_KERNEL_SET\n{translation.source}{_ENTRY.format(number)}"
             interfaces.append(translation.interface)
         with self.environment():
-            return build_library(files, "all.cxx", self.backend), interfaces
+            return build_library({name: text.encode() for name, text in files.items()}, self.backend), interfaces
 
     def compile_together(self, sources):
         library, interfaces = self.library_of(sources)
         loaded, models = ctypes.CDLL(library), []
-        for number, interface in enumerate(interfaces):
-            with mock.patch("ctypes.CDLL", return_value=_Numbered(loaded, number)):
-                models.append(sofiegen.CompiledModel(library, interface, ""))
+        for number, each in enumerate(interfaces):
+            with mock.patch(
+                "sofiegen.jit.plugin.CDLL", return_value=SimpleNamespace(sofie_plugin=loaded[f"entry{number}"])
+            ):
+                models.append(sofiegen.CompiledModel(library, b"", self.backend, each.feature_names, each.training))
         return models
-
-
-@dataclass
-class _Numbered:
-    library: ctypes.CDLL
-    number: int
-
-    def __getattr__(self, name):
-        return getattr(self.library, f"{name}_{self.number}")

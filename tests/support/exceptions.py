@@ -13,7 +13,7 @@ _FLAGS = dict(zip(("invalid", "divide-by-zero", "overflow"), _BITS, strict=True)
 
 def run_with_exceptions(compiled, inputs, **options):
     """The outputs, and the exceptions that the C++ raised. NumPy clears the flags, so they are read right after it."""
-    call, raised = compiled._library.sofie_run, []
+    call, raised = compiled._plugin.run, []
 
     def watched(*arguments):
         _LIBM.feclearexcept(sum(_BITS))
@@ -21,7 +21,7 @@ def run_with_exceptions(compiled, inputs, **options):
         raised.append([name for name, bit in _FLAGS.items() if _LIBM.fetestexcept(bit)])
         return result
 
-    with mock.patch.object(compiled._library, "sofie_run", watched):
+    with mock.patch.object(compiled._plugin, "run", watched):
         outputs = compiled.run(inputs, **options)
     (flags,) = raised
     return outputs, flags

@@ -8,14 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
+from sofiegen.checking.harness.program import Data, harness_text
+from sofiegen.checking.reference.sizes import sizes_of
 from sofiegen.ir.dtypes import carrier
-from sofiegen.jit.binding import write_binding
+from sofiegen.jit.build import MAIN
+from sofiegen.jit.code import HEADER, Code
 from sofiegen.options import Options
 from sofiegen.pipeline import translate
 from sofiegen.runtime import include_dir
 from support.emulator import run_with_avx512
 from support.models import LEVELS, NATIVE_LEVELS
-from support.tools import run
+from support.tools import ROOT, run
 
 CXX = os.environ.get("CXX") or "c++"
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror"]
@@ -25,7 +28,7 @@ SANITIZE = ["-O0", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 
 def cxx(*arguments, compiler=CXX, **options):
-    return run(*shlex.split(compiler), "-std=c++17", f"-I{include_dir()}", *arguments, **options)
+    return run(*shlex.split(compiler), "-std=c++17", f"-I{include_dir()}", f"-I{ROOT}/tests", *arguments, **options)
 
 
 class Program:
@@ -34,29 +37,27 @@ class Program:
     def __init__(self, source, feeds, folder, compiler=CXX, flags=("-O2",), traps=True, **options):
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
-        translation = translate(source, Options(**options), "model.hxx", "")
+        options = Options(**options)
+        translation = translate(source, options, HEADER, "")
         self.graph = translation.interface.graph
+        for name, content in Code.of(translation, options).files.items():
+            (folder / name).write_bytes(content)
         driver = Path(__file__).with_name("driver.cxx").read_text()
-        (folder / "model.hxx").write_text(translation.header)
-        (folder / "main.cxx").write_text(
-            translation.source + write_binding(translation.interface, "model.hxx") + driver
-        )
-        libraries = ["-lblas"] if options.get("backend") == "blas" else []
+        (folder / "main.cxx").write_text(f'#include "{MAIN}"\n{harness_text("common.hxx")}{driver}')
+        libraries = ["-lblas"] if options.backend == "blas" else []
         flags = [*flags, *["-DTRAPS"] * traps]
         cxx(*STRICT, *flags, folder / "main.cxx", "-o", folder / "program", *libraries, compiler=compiler)
         self.write_calls(feeds, "calls")
 
     def write_calls(self, feeds, name):
         self.call_count = len(feeds)
-        (self.folder / name).write_bytes(b"".join(map(self._call, feeds)))
-
-    def _call(self, inputs):
-        extents = {}
-        for name, tensor in self.graph.inputs.items():
-            extents |= dict(zip(tensor.shape, inputs[name].shape, strict=True))
-        sizes = np.array([len(self.graph.sizes), *(extents[size] for size in self.graph.sizes)], np.uint64)
-        arrays = [inputs[name].astype(carrier(tensor.dtype)) for name, tensor in self.graph.inputs.items()]
-        return sizes.tobytes() + b"".join(np.uint64(array.nbytes).tobytes() + array.tobytes() for array in arrays)
+        data = Data()
+        data.counts(len(feeds))
+        for inputs in feeds:
+            data.counts(*sizes_of(inputs, self.graph).values())
+            for key, tensor in self.graph.inputs.items():
+                data.array(inputs[key].astype(carrier(tensor.dtype)))
+        (self.folder / name).write_bytes(data.content)
 
     def run(self, level, launcher=()):
         run(*launcher, "./program", "calls", "results", cwd=self.folder, env={"SOFIE_ISA": level})
@@ -66,15 +67,15 @@ class Program:
         """The outputs of each call, which must have been computed at this level."""
         stream = io.BytesIO(path.read_bytes())
         assert stream.readline().decode().strip() == level
-        results = []
-        for _ in range(self.call_count):
-            outputs = self.graph.outputs
-            shapes = {name: np.frombuffer(stream.read(8 * tensor.rank), np.int64) for name, tensor in outputs.items()}
-            results.append({})
-            for name, shape in shapes.items():
-                dtype = carrier(outputs[name].dtype)
-                values = np.frombuffer(stream.read(dtype.itemsize * math.prod(shape)), dtype)
-                results[-1][name] = values.reshape(shape).astype(outputs[name].dtype)
+
+        def read(dtype, count):
+            return np.frombuffer(stream.read(np.dtype(dtype).itemsize * count), dtype)
+
+        def output(dtype):
+            shape = read(np.int64, *read(np.int64, 1))
+            return read(carrier(dtype), math.prod(shape)).reshape(shape).astype(dtype)
+
+        results = [{name: output(y.dtype) for name, y in self.graph.outputs.items()} for _ in range(self.call_count)]
         assert not stream.read()
         return results
 

@@ -1,4 +1,4 @@
-"""Shows a terminal what a slow command is doing. Any code names a stage by logging it at level INFO."""
+"""Prints a command's warnings and, on a terminal, what it is doing. Any code names a stage by logging it at INFO."""
 
 import contextlib
 import logging
@@ -6,96 +6,56 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from sofiegen.commands.text import printable
 
 _QUIET_SECONDS, _TICK_SECONDS = 2.0, 0.5
-_USUAL_COLUMNS = 80
+_ERASE_LINE = "\r\x1b[K"
 
 _logger = logging.getLogger("sofiegen")
 stage = _logger.info
 
 
-class _StatusLine(logging.Handler):
-    """One line that is written over, with warnings printed above it."""
-
+class _Reporter(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self.finished = threading.Event()
-        self._writing = threading.Lock()
-        self._stage = "starting"
-        self._width = 0
+        self._stage, self._erase = "starting", ""
+        self._warnings: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
         message = printable(record.getMessage())
         if record.levelno == logging.INFO:
             self._stage = message
-        else:
-            self._replace("", then=f"{message}\n")
+        elif message not in self._warnings:  # A command may translate its model several times.
+            self._warnings.add(message)
+            self._show(f"{message}\n")
 
     def tick_until_finished(self) -> None:
-        start, wait = time.monotonic(), _QUIET_SECONDS
-        while not self.finished.wait(wait):
-            columns = os.get_terminal_size(sys.stderr.fileno()).columns or _USUAL_COLUMNS
-            self._replace(f"[{time.monotonic() - start:.0f} s] {self._stage}"[: columns - 1])
-            wait = _TICK_SECONDS
-        self._replace("")
+        start = time.monotonic()
+        while not self.finished.wait(_TICK_SECONDS if self._erase else _QUIET_SECONDS):
+            self._erase, columns = _ERASE_LINE, os.get_terminal_size(sys.stderr.fileno()).columns or 80
+            self._show(f"[{time.monotonic() - start:.0f} s] {self._stage}"[: columns - 1])
+        self._show("")
 
-    def _replace(self, line: str, then: str = "") -> None:
-        with self._writing:
-            erase = f"\r{' ' * self._width}\r" if self._width else ""
-            print(erase, line, then, sep="", end="", file=sys.stderr, flush=True)
-            self._width = len(line)
-
-
-@contextlib.contextmanager
-def one_stage(name: str) -> Iterator[None]:
-    """The stages that the work inside names are not shown."""
-    stage(name)
-    with _filtered(_logger, lambda record: record.levelno != logging.INFO):
-        yield
-
-
-@contextlib.contextmanager
-def _filtered(place: logging.Filterer, passes: Callable[[logging.LogRecord], bool]) -> Iterator[None]:
-    place.addFilter(passes)
-    try:
-        yield
-    finally:
-        place.removeFilter(passes)
+    def _show(self, text: str) -> None:
+        print(self._erase + text, end="", file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager
 def showing_progress() -> Iterator[None]:
-    """Also shows each warning only once, as a command may translate its model several times."""
-    seen: set[str] = set()
-
-    def is_new(record: logging.LogRecord) -> bool:
-        is_repeat = record.levelno > logging.INFO and record.getMessage() in seen
-        seen.add(record.getMessage())
-        return not is_repeat
-
-    with _status_line() if sys.stderr.isatty() else contextlib.nullcontext(logging.lastResort) as handler:
-        assert handler
-        with _filtered(handler, is_new):
-            yield
-
-
-@contextlib.contextmanager
-def _status_line() -> Iterator[logging.Handler]:
-    line, level = _StatusLine(), _logger.level
-    ticker = threading.Thread(target=line.tick_until_finished)
-    _logger.addHandler(line)
-    _logger.setLevel(logging.INFO)
-    # A tool that we import may give the root logger a handler, which would print every stage.
-    _logger.propagate = False
-    ticker.start()
-    try:
-        yield line
-    finally:
-        line.finished.set()
-        ticker.join()
-        _logger.removeHandler(line)
-        _logger.setLevel(level)
-        _logger.propagate = True
+    reporter = _Reporter()
+    with contextlib.ExitStack() as at_the_end:
+        at_the_end.callback(setattr, _logger, "propagate", _logger.propagate)
+        at_the_end.callback(_logger.setLevel, _logger.level)
+        at_the_end.callback(_logger.removeHandler, reporter)
+        _logger.propagate = False  # A tool that we import may give the root logger a handler, which prints everything.
+        _logger.setLevel(logging.INFO)
+        _logger.addHandler(reporter)
+        if sys.stderr.isatty():
+            ticker = threading.Thread(target=reporter.tick_until_finished)
+            ticker.start()
+            at_the_end.callback(ticker.join)
+            at_the_end.callback(reporter.finished.set)
+        yield

@@ -16,11 +16,11 @@ from sofiegen.checking.reference.difference import difference
 from sofiegen.checking.reference.sizes import Sizes, batch_sizes, effort, elements, named_sizes
 from sofiegen.checking.reference.tolerance import tolerances
 from sofiegen.commands import Facts
-from sofiegen.commands.building import compiled
 from sofiegen.commands.progress import stage
 from sofiegen.commands.steps import listed
 from sofiegen.commands.timing import Timer, calls_from, python_timer, seconds_per_call
 from sofiegen.errors import ModelError
+from sofiegen.jit.code import HEADER
 from sofiegen.options import Options
 from sofiegen.pipeline import translate_network
 
@@ -39,22 +39,20 @@ class Race:
         self._calls = self._chosen_calls(batches)
         self._pools = input_pools(self._subject, self._calls[0])
 
-        translation = translate_network(
-            self._subject.network, path, options, "model.hxx", "model.safetensors", beside=True
-        )
+        translation = translate_network(self._subject.network, path, options, HEADER, "model.safetensors", beside=True)
         self._steps = list(listed(translation.implementation.program))
-        self._watch, self._profiler = Stopwatch(translation, options.backend), None
+        self._watch, self._profiler = Stopwatch(translation, options), None
         if why_not := target_for(options).why_no_profile:
             self._notes.append(why_not)
         elif "profile" not in without:
-            self._profiler = Stopwatch(translation, options.backend, [each.step for each in self._steps])
+            self._profiler = Stopwatch(translation, options, [each.step for each in self._steps])
         with ThreadPoolExecutor() as builders:
             builds = {watch: builders.submit(watch.build) for watch in (self._watch, self._profiler) if watch}
             self._peers = {} if "peers" in without else self._loaded_peers(without)
-            self._in_python = compiled(path, options) if self._peers else None
             stage("compiling")
             for watch, build in builds.items():
                 watch.open(build.result())
+        self._in_python = self._watch.model if self._peers else None
 
     def results(self) -> Facts:
         batches = [self._measured(number, sizes) for number, sizes in enumerate(self._calls)]
@@ -65,7 +63,7 @@ class Race:
         return {
             "model": self._path,
             "backend": self._subject.options.backend,
-            "isa": self._watch.isa,
+            "isa": self._watch.model.isa,
             "contenders": contenders,
             "steps": [step.facts() for step in self._steps] if self._profiler else None,
             "batches": batches,
@@ -95,7 +93,7 @@ class Race:
     def _measured(self, number: int, sizes: Sizes) -> Facts:
         events = events_in(self._graph, sizes)
         stage(f"timing batch size {events} ({number + 1} of {len(self._calls)})")
-        calls = calls_from(self._pools, self._graph, sizes, events)
+        calls = calls_from(self._pools, self._graph, sizes)
         self._watch.prepare(sizes, calls)
         self._watch.seconds_for(1)  # Whatever the model throws is then reported from here.
         timers: dict[str, Timer] = {IN_CXX: self._watch.seconds_for}

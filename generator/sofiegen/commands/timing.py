@@ -1,7 +1,6 @@
 """The one method by which `bench` times every contender."""
 
 import itertools
-import math
 import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -9,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from sofiegen.checking.harness.benchmark import index_limits
+from sofiegen.checking.harness.benchmark import distinct_calls, index_limits
 from sofiegen.checking.reference.case import Arrays
 from sofiegen.checking.reference.sizes import Sizes, shape_of
 from sofiegen.ir.graph import Graph
@@ -18,14 +17,10 @@ Timer: TypeAlias = Callable[[int], float]
 """Makes that many calls, and gives the seconds that they took."""
 
 ROUNDS, ROUND_SECONDS = 7, 0.02
-_DISTINCT_EVENTS, _DISTINCT_VALUES = 1024, 2**17
 
 
-def calls_from(pools: Arrays, graph: Graph, sizes: Sizes, events: int) -> list[Arrays]:
-    """Small batches take turns with many events, so that the CPU cannot learn one event's branches."""
-    shapes = {name: shape_of(x, sizes) for name, x in graph.inputs.items()}
-    values = 1 + sum(map(math.prod, shapes.values()))
-    count = max(min(_DISTINCT_EVENTS // events, _DISTINCT_VALUES // values), 1)
+def calls_from(pools: Arrays, graph: Graph, sizes: Sizes) -> list[Arrays]:
+    shapes, count = {name: shape_of(x, sizes) for name, x in graph.inputs.items()}, distinct_calls(graph, sizes)
     pools = pools | {name: pools[name] % limit for name, limit in index_limits(graph, sizes).items() if limit}
     stacks = {name: np.resize(pools[name], (count, *shape)) for name, shape in shapes.items()}
     return [{name: stack[number, ...] for name, stack in stacks.items()} for number in range(count)]

@@ -12,11 +12,11 @@ from sofiegen.checking.reference.case import Case, values_of
 from sofiegen.checking.reference.difference import Difference, difference, zeros_would_pass
 from sofiegen.checking.reference.tolerance import Tolerance, tolerances
 from sofiegen.commands import Outcome
-from sofiegen.commands.building import compiled
 from sofiegen.commands.progress import stage
 from sofiegen.commands.references import FileReference, Reference, ToolReference
 from sofiegen.commands.text import counted
 from sofiegen.ir.size import show
+from sofiegen.jit.compiling import compiled
 from sofiegen.options import Options
 from sofiegen.pipeline import lower_network
 from sofiegen.readers.network import describe_node
@@ -93,7 +93,7 @@ def _first_to_differ(arguments: argparse.Namespace, subject: Subject, reference:
         limits = dict(zip(names, tolerances(network, graph, cases, arguments.rtol, arguments.atol), strict=True))
         for name in limits.keys() - subject.interface.graph.outputs.keys():
             limits[name] = _for_inner_tensor(limits[name], cases, name)
-        found = _compare(compiled(arguments.model, options, "compiling again, with inner tensors"), cases, limits)
+        found = _compare(compiled(arguments.model, options), cases, limits)
     except (ModelError, BuildError) as error:
         return f"Inner tensors could not be compared: {error}".splitlines()
     makers = {name: describe_node(node) for node in network.nodes for name in node.output}

@@ -1,56 +1,73 @@
-"""`sofiegen.compile`. A model that the cache knows costs neither a translation nor the import of onnx."""
+"""`sofiegen.compile`: translate, then build. The cache remembers each, so a known model does not even import onnx."""
 
 import functools
 import importlib.metadata
 import logging
 import os
+import pickle
 import sys
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Unpack
 
-from sofiegen.backends import target_for
-from sofiegen.errors import BuildError, located
+from sofiegen.errors import located
 from sofiegen.jit import IMPORTED_AT, cache
-from sofiegen.jit.build import Compiler, find_compiler, would_shadow
+from sofiegen.jit.build import runtime_digests
+from sofiegen.jit.code import HEADER, Code
 from sofiegen.jit.model import CompiledModel
-from sofiegen.jit.signature import Signature
 from sofiegen.options import Flags, Options
+
+_logger = logging.getLogger("sofiegen")
 
 _PACKAGES_THAT_TRANSLATE = ("numpy", "onnx", "sympy", "h5py", "uproot", "torch", "onnxscript")
 
 
 def compile(source: Any, **flags: Unpack[Flags]) -> CompiledModel:
     """Generate a model's C++, build it with $CXX and load it. The keywords are the command line's flags."""
-    is_path = isinstance(source, str | os.PathLike)
-    place = str(os.fspath(source)) if is_path else f"the {type(source).__name__}"
-    was_translated = False
-
-    def work() -> cache.Work:
-        nonlocal was_translated
-        was_translated = True
-        return _translate_and_build(source, options)
-
+    place = str(os.fspath(source)) if isinstance(source, str | os.PathLike) else f"the {type(source).__name__}"
     with located(place):
         settings: dict[str, Any] = {"keeps_outputs_sized": False, **flags}
-        options = Options(**settings)
-        identity = _file_identity(source) if is_path else _proto_identity(source)
-        if identity and all(path.stat().st_ctime_ns < IMPORTED_AT for path in _sources()):
-            key = [place, identity, _settings(options), _generator(), _compiler_if_any(target_for(options).name)]
-            built = cache.remembered(key, work)
-        else:
-            built = work().result
-    for remark in [] if was_translated else built["remarks"]:
-        logging.getLogger("sofiegen").warning("%s", remark)
-    library, *weights = (cache.cache_dir() / name for name in built["files"])
-    return CompiledModel(library, Signature.from_dict(built["signature"]), str(*weights), options.backend)
+        return compiled(source, Options(**settings))
+
+
+def compiled(source: Any, options: Options) -> CompiledModel:
+    code = _code(source, options)
+    _logger.info("compiling")
+    return code.load(code.build())
+
+
+def _code(source: Any, options: Options) -> Code:
+    identity = _file_identity(source) if isinstance(source, str | os.PathLike) else _proto_identity(source)
+    if not identity or any(path.stat().st_ctime_ns >= IMPORTED_AT for path in _sources()):
+        return _translated(source, options)[0]
+    code: Code | None = None
+
+    def work() -> tuple[bytes, list[Path]]:
+        nonlocal code
+        code, files_read = _translated(source, options)
+        return pickle.dumps(code), files_read
+
+    path = cache.remembered([identity, _settings(options), _generator(), runtime_digests()], ".code", work)
+    if code:
+        return code
+    with path.open("rb") as file:
+        known: Code = pickle.load(file)
+    for remark in known.remarks:
+        _logger.warning("%s", remark)
+    return known
+
+
+def _translated(source: Any, options: Options) -> tuple[Code, list[Path]]:
+    from sofiegen.pipeline import translate
+
+    translation = translate(source, options, HEADER, "model.safetensors", beside=True)
+    return Code.of(translation, options), translation.files_read
 
 
 def _file_identity(path: str | os.PathLike[str]) -> object:
-    """Its place counts too, as other files are found from there. The cache checks their contents."""
+    """Its place counts too, as other files are found from there, and so does its spelling, which remarks repeat."""
     content = cache.file_digest(Path(path))
-    return content and [content, Path(path).absolute()]
+    return content and [content, Path(path).absolute(), os.fspath(path)]
 
 
 def _proto_identity(model: Any) -> object:
@@ -85,30 +102,3 @@ def _generator() -> list[object]:
     installed = (next(iter(importlib.metadata.distributions(name=name)), None) for name in _PACKAGES_THAT_TRANSLATE)
     versions = [each and each.version for each in installed]
     return [sources, versions, sys.version]
-
-
-def _compiler_if_any(backend: str) -> Compiler | None:
-    """A fault in the model is reported before a fault in the compiler."""
-    try:
-        return find_compiler(backend)
-    except BuildError:
-        return None
-
-
-def _translate_and_build(source: Any, options: Options) -> cache.Work:
-    from sofiegen.jit.binding import write_binding
-    from sofiegen.pipeline import translate
-
-    translation = translate(source, options, "model.hxx", "model.safetensors", beside=True)
-    files: dict[str, str | bytes] = {"model.hxx": translation.header}
-    if code := translation.source:
-        files["model.cxx"] = code
-    files["binding.cxx"] = write_binding(translation.interface, list(files)[-1], header_only=options.header_only)
-    files |= translation.files_beside("model.cxx")
-    library, headers = find_compiler(options.backend).build(files, "binding.cxx", translation.include_dirs)
-    made = [library] if options.weights == "embed" else [library, cache.stored(translation.weights, ".safetensors")]
-    signature = asdict(Signature.of(translation.interface))
-    result = {"files": [path.name for path in made], "signature": signature, "remarks": translation.remarks}
-    return cache.Work(
-        result, [*translation.files_read, *headers], made, would_shadow(headers, translation.include_dirs)
-    )

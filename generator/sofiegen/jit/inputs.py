@@ -1,7 +1,7 @@
 """Turns the arrays and tables that people have into a model's inputs. No table's library is imported."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +9,15 @@ from numpy.typing import NDArray
 from sofiegen.ir.dtypes import DType, carrier, is_float
 from sofiegen.ir.size import show
 from sofiegen.jit.like_trainer import CATEGORY_ADVICE, category_numbers, dense_rows, is_categorical, is_sparse, row_type
-from sofiegen.jit.signature import Signature
 from sofiegen.training import Training
+
+
+class Signature(NamedTuple):
+    inputs: dict[str, tuple[list[int | str], DType]]
+    """The shape and the type."""
+    sizes: list[str]
+    feature_names: Sequence[str]
+    training: Training | None
 
 
 def input_arrays(signature: Signature, given: Any) -> list[NDArray[Any]]:
@@ -18,8 +25,7 @@ def input_arrays(signature: Signature, given: Any) -> list[NDArray[Any]]:
     named = _by_input(signature, given)
     features = signature.feature_names if len(named) == 1 else []
     return [
-        _array(name, named[name], np.dtype(dtype), features, signature.training)
-        for name, (_, dtype) in signature.inputs.items()
+        _array(name, named[name], dtype, features, signature.training) for name, (_, dtype) in signature.inputs.items()
     ]
 
 

@@ -1,18 +1,11 @@
 """A compiled model in Python."""
 
-from __future__ import annotations
-
-import ctypes
-import itertools
 import mmap
-import os
 import platform
 import secrets
-import weakref
-from collections.abc import Iterable
-from dataclasses import asdict
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,19 +14,11 @@ from sofiegen.errors import BuildError
 from sofiegen.ir.dtypes import DType, carrier
 from sofiegen.jit import cache
 from sofiegen.jit.build import remedy
-from sofiegen.jit.inputs import dynamic_sizes, input_arrays
-from sofiegen.jit.signature import Signature
-
-if TYPE_CHECKING:
-    from sofiegen.backends.session.interface import Interface
+from sofiegen.jit.inputs import Signature, dynamic_sizes, input_arrays
+from sofiegen.jit.plugin import GrowingArray, Plugin, address, packed
+from sofiegen.training import Training
 
 _LARGEST_COPY = 2**18
-_NO_AXIS = ctypes.c_size_t(-1).value
-
-
-def _check(message: bytes | None) -> None:
-    if message is not None:
-        raise ValueError(message.decode(errors="replace"))
 
 
 def _held(path: Path) -> bytes | mmap.mmap:
@@ -42,19 +27,12 @@ def _held(path: Path) -> bytes | mmap.mmap:
         return file.read() if path.stat().st_size <= _LARGEST_COPY else mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
 
 
-def _address(array: NDArray[Any]) -> int:
-    """Through a buffer where that is allowed, as `array.ctypes` costs more than a small model does."""
-    is_plain = array.size and array.flags.writeable
-    return ctypes.addressof(ctypes.c_char.from_buffer(array.data)) if is_plain else array.ctypes.data
-
-
 class _Plan(NamedTuple):
     """What follows from the inputs' shapes, which are mostly those of the call before."""
 
     shapes: list[tuple[int, ...]]
-    sizes: ctypes.Array[ctypes.c_size_t]
-    extents: ctypes.Array[ctypes.c_size_t]
-    results: list[tuple[tuple[int, ...], DType]]
+    sizes: bytes
+    results: list[tuple[list[int], DType]]
 
 
 class CompiledModel:
@@ -64,36 +42,23 @@ class CompiledModel:
     """
 
     def __init__(
-        self, library: Path, interface: Signature | Interface, weights_path: str, backend: str = "cpu"
+        self, library: Path, weights: bytes, backend: str, feature_names: Sequence[str], training: Training | None
     ) -> None:
-        self._signature = interface if isinstance(interface, Signature) else Signature.of(interface)
-        outputs = self._signature.outputs
-        self._types = [(name, np.dtype(dtype)) for name, (_, dtype, _) in outputs.items()]
-        self._growing = [number for number, (_, _, grows) in enumerate(outputs.values()) if grows]
-        self._pointers = ctypes.c_void_p * (len(self._signature.inputs) + len(outputs))
+        """Empty `weights` stand for those in the library."""
+        paths = [library, cache.stored(weights, ".safetensors")] if weights else [library]
+        self._plugin = Plugin(library, str(*paths[1:]), backend)
+        self._signature = Signature(self._plugin.inputs, self._plugin.sizes, feature_names, training)
+        self._files, self._backend = list(map(_held, paths)), backend
         self._last_plan: _Plan | None = None
-        self._backend = backend
-        try:
-            self._files = [_held(Path(path)) for path in (library, weights_path) if path]
-            self._library = ctypes.CDLL(str(library))
-        except OSError as error:
-            raise BuildError(f"{error}. {remedy(backend)}") from None
-        self._takes_doubles = self._signature.training is not None
-        for name in ("sofie_open", "sofie_isa", "sofie_shapes", "sofie_run", *["sofie_doubles"] * self._takes_doubles):
-            getattr(self._library, name).restype = ctypes.c_char_p
-        self._session = ctypes.c_void_p()
-        _check(self._library.sofie_open(os.fsencode(weights_path), ctypes.byref(self._session)))
-        # Not at exit, when another thread may still be in a call.
-        weakref.finalize(self, self._library.sofie_close, self._session).atexit = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        files = [content[:] for content in self._files]
-        return _unpickled, (asdict(self._signature), self._backend, platform.machine(), *files)
+        facts = self._backend, self._signature.feature_names, self._signature.training
+        return _unpickled, (platform.machine(), *facts, *(content[:] for content in self._files))
 
     @property
     def isa(self) -> str:
         """The instruction set in use, such as "avx2", or the name of the device."""
-        return str(self._library.sofie_isa(self._session).decode())
+        return self._plugin.isa
 
     @property
     def feature_names(self) -> list[str]:
@@ -105,49 +70,37 @@ class CompiledModel:
 
         `inputs` is a dict of arrays or tables by name or, for a model with one input, just the array or the table.
         """
-        arrays = input_arrays(self._signature, inputs)
+        plugin, arrays = self._plugin, input_arrays(self._signature, inputs)
         shapes = [array.shape for array in arrays]
         plan = self._last_plan
         if plan is None or plan.shapes != shapes:
             plan = self._last_plan = self._plan(shapes)
-        results = [np.empty(shape, dtype) for shape, dtype in plan.results]
-        pointers = self._pointers(*map(_address, arrays + results))
-        extents = type(plan.extents)() if self._growing else plan.extents
+        results: list[Any] = [np.empty(shape, dtype) for shape, dtype in plan.results]
+        for number in plugin.growing:
+            results[number] = GrowingArray()
         if seed is None:
-            seed = secrets.randbits(64) if self._signature.is_random else 0
-        is_double = self._takes_doubles and arrays[0].itemsize == 8
-        run = self._library.sofie_doubles if is_double else self._library.sofie_run
-        _check(run(self._session, plan.sizes, pointers, extents, ctypes.c_uint64(seed)))
-        for number in self._growing:
-            results[number] = grown = np.empty(*self._forms(extents)[number])
-            ctypes.memmove(grown.ctypes.data, pointers[len(arrays) + number] or 0, grown.nbytes)
-        if self._growing:
-            self._library.sofie_copied()
-        return {name: y.astype(dtype, copy=False) for (name, dtype), y in zip(self._types, results, strict=True)}
+            seed = secrets.randbits(64) if plugin.is_random else 0
+        run = plugin.run_doubles if plugin.run_doubles and arrays[0].itemsize == 8 else plugin.run
+        addresses = packed([*map(address, arrays)]), packed([*map(address, results)])
+        plugin.check(run(plugin.session, plan.sizes, *addresses, seed))
+        for number in plugin.growing:
+            results[number] = results[number].copy(plan.results[number][1])
+        outputs = zip(plugin.outputs.items(), results, strict=True)
+        return {name: y.astype(dtype, copy=False) for (name, dtype), y in outputs}
 
     def _plan(self, shapes: list[tuple[int, ...]]) -> _Plan:
-        sizes = (ctypes.c_size_t * len(self._signature.sizes))(*dynamic_sizes(self._signature, shapes))
-        extents = (ctypes.c_size_t * sum(rank for rank, _, _ in self._signature.outputs.values()))()
-        _check(self._library.sofie_shapes(sizes, extents))
-        return _Plan(shapes, sizes, extents, self._forms(extents))
-
-    def _forms(self, extents: Iterable[int]) -> list[tuple[tuple[int, ...], DType]]:
-        remaining, outputs = iter(extents), self._signature.outputs.values()
-        return [
-            (tuple(n for n in itertools.islice(remaining, rank) if n != _NO_AXIS), carrier(np.dtype(dtype)))
-            for rank, dtype, _ in outputs
-        ]
+        sizes, types = dynamic_sizes(self._signature, shapes), map(carrier, self._plugin.outputs.values())
+        return _Plan(shapes, packed(sizes), list(zip(self._plugin.output_shapes(sizes), types, strict=True)))
 
 
 def _unpickled(
-    signature: dict[str, Any], backend: str, machine: str, library: bytes, weights: bytes = b""
+    machine: str, backend: str, features: Sequence[str], training: Training | None, library: bytes, weights: bytes = b""
 ) -> CompiledModel:
     advice = "Call sofiegen.compile on this machine instead."
     if machine != platform.machine():
         raise BuildError(f"this model was compiled for {machine}, and cannot run on {platform.machine()}. {advice}")
-    weights_path = str(cache.stored(weights, ".safetensors")) if weights else ""
-    library_path = cache.stored(library, ".so")
+    path = cache.stored(library, ".so")
     try:
-        return CompiledModel(library_path, Signature.from_dict(signature), weights_path, backend)
+        return CompiledModel(path, weights, backend, features, training)
     except BuildError as error:
         raise BuildError(f"{str(error).removesuffix(remedy(backend))}It was compiled elsewhere. {advice}") from None

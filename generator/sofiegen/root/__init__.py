@@ -7,12 +7,12 @@ from sofiegen import readers
 from sofiegen.backends.cpp.text import include_line
 from sofiegen.errors import BuildError, located
 from sofiegen.jit import cache
-from sofiegen.jit.build import build_library
+from sofiegen.jit.code import HEADER, Code
 from sofiegen.options import Flags, Options
 from sofiegen.pipeline import translate
 from sofiegen.root.columns import Columns, arrange
 from sofiegen.root.function import write_function
-from sofiegen.root.glue import write_entry_point, write_header
+from sofiegen.root.glue import write_header
 
 __all__ = ["declare"]
 
@@ -32,16 +32,13 @@ def declare(source: readers.Source, columns: Columns = None, **flags: Unpack[Fla
     model = readers.describe(source)
     with located(model):
         options = replace(Options(**flags), weights="embed", header_only=False)
-        translation = translate(source, options, "model.hxx", "", beside=True)
+        translation = translate(source, options, HEADER, "", beside=True)
         interface = translation.interface
         inputs = arrange(interface, columns)
         function = write_function(interface, inputs)
     # Not cling but the system's compiler, whose code is up to three times as fast, and is cached.
-    files = {"model.hxx": translation.header, "model.cxx": f"{translation.source}{write_entry_point(interface)}"}
-    library = build_library(
-        files | translation.files_beside("model.cxx"), "model.cxx", options.backend, translation.include_dirs
-    )
-    name, code = write_header(interface, function, library, model)
+    library = Code.of(translation, options).build()
+    name, code = write_header(function, library, model)
     header = cache.stored(code.encode(), ".hxx")
     if not ROOT.gInterpreter.Declare(include_line(str(header))):
         raise BuildError(f"ROOT could not read {header}. It needs to be version 6.32 or later.")

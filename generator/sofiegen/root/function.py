@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from sofiegen.backends.cpp.text import block, string, type_name
-from sofiegen.backends.session.interface import Interface
+from sofiegen.backends.session.interface import Interface, forward
 from sofiegen.errors import ModelError
 from sofiegen.ir.size import Size, alternatives, product, show
 from sofiegen.ir.tensor import Tensor
@@ -24,6 +24,7 @@ class _Function:
         for each in inputs:
             self.numbers[each.name] = range(count, count := count + len(each.columns))
         self.all = range(count)
+        self.keeps_digits = interface.training and interface.training.compares_doubles
         # A model for a single object is called once for each.
         self.repeats = all(each.objects == 1 for each in inputs) and not any(interface.grows)
         self.counted: dict[Size, list[int]] = defaultdict(list)
@@ -66,7 +67,7 @@ class _Function:
 
     def _gathering(self) -> list[str]:
         lines = []
-        tensors, training = self.interface.graph.inputs.values(), self.interface.training
+        tensors = self.interface.graph.inputs.values()
         for each, tensor, parameter in zip(self.inputs, tensors, self.interface.inputs, strict=True):
             columns = _each("c", self.numbers[each.name])
             what = string(f"input {each.name!r} of shape {show(each.shape)}")
@@ -78,8 +79,7 @@ class _Function:
                 rows = f"fixed_length({what}, length({columns}), {each.objects})"
             else:
                 rows = self.interface.size(each.objects)
-            keeps_digits = training and training.compares_doubles
-            element = f"FloatOrDouble<{_each('C', self.all)}>" if keeps_digits else parameter.element
+            element = f"FloatOrDouble<{_each('C', self.all)}>" if self.keeps_digits else parameter.element
             lines += [
                 self._buffer(element, tensor, parameter.name),
                 f"gather<{str(each.features_last).lower()}>({what}, {parameter.name}, {rows}, {columns});",
@@ -88,18 +88,24 @@ class _Function:
 
     def _call(self) -> list[str]:
         interface, graph = self.interface, self.interface.graph
-        lines, arguments = [], {each.name: each.name for each in interface.into_parameters}
+        lines, addresses = [], {}
         tensors = [*graph.inputs.values(), *graph.outputs.values()]
         for tensor, parameter in zip(tensors, interface.inputs + interface.outputs, strict=True):
-            name = parameter.name
             if any(map(interface.depends_on_data, tensor.shape)):
-                lines.append(f"std::vector<{type_name(tensor.dtype)}> {name};")
+                lines.append(f"Growing<{type_name(tensor.dtype)}> {parameter.name};")
+                addresses[parameter] = f"&{parameter.name}.array"
                 continue
-            arguments[name] = f"{name}.data() + call * ({interface.size(tensor.count)})"
+            addresses[parameter] = f"{parameter.name}.data() + call * ({interface.size(tensor.count)})"
             if parameter in interface.outputs:
-                lines.append(self._buffer(parameter.element, tensor, name))
-        call = f"infer({', '.join(arguments.values())});"
-        return [*lines, f"for (std::size_t call = 0; call < calls; ++call) {call}"]
+                lines.append(self._buffer(parameter.element, tensor, parameter.name))
+        of_doubles = f"!fit_floats<{_each('C', self.all)}>()" if self.keeps_digits else "false"
+        call = [
+            f"const std::size_t sizes[] = {{{forward(interface.sizes) or 0}}};",
+            f"const void* const inputs[] = {{{', '.join(addresses[x] for x in interface.inputs) or 'nullptr'}}};",
+            f"void* const outputs[] = {{{', '.join(addresses[y] for y in interface.outputs)}}};",
+            f"infer<{of_doubles}>(sizes, inputs, outputs);",
+        ]
+        return [*lines, *block("for (std::size_t call = 0; call < calls; ++call)", call)]
 
     def _result(self) -> list[str]:
         results = []

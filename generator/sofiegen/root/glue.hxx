@@ -21,14 +21,58 @@ inline void* open_copy_of_library() {
   return library;
 }
 
-inline void* load() {
-  static void* const loaded = [] {
-    void* library = open_copy_of_library();
-    reinterpret_cast<void (*)()>(dlsym(library, "sofie_open"))();
-    return library;
+struct Model {
+  const sofie_descriptor* descriptor;
+  sofie_session* session;  // Never closed, as a thread may outlive the globals.
+
+  // Throws what a Session would have thrown.
+  [[noreturn]] void raise(sofie_error* error) const {
+    const int status = error->status;
+    const std::string message = error->message;
+    descriptor->free_error(error);
+    if (status == SOFIE_INVALID_ARGUMENT) throw std::invalid_argument(message);
+    if (status == SOFIE_OUT_OF_RANGE) throw std::out_of_range(message);
+    if (status == SOFIE_TOO_LARGE) throw std::length_error(message);
+    if (status == SOFIE_DOMAIN_ERROR) throw std::domain_error(message);
+    if (status == SOFIE_OUT_OF_MEMORY) throw std::bad_alloc();
+    throw std::runtime_error(message);
+  }
+};
+
+inline const Model& load() {
+  static const Model loaded = [] {
+    const auto plugin = reinterpret_cast<decltype(&sofie_plugin)>(dlsym(open_copy_of_library(), "sofie_plugin"));
+    Model opened = {plugin(), nullptr};
+    if (sofie_error* error = opened.descriptor->open(nullptr, &opened.session)) opened.raise(error);
+    return opened;
   }();
   return loaded;
 }
+
+template <bool OfDoubles>
+SOFIE_GLUE void infer(const std::size_t* sizes, const void* const* inputs, void* const* outputs) {
+  const Model& loaded = load();
+  sofie_run* const run = OfDoubles ? loaded.descriptor->run_doubles : loaded.descriptor->run;
+  if (sofie_error* error = run(loaded.session, sizes, inputs, outputs, 0)) loaded.raise(error);
+}
+
+// An output whose size depends on the data.
+template <class T>
+struct Growing {
+  sofie_array array;
+
+  SOFIE_GLUE Growing() { array.release = nullptr; }
+  Growing(const Growing&) = delete;
+  SOFIE_GLUE ~Growing() {
+    if (array.release) array.release(&array);
+  }
+  SOFIE_GLUE T* data() { return static_cast<T*>(array.data); }
+  SOFIE_GLUE std::size_t size() const {
+    std::size_t count = 1;
+    for (std::size_t axis = 0; axis < array.shape.rank; ++axis) count *= array.shape.extents[axis];
+    return count;
+  }
+};
 
 // On the stack, unless it is large.
 template <class T>

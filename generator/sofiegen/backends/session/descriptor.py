@@ -39,12 +39,6 @@ def write_descriptor(interface: Interface) -> list[str]:
     ]
 
 
-def plugin_source(interface: Interface, included: str) -> str:
-    """A source that makes a plug-in of a model's source, or of its header under --header-only."""
-    entry = f"const sofie_descriptor* sofie_plugin() {{ return {interface.namespace}::Session::descriptor(); }}"
-    return f'#include "{included}"\n\n{entry}\n'
-
-
 def _constant(declaration: str, rows: list[str]) -> list[str]:
     return block(f"inline constexpr {declaration} =", (f"{row}," for row in rows), "};")
 

@@ -1,5 +1,6 @@
 """The program that prints a compiled model's time per event."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -28,6 +29,7 @@ _MOST_ELEMENTS, _MOST_EFFORT = 2**22, 2**29
 """A usual batch beyond these is left out, unless it is the first."""
 _POOL = 2**14
 _POOL_OF_ROWS = 2**17
+_DISTINCT_EVENTS, _DISTINCT_VALUES = 1024, 2**17
 _POSITIONS = Ranges((0, 0), (0, 2**24))
 
 
@@ -40,10 +42,10 @@ def benchmark_text(subject: Subject, header: str) -> str:
     data.counts(len(calls))
     for sizes in calls:
         data.text(describe_sizes(named_sizes(sizes, graph)))
-        data.counts(events_in(graph, sizes), *sizes.values())
-        data.counts(*(int(np.prod(shape_of(x, sizes))) for x in graph.inputs.values()))
+        data.counts(events_in(graph, sizes), distinct_calls(graph, sizes), *sizes.values())
+        data.counts(*(math.prod(shape_of(x, sizes)) for x in graph.inputs.values()))
         data.counts(*index_limits(graph, sizes).values())
-    return program_text("benchmark", subject.interface, header, data)
+    return program_text("benchmark", subject.interface.namespace, header, data)
 
 
 def benchmark_calls(graph: Graph, batches: Sequence[int] | None = None) -> list[Sizes]:
@@ -57,6 +59,12 @@ def benchmark_calls(graph: Graph, batches: Sequence[int] | None = None) -> list[
         if is_wanted and sizes not in calls:
             calls.append(sizes)
     return calls
+
+
+def distinct_calls(graph: Graph, sizes: Sizes) -> int:
+    """Small batches take turns with many events, so that the CPU cannot learn one event's branches."""
+    values = 1 + sum(math.prod(shape_of(x, sizes)) for x in graph.inputs.values())
+    return max(min(_DISTINCT_EVENTS // events_in(graph, sizes), _DISTINCT_VALUES // values), 1)
 
 
 def input_pools(subject: Subject, sizes: Sizes) -> Arrays:

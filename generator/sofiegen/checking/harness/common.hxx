@@ -1,88 +1,142 @@
 #include <algorithm>
-#include <array>
-#include <cstddef>
 #include <cstdint>
 #include <cstdio>
 #include <cstring>
-#include <exception>
+#include <stdexcept>
 #include <string>
 #include <string_view>
-#include <tuple>
-#include <type_traits>
 #include <vector>
 
+#include "sofie/model.h"
+
 namespace sofie_harness {
+
+using Bytes = std::vector<char>;
+using Counts = std::vector<std::size_t>;
 
 // Reads the embedded data, in the order in which the generator wrote it.
 class Data {
  public:
-  void append(std::string_view piece) { bytes_ += piece; }
+  void append(std::string_view piece) { all_ += piece; }
 
   std::size_t count() { return static_cast<std::size_t>(next<std::uint64_t>()); }
   double number() { return next<double>(); }
 
-  template <class Container>
+  Counts counts(std::size_t length) {
+    Counts values(length);
+    for (std::size_t& value : values) value = count();
+    return values;
+  }
+
+  template <class Container = Bytes>
   Container array() {
-    Container values;
-    values.resize(count());
-    copy(values.data(), values.size() * sizeof values[0]);
+    Container bytes(count(), 0);
+    position_ += all_.copy(bytes.data(), bytes.size(), position_);
+    return bytes;
+  }
+
+  std::vector<Bytes> arrays(std::size_t length) {
+    std::vector<Bytes> values(length);
+    for (Bytes& value : values) value = array();
     return values;
   }
 
  private:
   template <class T>
   T next() {
-    T value;
-    copy(&value, sizeof value);
+    T value{};
+    position_ += all_.copy(reinterpret_cast<char*>(&value), sizeof value, position_);
     return value;
   }
 
-  void copy(void* target, std::size_t size) {
-    if (size > 0) position_ += bytes_.copy(static_cast<char*>(target), size, position_);
-  }
-
-  std::string bytes_;
+  std::string all_;
   std::size_t position_ = 0;
 };
 
-// Calls `action(position, vector)` for each vector of a tuple, in order.
-template <class Tuple, class Action>
-void for_each_tensor(Tuple& tensors, Action action) {
-  std::apply(
-      [&](auto&... tensor) {
-        [[maybe_unused]] std::size_t position = 0;
-        (action(position++, tensor), ...);
-      },
-      tensors);
+// A descriptor with an open session.
+struct Model : sofie_descriptor {
+  sofie_session* session = nullptr;
+
+  Model(const sofie_descriptor* descriptor, const char* weights_path) : sofie_descriptor(*descriptor) {
+    check(open(weights_path, &session));
+  }
+  Model(const Model&) = delete;
+  ~Model() { close(session); }
+
+  void check(sofie_error* error, const std::string& place = "") const {
+    if (!error) return;
+    const std::string message = place + error->message;
+    free_error(error);
+    throw std::runtime_error(message);
+  }
+};
+
+inline std::vector<const void*> addresses(const std::vector<Bytes>& tensors) {
+  std::vector<const void*> each(tensors.size());
+  for (std::size_t number = 0; number < each.size(); ++number) each[number] = tensors[number].data();
+  return each;
 }
 
-template <class Tuple>
-Tuple read_tensors(Data& data) {
-  Tuple tensors;
-  for_each_tensor(tensors, [&](std::size_t, auto& tensor) { tensor = data.array<std::decay_t<decltype(tensor)>>(); });
-  return tensors;
-}
+// The outputs of calls with the same sizes. An error's message starts with `place`.
+class Call {
+ public:
+  Call(const Model& model, Counts sizes, std::string place = "")
+      : model_(model), sizes_(std::move(sizes)), place_(std::move(place)) {
+    std::vector<sofie_shape> shapes(model.output_count);
+    model.check(model.output_shapes(sizes_.data(), shapes.data()), place_);
+    for (std::size_t number = 0; number < shapes.size(); ++number) {
+      const sofie_tensor& tensor = model.outputs[number];
+      arrays_[number].shape = shapes[number];
+      // An unlikely value, so that an element that the model does not write shows.
+      room_[number].assign(size_in_bytes(number), 113);
+      addresses_[number] = arrays_[number].data = room_[number].data();
+      if (std::count(tensor.extents, tensor.extents + tensor.rank, SOFIE_FROM_DATA)) {
+        addresses_[number] = &arrays_[number];
+      }
+    }
+  }
+  Call(const Call&) = delete;
+  ~Call() {
+    for (sofie_array& array : arrays_) {
+      if (array.release) array.release(&array);
+    }
+  }
 
-template <class Model>
-typename Model::Sizes read_sizes(Data& data) {
-  typename Model::Sizes sizes{};
-  for (std::size_t& size : sizes) size = data.count();
-  return sizes;
-}
+  void run(const void* const* inputs) {
+    if (sofie_error* error = model_.run(model_.session, sizes_.data(), inputs, addresses_.data(), /*seed=*/0)) {
+      model_.check(error, place_);
+    }
+  }
 
-// Filled with an unlikely value, so that an element that the model does not write shows.
-template <class Model>
-typename Model::Outputs make_outputs(const typename Model::Sizes& sizes) {
-  const auto counts = std::apply(Model::Session::output_sizes, sizes);
-  typename Model::Outputs outputs;
-  for_each_tensor(outputs, [&](std::size_t position, auto& output) { output.assign(counts[position], 113); });
-  return outputs;
-}
+  Counts shape(std::size_t output) const {
+    const sofie_shape& found = arrays_[output].shape;
+    return Counts(found.extents, found.extents + found.rank);
+  }
+
+  Bytes values(std::size_t output) const {
+    const char* const first = static_cast<const char*>(arrays_[output].data);
+    return Bytes(first, first + size_in_bytes(output));
+  }
+
+ private:
+  std::size_t size_in_bytes(std::size_t output) const {
+    std::size_t size = model_.outputs[output].element_size;
+    for (const std::size_t extent : shape(output)) size *= extent;
+    return size;
+  }
+
+  const Model& model_;
+  Counts sizes_;
+  std::string place_;
+  std::vector<Bytes> room_ = std::vector<Bytes>(model_.output_count);
+  std::vector<sofie_array> arrays_ = std::vector<sofie_array>(model_.output_count);
+  std::vector<void*> addresses_ = std::vector<void*>(model_.output_count);
+};
 
 // The exit status is 0 if `work` gives true, and 1 if it gives false or throws.
 template <std::size_t piece_count>
-int run(bool (&work)(Data&, const std::string&), const std::string_view (&all_pieces)[piece_count], int argc,
-        char** argv) {
+int run(bool (&work)(const Model&, Data&), const sofie_descriptor* descriptor,
+        const std::string_view (&all_pieces)[piece_count], int argc, char** argv) {
   if (argc > 2) {
     std::fprintf(stderr, "usage: %s [WEIGHTS.safetensors]\n", argv[0]);
     return 2;
@@ -90,7 +144,7 @@ int run(bool (&work)(Data&, const std::string&), const std::string_view (&all_pi
   try {
     Data data;
     for (const std::string_view piece : all_pieces) data.append(piece);
-    return work(data, argc > 1 ? argv[1] : "") ? 0 : 1;
+    return work(Model(descriptor, argv[1]), data) ? 0 : 1;
   } catch (const std::exception& error) {
     std::printf("FAILED: %s\n", error.what());
     return 1;

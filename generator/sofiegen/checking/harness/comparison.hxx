@@ -1,10 +1,11 @@
-#include <stdexcept>
+#include <tuple>
+#include <type_traits>
 
 #include "common.hxx"
 
 namespace sofie_harness {
 
-using Shape = std::vector<std::size_t>;
+using Shape = Counts;
 
 inline std::string show(const Shape& shape) {
   std::string text;
@@ -52,6 +53,18 @@ Kind kind_of(const T& value) {
   return (bits & ~sign) > infinity ? Kind::not_a_number : Kind::finite;
 }
 
+// Integers are widened to 64 bits.
+template <class T>
+std::vector<T> elements(const Bytes& bytes, std::size_t size) {
+  std::vector<T> values(bytes.size() / size);
+  for (std::size_t position = 0; position < values.size(); ++position) {
+    const char* const first = &bytes[position * size];
+    if constexpr (std::is_same_v<T, std::int64_t>) values[position] = first[size - 1] & 0x80 ? -1 : 0;
+    std::memcpy(&values[position], first, size);
+  }
+  return values;
+}
+
 // How far one value is from its reference.
 struct Miss {
   bool unbounded = false;  // One is NaN or an infinity, and the other is not the same.
@@ -67,11 +80,14 @@ struct Miss {
 // All that is known about one output so far.
 class Findings {
  public:
-  Findings(std::string name, Data& data) : name_(std::move(name)), relative_(data.number()), absolute_(data.number()) {}
+  Findings(const sofie_tensor& output, Data& data)
+      : name_(output.name), size_(output.element_size), relative_(data.number()), absolute_(data.number()) {}
 
+  // The reference comes next in `data`.
   template <class T>
-  void compare(const std::string& call, const Shape& shape, const std::vector<T>& values, const Shape& expected_shape,
-               const std::vector<T>& expected) {
+  void compare(const std::string& call, const Shape& shape, const Bytes& bytes, Data& data) {
+    const Shape expected_shape = data.counts(data.count());
+    const std::vector<T> values = elements<T>(bytes, size_), expected = elements<T>(data.array(), size_);
     if (shape != expected_shape || values.size() != expected.size()) {
       if (wrong_shape_.empty()) wrong_shape_ = call + ": " + show(shape) + ", expected " + show(expected_shape);
       return;
@@ -118,54 +134,30 @@ class Findings {
   }
 
   std::string name_;
+  std::size_t size_;
   double relative_, absolute_;
   std::size_t compared_ = 0, wrong_ = 0;
   Miss worst_;
   std::string wrong_shape_, first_place_, worst_place_;
 };
 
-// Makes the call, and gives the shape of each output.
-template <class Model>
-std::vector<Shape> call_for_shapes(const typename Model::Session& session, const typename Model::Sizes& sizes,
-                                   const typename Model::Inputs& inputs, typename Model::Outputs& outputs) {
-  if constexpr (std::is_void_v<decltype(Model::call(session, sizes, inputs, outputs))>) {
-    Model::call(session, sizes, inputs, outputs);
-    const auto shapes = std::apply(Model::Session::output_shapes, sizes);
-    return {shapes.begin(), shapes.end()};
-  } else {
-    std::vector<Shape> shapes;
-    for (const auto& shape : Model::call(session, sizes, inputs, outputs))
-      shapes.emplace_back(shape.begin(), shape.end());
-    return shapes;
+inline auto comparison_for(const sofie_tensor& output) {
+  if (std::strstr(output.type, "float")) {
+    return output.element_size == 4 ? &Findings::compare<float> : &Findings::compare<double>;
   }
+  return output.type[0] == 'i' ? &Findings::compare<std::int64_t> : &Findings::compare<std::uint64_t>;
 }
 
-template <class Model>
-void compare_call(const typename Model::Session& session, const std::string& call, Data& data,
-                  std::vector<Findings>& findings) {
-  const auto sizes = read_sizes<Model>(data);
-  const auto inputs = read_tensors<typename Model::Inputs>(data);
-  auto outputs = make_outputs<Model>(sizes);
-  const std::vector<Shape> shapes = call_for_shapes<Model>(session, sizes, inputs, outputs);
-  for_each_tensor(outputs, [&](std::size_t position, const auto& values) {
-    Shape expected_shape(data.count());
-    for (std::size_t& size : expected_shape) size = data.count();
-    const auto expected = data.array<std::decay_t<decltype(values)>>();
-    findings[position].compare(call, shapes[position], values, expected_shape, expected);
-  });
-}
-
-template <class Model>
-bool comparison(Data& data, const std::string& weights_path) {
-  const typename Model::Session session(weights_path);
+inline bool comparison(const Model& model, Data& data) {
   std::vector<Findings> findings;
-  for (const auto& output : Model::Session::outputs()) findings.emplace_back(output.name, data);
+  for (std::size_t output = 0; output < model.output_count; ++output) findings.emplace_back(model.outputs[output], data);
   for (std::size_t calls = data.count(); calls > 0; --calls) {
-    const std::string call = "case '" + data.array<std::string>() + "'";
-    try {
-      compare_call<Model>(session, call, data, findings);
-    } catch (const std::exception& error) {
-      throw std::runtime_error(call + ": " + error.what());
+    const std::string name = "case '" + data.array<std::string>() + "'";
+    Call call(model, data.counts(model.size_count), name + ": ");
+    const std::vector<Bytes> inputs = data.arrays(model.input_count);
+    call.run(addresses(inputs).data());
+    for (std::size_t output = 0; output < model.output_count; ++output) {
+      (findings[output].*comparison_for(model.outputs[output]))(name, call.shape(output), call.values(output), data);
     }
   }
   bool passed = true;
@@ -173,7 +165,7 @@ bool comparison(Data& data, const std::string& weights_path) {
     output.print();
     passed = passed && output.passed();
   }
-  std::printf("%s: %s on %s\n", passed ? "PASSED" : "FAILED", Model::name, session.isa());
+  std::printf("%s: %s on %s\n", passed ? "PASSED" : "FAILED", model.name, model.isa(model.session));
   return passed;
 }
 

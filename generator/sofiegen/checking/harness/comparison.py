@@ -26,4 +26,4 @@ def comparison_text(
         for values in case.outputs.values():
             data.counts(values.ndim, *values.shape)
             data.array(values)
-    return program_text("comparison", subject.interface, header, data)
+    return program_text("comparison", subject.interface.namespace, header, data)

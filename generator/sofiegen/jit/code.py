@@ -1,0 +1,59 @@
+"""A model between translating and building. It is plain data, so that the cache can hold it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sofiegen.jit.build import MAIN, build_library
+from sofiegen.jit.model import CompiledModel
+from sofiegen.options import Options
+from sofiegen.training import Training
+
+if TYPE_CHECKING:
+    from sofiegen.pipeline import Translation
+
+HEADER, SOURCE = "model.hxx", "model.cxx"
+
+_PLUGIN = """\
+#include "{included}"
+
+const sofie_descriptor* sofie_plugin() {{ return {namespace}::Session::descriptor(); }}
+"""
+
+
+@dataclass(frozen=True)
+class Code:
+    files: dict[str, bytes]
+    """Those of a plug-in, by name."""
+    include_dirs: Sequence[Path]
+    backend: str
+    weights: bytes
+    """Empty if the files embed them."""
+    feature_names: Sequence[str]
+    training: Training | None
+    remarks: list[str]
+
+    @staticmethod
+    def of(translation: Translation, options: Options) -> Code:
+        """The translation's source must include HEADER."""
+        interface, source = translation.interface, translation.source
+        main = _PLUGIN.format(included=SOURCE if source else HEADER, namespace=interface.namespace)
+        texts = {HEADER: translation.header, SOURCE: source or "", MAIN: main}
+        return Code(
+            {name: text.encode() for name, text in texts.items()} | translation.files_beside(SOURCE),
+            translation.include_dirs,
+            options.backend,
+            b"" if options.weights == "embed" else translation.weights,
+            interface.feature_names,
+            interface.training,
+            translation.remarks,
+        )
+
+    def build(self) -> Path:
+        return build_library(self.files, self.backend, self.include_dirs)
+
+    def load(self, library: Path) -> CompiledModel:
+        return CompiledModel(library, self.weights, self.backend, self.feature_names, self.training)
