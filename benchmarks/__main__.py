@@ -1,65 +1,102 @@
-"""Builds and runs the races, prints a table, and draws the SOFIE experiment."""
+"""Runs suites of benchmarks, prints their tables, and adds their figures to a results file."""
 
 import argparse
-import csv
 import os
+import sys
+import traceback
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import onnxruntime
+from benchmarks import build
+from benchmarks.results import Results, Row, table, this_host
+from benchmarks.settings import Settings
+from benchmarks.suites import SUITES
+from benchmarks.suites.case import Case
 
-from benchmarks.cases import EXPERIMENT, Case, real_models, sofie_experiment
-from benchmarks.inputs import normal_inputs, write_inputs
-from benchmarks.plot import plot
-from benchmarks.race import Race
-
-_COLUMNS = ("model", "batch", "cache", "isa", "contender", "ns_per_event")
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS"), "1")
+_USUAL = [suite for suite in SUITES if suite not in ("devices", "gpu")]
 
 
-def race(case: Case, folder: Path, rounds: int) -> list[dict[str, str]]:
-    built = Race(case.path, folder / case.name)
-    results: list[dict[str, str]] = []
-    times = {}
-    for cache in ("warm", "flushed") if case.flushed else ("warm",):
-        for batch in case.batches:
-            inputs = write_inputs(normal_inputs(case.path, batch), folder / case.name / f"inputs_{batch}")
-            isa, calls = built.run(inputs, cache, rounds)
-            ns = times[cache, batch] = {contender: time / batch for contender, time in calls.items()}
-            for contender, time in ns.items():
-                row = (case.name, str(batch), cache, isa, contender, f"{time:.1f}")
-                results.append(dict(zip(_COLUMNS, row, strict=True)))
-            print(
-                f"| {case.name} | {batch} | {cache} | {isa} | {ns['cpu']:.0f} | {ns['blas']:.0f} "
-                f"| {ns['onnxruntime']:.0f} | {ns['onnxruntime'] / ns['cpu']:.2f} | {built.cpu_build.seconds:.1f} |",
-                flush=True,
-            )
-    if case.name == EXPERIMENT:
-        plot(times, f"10 dense layers of width 50, one thread, {results[0]['isa']}", folder / f"{EXPERIMENT}.png")
-    return results
+def _parser() -> argparse.ArgumentParser:
+    def absolute(path: str) -> Path:
+        return Path(path).resolve()
+
+    parser = argparse.ArgumentParser(prog="benchmarks/run", description=__doc__)
+    add, default = parser.add_argument, " (default: %(default)s)"
+    add("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)} (default: all but the last two)")
+    add("--only", nargs="+", default=[""], metavar="PART", help="the cases whose names have one of these parts")
+    add("--models", type=absolute, default=os.environ.get("SOFIE_MODELS"), help="the real models' folder")
+    add("--against", type=absolute, metavar="FOLDER", help="another checkout to race; that is printed and not stored")
+    add("--out", type=absolute, default="build/benchmarks", help="keeps models and builds" + default)
+    add("--results", type=absolute, metavar="FILE", help="default: OUT/results.json")
+    add("--seconds", type=float, default=Settings.seconds, help="least time for a contender in a race" + default)
+    add("--turns", type=int, default=Settings.turns, help="fewest turns for a contender in a race" + default)
+    add("--bazel", default=Settings.bazel, help="the command or its absolute path" + default)
+    return parser
+
+
+def _build_all(settings: Settings, cases: list[Case]) -> None:
+    """A build that fails here is tried again by its case, which reports it."""
+    builds = {
+        (case.model.onnx(settings), variant): case.model
+        for case in cases
+        for variant in case.variants
+        if case.model and (variant != "other" or settings.against) and case.model.path(settings).exists()
+    }
+    build.shared_object(settings)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        for (_, variant), model in builds.items():
+            pool.submit(build.ours, settings, model, variant)
+
+
+def _measure(settings: Settings, chosen: dict[str, list[Case]], results: Results, file: Path) -> list[str]:
+    """Goes on after a failure, and gives the cases that failed."""
+    failed = []
+    for suite, cases in chosen.items():
+        rows: list[Row] = []
+        for case in cases:
+            print(f"{suite}: {case.name}", file=sys.stderr)
+            try:
+                rows += list(case.rows(settings))
+            except Exception:
+                traceback.print_exc()
+                failed.append(f"{suite}: {case.name}")
+            else:
+                results.add(suite, rows)
+                results.write(file)
+        if rows:
+            print(f"\n## {suite}\n\n{table(rows)}\n", flush=True)
+    return failed
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="benchmarks/run", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help="the cases to run (default: all)")
-    parser.add_argument("--models", type=Path, default=os.environ.get("SOFIE_MODELS"), help="the real models' folder")
-    parser.add_argument("--out", type=Path, default=Path("build/benchmarks"), help="default: %(default)s")
-    parser.add_argument("--rounds", type=int, default=151, help="turns for each contender (default: %(default)s)")
-    arguments = parser.parse_args()
+    parser = _parser()
+    given = parser.parse_args()
+    settings = Settings(given.out, given.models, given.against, given.seconds, max(given.turns, 1), given.bazel)
+    if unknown := set(given.suites) - set(SUITES):
+        parser.error(f"no suite {min(unknown)!r}. Choose from {', '.join(SUITES)}.")
+    if settings.against and not (settings.against / "generator/sofiegen").is_dir():
+        parser.error(f"{settings.against} is not a checkout of rules_sofie.")
 
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    cases = [sofie_experiment(arguments.out), *(real_models(arguments.models) if arguments.models else [])]
-    known = {case.name: case for case in cases}
-    if unknown := set(arguments.names) - set(known):
-        parser.error(f"no case {min(unknown)!r}. Choose from {', '.join(known)}; real models need --models.")
+    def is_chosen(case: Case) -> bool:
+        is_available = settings.models or not case.model or case.model.write
+        return bool(is_available) and any(part.lower() in case.name.lower() for part in given.only)
 
-    print(f"Nanoseconds an event. ONNX Runtime {onnxruntime.__version__}.\n")
-    print("| model | batch | cache | isa | cpu | blas | ONNX Runtime | ONNX Runtime / cpu | build (s) |")
-    print("| --- " * 9 + "|")
-    results = [row for name in arguments.names or known for row in race(known[name], arguments.out, arguments.rounds)]
-    with (arguments.out / "results.csv").open("w", newline="") as file:
-        writer = csv.DictWriter(file, _COLUMNS)
-        writer.writeheader()
-        writer.writerows(results)
-    print(f"\nResults are in {arguments.out}.")
+    chosen = {suite: list(filter(is_chosen, SUITES[suite])) for suite in given.suites or _USUAL}
+    if not any(chosen.values()):
+        parser.error("no case is left. Check --only; real models need --models.")
+
+    os.environ.update(_ONE_THREAD, SOFIE_CACHE_DIR=str(settings.out / "cache"))  # Before this_host() loads the BLAS.
+    file = given.results or settings.out / "results.json"
+    results = Results.read(file)
+    try:
+        results.continue_on(this_host())
+    except ValueError as error:
+        sys.exit(f"{file} is from another host: {error}. Delete it, or name another with --results.")
+
+    _build_all(settings, [case for cases in chosen.values() for case in cases])
+    if failed := _measure(settings, chosen, results, file):
+        sys.exit(f"Failed: {'; '.join(failed)}.")
 
 
 if __name__ == "__main__":

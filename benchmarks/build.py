@@ -1,73 +1,98 @@
-"""Builds the races as a user would build a model: with plain -O2."""
+"""Builds contenders as a user would build a model, with plain -O2. What is up to date is not built again."""
 
 import os
 import shlex
 import subprocess
 import sys
-import time
-from dataclasses import dataclass
+from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 import onnxruntime
 
-from sofiegen.runtime import include_dir
+from benchmarks.models import Model
+from benchmarks.models.inputs import infer_arguments
+from benchmarks.settings import CHECKOUT, Settings
 
-# A small process in between, because a child's peak starts at its parent's.
-_PRINT_PEAK = (
-    "import resource, subprocess, sys; status = subprocess.call(sys.argv[1:]); "
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss); sys.exit(status)"
-)
+Command = list[str | Path]
 
+COMPILER = [*shlex.split(os.environ.get("CXX") or "c++"), "-std=c++17", "-O2", "-fPIC"]
+BLAS = os.environ.get("SOFIE_BLAS_LIBS") or "-lblas"
+ENGINES = ("linked", "binned", "cheapest")
 
-@dataclass(frozen=True)
-class Build:
-    object_file: Path
-    seconds: float
-    """Of generating and compiling, with embedded weights."""
-    megabytes: float
-    """The most memory that either takes."""
+_SOURCES = Path(__file__).with_name("contenders")
+# The ways to build a model, and the generator's flags for each. "other" is "cpu" by the other checkout.
+_VARIANTS = {"cpu": [], "other": [], "blas": ["--backend=blas"], "reproducible": ["--reproducible"]}
+_VARIANTS |= {engines: ["--weights=file"] for engines in ENGINES}
 
 
-def _compiler() -> list[str]:
-    return [*shlex.split(os.environ.get("CXX") or "c++"), "-std=c++17", "-O2"]
+@cache
+def compiler_version() -> str:
+    return subprocess.check_output([*COMPILER, "--version"], text=True).splitlines()[0]
 
 
-def _compile_command(source: Path, folder: Path, *flags: str) -> list[str]:
-    return [*_compiler(), *flags, f"-I{include_dir()}", "-c", str(source), "-o", str(folder / f"{source.stem}.o")]
+def python_of(settings: Settings, checkout: Path = CHECKOUT) -> Command:
+    """It keeps its bytecode, as an installed package does, but outside the checkout."""
+    bytecode = ["PYTHONDONTWRITEBYTECODE=", f"PYTHONPYCACHEPREFIX={settings.out / 'bytecode'}"]
+    return ["env", f"PYTHONPATH={checkout / 'generator'}", *bytecode, sys.executable]
 
 
-def compile_object(source: Path, folder: Path, *flags: str) -> Path:
-    subprocess.check_call(_compile_command(source, folder, *flags))
-    return folder / f"{source.stem}.o"
+def model_commands(settings: Settings, model: Path, folder: Path, variant: str) -> tuple[Command, Command]:
+    """Those that generate and that compile model.o."""
+    checkout = settings.checkouts.get(variant, CHECKOUT)
+    generate: Command = ["-m", "sofiegen", "generate", model, "-o", str(folder), "--name=model", *_VARIANTS[variant]]
+    flags = [f"-I{checkout / 'runtime'}", *[f"-DSOFIE_FOREST_ENGINES={variant}"] * (variant in ENGINES)]
+    compile_it: Command = [*COMPILER, *flags, "-c", f"{folder}/model.cxx", "-o", f"{folder}/model.o"]
+    return python_of(settings, checkout) + generate, compile_it
 
 
-def build_model(model: Path, folder: Path, name: str, *flags: str) -> Build:
-    generate = [sys.executable, "-m", "sofiegen", "generate", str(model), "-o", str(folder), "--name", name, *flags]
-    seconds, megabytes = zip(*map(measured, (generate, _compile_command(folder / f"{name}.cxx", folder))), strict=True)
-    return Build(folder / f"{name}.o", sum(seconds), max(megabytes))
+def _make(target: Path, *commands: Command, depends: Iterable[Path] = ()) -> Path:
+    """The target depends on the commands, on each of their words that is a Path, and on `depends`."""
+    files = [*depends, *(word for command in commands for word in command if isinstance(word, Path))]
+    recipe = repr((compiler_version(), commands, [file.stat().st_mtime_ns for file in files]))
+    recipe = recipe.replace(sys.executable, sys.prefix)  # One Python has several names.
+    stamp = target.with_name(f"{target.name}.recipe")
+    if not (target.exists() and stamp.exists() and stamp.read_text() == recipe):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        stamp.unlink(missing_ok=True)
+        for command in commands:
+            subprocess.check_call(command, stdout=subprocess.DEVNULL)
+        stamp.write_text(recipe)
+    return target
 
 
-def measured(command: list[str]) -> tuple[float, float]:
-    """Its seconds, and the most megabytes that it holds."""
-    start = time.perf_counter()
-    result = subprocess.run([sys.executable, "-S", "-c", _PRINT_PEAK, *command], stdout=subprocess.PIPE)
-    if result.returncode:
-        raise subprocess.CalledProcessError(result.returncode, shlex.join(command))
-    return time.perf_counter() - start, int(result.stdout.split()[-1]) * 1024 / 1e6
+def _compile(source: str, target: Path, *flags: str | Path) -> Path:
+    command: Command = [*COMPILER, _SOURCES / source, *flags, "-o", str(target)]
+    return _make(target, command, depends=[_SOURCES / "contender.hxx"])
 
 
-def link(main: Path, objects: list[Path], folder: Path, *flags: str) -> Path:
-    """A program that may include the headers in the folder and beside this file."""
-    program, includes = folder / main.stem, [f"-I{folder}", f"-I{Path(__file__).parent}"]
-    subprocess.check_call([*_compiler(), *includes, *map(str, [main, *objects]), *flags, "-o", str(program)])
-    return program
+def shared_object(settings: Settings) -> Path:
+    """What every contender links."""
+    return _compile("contender.cxx", settings.out / "built/contender.o", "-c")
 
 
-def link_race(main: Path, objects: list[Path], folder: Path, *flags: str) -> Path:
-    """A program that may also use ONNX Runtime."""
+def contender(settings: Settings, source: str, name: str, *flags: str | Path) -> Path:
+    return _compile(source, settings.out / "built" / f"{name}.so", "-shared", shared_object(settings), *flags)
+
+
+def ours(settings: Settings, model: Model, variant: str) -> Path:
+    checkout, name = settings.checkouts.get(variant, CHECKOUT), f"{Path(model.file).stem}/{variant}"
+    folder = settings.out / "built" / name
+    sources = sorted([*checkout.glob("generator/**/*.py"), *checkout.glob("runtime/**/*.h*")])
+    commands = model_commands(settings, model.path(settings), folder, variant)
+    compiled = _make(folder / "model.o", *commands, depends=sources)
+    flags = [f"-I{folder}", f"-I{checkout / 'runtime'}", f"-DARGUMENTS={infer_arguments(model.onnx(settings))}"]
+    return contender(settings, "ours.cxx", name, compiled, *flags, *shlex.split(BLAS) * (variant == "blas"))
+
+
+def onnx_runtime(settings: Settings) -> Path:
     # The wheel's library lacks the link under the name that the loader looks for.
-    library = folder / "libonnxruntime.so.1"
+    library = settings.out / "libonnxruntime.so.1"
     library.unlink(missing_ok=True)
     library.symlink_to(next(Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so.*")))
-    peer_headers = Path(os.environ["SOFIE_TOOLS"], "onnxruntime/include/onnxruntime/core/session")
-    return link(main, [*objects, library], folder, f"-I{peer_headers}", f"-Wl,-rpath,{folder.resolve()}", *flags)
+    headers = Path(os.environ["SOFIE_TOOLS"], "onnxruntime/include/onnxruntime/core/session")
+    return contender(settings, "onnxruntime.cxx", "onnxruntime", library, f"-I{headers}", f"-Wl,-rpath,{settings.out}")
+
+
+def alone(settings: Settings) -> Path:
+    return _compile("alone.cxx", settings.out / "built/alone", "-ldl")

@@ -8,7 +8,7 @@ import pytest
 from onnx import TensorProto
 
 import sofiegen
-from benchmarks.cases import sofie_experiment
+from benchmarks.models import write_experiment
 from sofiegen.runtime import include_dir
 from support.devices import Build
 from support.models import Builder, assert_close, mlp, onnx_runtime, random_inputs
@@ -30,7 +30,7 @@ def picky():
 def folder(tmp_path_factory, own_kernels):
     """The programs `plain` and `framework`, on one library of two models."""
     folder = tmp_path_factory.mktemp("sessions")
-    dense = sofie_experiment(folder).path
+    dense = write_experiment(folder / "dense_10x50.onnx")
     for name, model in {"dense": dense, "picky": picky()}.items():
         header = folder / f"{name}_device.hxx"
         sofiegen.generate(model, folder, name=name, backend=own_kernels.backend, device_header=header)

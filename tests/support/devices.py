@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import sofiegen
-from benchmarks.devices.toolchains import COMPILERS, LIBRARY_FLAGS
+from benchmarks.toolchains import COMPILERS, LIBRARY_FLAGS
 from sofiegen.jit.build import MAIN, build_library
 from sofiegen.options import Options
 from sofiegen.pipeline import translate

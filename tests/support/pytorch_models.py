@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import nn
 
-from benchmarks.networks import resnet
+from benchmarks.models import pytorch
 
 
 @dataclass
@@ -40,7 +40,7 @@ def _arrays(tensors):
 
 
 def resnet18(exporter):
-    return Example(resnet.resnet18(), ["logits"], [{"image": torch.randn(resnet.IMAGE_SHAPE)}])
+    return Example(pytorch.resnet18(), ["logits"], [{"image": torch.randn(pytorch.IMAGE_SHAPE)}])
 
 
 class MaskedEncoder(nn.Module):

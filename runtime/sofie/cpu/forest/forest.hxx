@@ -114,7 +114,7 @@ class Forest {
     for (size_t k = 0; k < nodes_.output_count; ++k) y[k] = static_cast<float>(sums[k]);
   }
 
-  // The costs are cycles, fitted to benchmarks/forests on one AVX2 core. They only have to be right to a factor.
+  // The costs are cycles, fitted to the benchmark `depths` on one AVX2 core. They only have to be right to a factor.
   [[gnu::cold]] void build_binned(const ForestShape& shape, size_t lanes) {
     const Array<BinnedSplit> tests = bins_.build(nodes_);
     const auto trees = static_cast<double>(nodes_.tree_count()), splits = static_cast<double>(nodes_.split_count());

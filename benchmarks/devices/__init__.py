@@ -1,1 +1,0 @@
-"""Races the device back ends."""

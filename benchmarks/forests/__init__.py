@@ -1,1 +1,0 @@
-"""Races forests against their trainers, tl2cgen and ONNX Runtime. docs/reference/performance.md has the method."""

@@ -1,1 +1,0 @@
-"""Races convolutional, recurrent, graph and transformer networks against ONNX Runtime."""

@@ -1,0 +1,18 @@
+"""The suites, by the names that the command line and the results file give them."""
+
+from benchmarks.suites import bounds, builds, devices, forests, networks, workspace
+
+SUITES = {
+    "dense": networks.DENSE,
+    "batches": networks.BATCHES,
+    "networks": networks.OTHERS,
+    "forests": forests.RACES,
+    "depths": forests.DEPTHS,
+    "bounds": bounds.CASES,
+    "builds": builds.BUILDS,
+    "python": builds.FROM_PYTHON,
+    "growth": builds.GROWTH,
+    "workspace": workspace.CASES,
+    "devices": devices.ON_SYCL,
+    "gpu": devices.ON_CUDA,
+}
