@@ -2,9 +2,7 @@
 project('sofie', version: '0.1.0', license: 'Apache-2.0', meson_version: '>=1.0')
 
 subdir('meson/generator')  # _sofiegen, _include_dir, _includes, _include_args
-subdir('meson/toolchain')  # _backend, _host_args, _model_args, _blas, _device_compiler
-
-on_device = _backend in ['sycl', 'cuda']
+subdir('meson/toolchain')  # on_device, _backend, _host_args, _model_args, _blas, _device_compiler
 
 # What a project without these dictionaries needs to write the same targets. meson/sofie.pc has the same names.
 _variables = {
@@ -83,6 +81,15 @@ if on_device
 else
   # A dependency's compile_args would end up in the pkg-config file of an installed model.
   library = {'dependencies': _runtime, 'cpp_args': _include_args + _model_args}
+  # The weights loader is compiled once, and goes into each library. In a cross build that may be for either machine.
+  if meson.is_subproject() and not meson.is_cross_build()
+    add_languages('cpp', native: false)
+    _loader = static_library('sofie_loader', 'meson/loader.cxx', pic: true, build_by_default: false, kwargs: library)
+    library = {
+      'dependencies': declare_dependency(dependencies: _runtime, link_whole: _loader),
+      'cpp_args': ['-DSOFIE_LINKED_LOADER'] + library['cpp_args'],
+    }
+  endif
 endif
 
 # Generators of a model's test and benchmark, and keyword arguments for their executable().

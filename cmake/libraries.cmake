@@ -1,19 +1,47 @@
 # The two ways to compile a model's source.
 
-# These follow the user's flags, so they win. Without -w, Clang's remark that -fno-fast-math overrides
-# -ffast-math would fail a -Werror build.
 function(_sofie_set_host_flags source)
+  _sofie_look_up(flags host.flags)
+  _sofie_look_up(quiet host.quiet)
   # Not as the target's options: CMake drops from those a flag that the user has already given.
-  set_property(SOURCE "${source}" PROPERTY COMPILE_OPTIONS -std=c++17 -O2 -fno-fast-math -w ${ARGN})
+  set_property(SOURCE "${source}" PROPERTY COMPILE_OPTIONS ${flags} ${quiet} ${ARGN})
   set_property(SOURCE "${source}" PROPERTY SKIP_LINTING TRUE)
 endfunction()
 
+# Sets `result` to the object of the weights loader, which is compiled once for all the folders that have the same flags.
+function(_sofie_loader_object result)
+  get_directory_property(options COMPILE_OPTIONS)
+  string(TOUPPER "CMAKE_CXX_FLAGS_${CMAKE_BUILD_TYPE}" for_build_type)
+  string(MD5 flags "${CMAKE_CXX_FLAGS} ${${for_build_type}} ${options}")
+  get_property(known GLOBAL PROPERTY _SOFIE_LOADER_FLAGS)
+  list(APPEND known ${flags})
+  set_property(GLOBAL PROPERTY _SOFIE_LOADER_FLAGS ${known})
+  # Flags may hold paths, which must not reach the outputs through a name.
+  list(FIND known ${flags} number)
+  set(target sofie_loader_${number})
+  if(NOT TARGET ${target})
+    set(source "${CMAKE_CURRENT_BINARY_DIR}/${target}.sofie/loader.cxx")
+    file(CONFIGURE OUTPUT "${source}" CONTENT "#include \"sofie/weights/open.cxx\"\n")
+    add_library(${target} OBJECT EXCLUDE_FROM_ALL "${source}")
+    _sofie_set_host_flags("${source}")
+    target_include_directories(${target} SYSTEM PRIVATE "${_SOFIE_RUNTIME}")
+    set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE TRUE)
+  endif()
+  set(${result} "$<TARGET_OBJECTS:${target}>" PARENT_SCOPE)
+endfunction()
+
 function(_sofie_add_host_library target type folder)
-  add_library(${target} ${type} "${folder}/${target}.cxx")
   set(source "${folder}/${target}.cxx")
+  _sofie_loader_object(loader)
+  add_library(${target} ${type} "${source}" "${loader}")
+  _sofie_require_choice(SOFIE_INSTRUCTION_SETS baseline avx2 avx512)
+  if(SOFIE_INSTRUCTION_SETS)
+    list(JOIN SOFIE_INSTRUCTION_SETS "," names)
+    list(PREPEND SOFIE_MODEL_FLAGS "-DSOFIE_INSTRUCTION_SETS=${names}")
+  endif()
   _sofie_set_host_flags("${source}" ${SOFIE_MODEL_FLAGS})
   # Large weights are found from the source's true path, which a packager's -ffile-prefix-map would hide.
-  set_property(SOURCE "${source}" PROPERTY COMPILE_DEFINITIONS "SOFIE_SOURCE_PATH=\"${source}\"")
+  set_property(SOURCE "${source}" PROPERTY COMPILE_DEFINITIONS SOFIE_LINKED_LOADER "SOFIE_SOURCE_PATH=\"${source}\"")
   target_sources(${target} PUBLIC FILE_SET HEADERS BASE_DIRS "${folder}" FILES "${folder}/${target}.hxx")
   target_include_directories(${target} SYSTEM PRIVATE "${_SOFIE_RUNTIME}")
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE TRUE CXX_VISIBILITY_PRESET default)
@@ -30,15 +58,8 @@ function(_sofie_add_host_library target type folder)
 endfunction()
 
 # CMake has one C++ compiler, so another can only run in a custom command.
-function(_sofie_add_device_library target folder)
-  if(SOFIE_BACKEND STREQUAL "sycl")
-    set(name icpx)
-    # By default icpx reassociates sums, and lets a device misround divisions and square roots.
-    set(flags -fsycl -fp-model=precise -foffload-fp32-prec-div -foffload-fp32-prec-sqrt -fPIC)
-  else()
-    set(name nvcc)
-    set(flags -x cu --extended-lambda --expt-relaxed-constexpr -Xcompiler -fPIC)
-  endif()
+function(_sofie_add_device_library target folder name)
+  _sofie_look_up(flags "${SOFIE_BACKEND}.flags")
   if(SOFIE_DEVICE_COMPILER)
     set(name "${SOFIE_DEVICE_COMPILER}")
   endif()
@@ -53,7 +74,7 @@ function(_sofie_add_device_library target folder)
   add_custom_command(
     OUTPUT "${library}"
     COMMAND "${_sofie_compiler}" "-I${_SOFIE_RUNTIME}" -MD -MF "${library}.d" -Xlinker "-soname=lib${target}.so"
-            -o "${output}" "${folder}/${target}.cxx" ${flags} -std=c++17 -O2 -shared ${SOFIE_MODEL_FLAGS}
+            -o "${output}" "${folder}/${target}.cxx" ${flags} -shared ${SOFIE_MODEL_FLAGS}
     DEPENDS "${folder}/${target}.cxx" "${_sofie_compiler}"
     DEPFILE "${library}.d"
     COMMENT "Building ${target} for ${SOFIE_BACKEND}"

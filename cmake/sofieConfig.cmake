@@ -6,8 +6,8 @@ if(CMAKE_VERSION VERSION_LESS 3.23)
 endif()
 cmake_policy(VERSION 3.23)
 
-set(SOFIE_BACKEND cpu CACHE STRING "What runs the models: cpu, blas, sycl or cuda")
-set_property(CACHE SOFIE_BACKEND PROPERTY STRINGS cpu blas sycl cuda)
+set(SOFIE_BACKEND cpu CACHE STRING "What runs the models: cpu, or another back end")
+set(SOFIE_INSTRUCTION_SETS "" CACHE STRING "A list of baseline, avx2 and avx512, to compile for only these on x86-64")
 set(SOFIE_BLAS "" CACHE STRING "For the blas back end: libraries or targets. By default, those of find_package(BLAS)")
 set(SOFIE_DEVICE_COMPILER "" CACHE FILEPATH "For the sycl and cuda back ends. By default, icpx or nvcc")
 set(SOFIE_MODEL_FLAGS "" CACHE STRING "A list: the last flags of the compiler that builds the models")
@@ -31,6 +31,10 @@ execute_process(
 )
 # The functions are global, so what they need must be too.
 set(_SOFIE_RUNTIME "${_sofie_runtime}" CACHE INTERNAL "The runtime's headers")
+
+include("${CMAKE_CURRENT_LIST_DIR}/toolchains.cmake")
+_sofie_look_up(_sofie_backends backends)
+set_property(CACHE SOFIE_BACKEND PROPERTY STRINGS ${_sofie_backends})
 
 include("${CMAKE_CURRENT_LIST_DIR}/generate.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/libraries.cmake")

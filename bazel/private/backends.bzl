@@ -1,25 +1,16 @@
-"""The back ends, and the flags that their sources are compiled with."""
+"""The back ends, and the flags that their sources are compiled with. They come from runtime/sofie/toolchains.cfg."""
+
+load("@sofie_toolchains//:table.bzl", "TABLE")
 
 visibility("//bazel/...")
 
-# These follow the user's flags, so they win. Without -w, Clang's remark that -fno-fast-math overrides
-# -ffast-math would fail a -Werror build.
-HOST_FLAGS = ["-std=c++17", "-O2", "-fno-fast-math", "-w"]
+BACKENDS = TABLE["backends"]
 
-# A device compiler sees none of the user's flags. By default icpx reorders sums and misrounds division.
-DEVICE_FLAGS = {
-    "sycl": [
-        "-fsycl",
-        "-std=c++17",
-        "-O2",
-        "-ffp-model=precise",
-        "-foffload-fp32-prec-div",
-        "-foffload-fp32-prec-sqrt",
-        "-fPIC",
-    ],
-    "cuda": ["-x", "cu", "-std=c++17", "-O2", "--extended-lambda", "--expt-relaxed-constexpr", "-Xcompiler", "-fPIC"],
-}
+HOST_FLAGS = TABLE["host.flags"] + TABLE["host.quiet"]
 
-DEVICE_BACKENDS = list(DEVICE_FLAGS)
+DEVICE_BACKENDS = [backend for backend in BACKENDS if backend + ".compiler" in TABLE]
 
-BACKENDS = ["cpu", "blas"] + DEVICE_BACKENDS
+DEVICE_COMPILERS = {backend: TABLE[backend + ".compiler"][0] for backend in DEVICE_BACKENDS}
+
+# A device compiler sees none of the user's flags.
+DEVICE_FLAGS = {backend: TABLE[backend + ".flags"] for backend in DEVICE_BACKENDS}

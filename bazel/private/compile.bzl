@@ -1,7 +1,8 @@
 """The actions that turn a model's source into a library."""
 
 load("@bazel_skylib//lib:paths.bzl", "paths")
-load("@rules_cc//cc:find_cc_toolchain.bzl", "find_cc_toolchain")
+load("@bazel_skylib//rules:common_settings.bzl", "BuildSettingInfo")
+load("@rules_cc//cc:find_cc_toolchain.bzl", "find_cc_toolchain", "use_cc_toolchain")
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load(":backends.bzl", "DEVICE_FLAGS", "HOST_FLAGS")
@@ -10,7 +11,9 @@ load(":toolchain.bzl", "TOOLCHAIN_TYPE")
 
 visibility("//bazel/...")
 
-def _cc_arguments(ctx):
+_ObjectsInfo = provider(doc = "Code that is compiled once.", fields = {"objects": "CcCompilationOutputs"})
+
+def _cc_arguments(ctx, without = []):
     cc_toolchain = find_cc_toolchain(ctx)
     return {
         "actions": ctx.actions,
@@ -19,9 +22,38 @@ def _cc_arguments(ctx):
             ctx = ctx,
             cc_toolchain = cc_toolchain,
             requested_features = ctx.features,
-            unsupported_features = ctx.disabled_features,
+            unsupported_features = ctx.disabled_features + without,
         ),
     }
+
+def _shared_objects_impl(ctx):
+    _, objects = cc_common.compile(
+        name = ctx.label.name,
+        srcs = ctx.files.srcs,
+        compilation_contexts = [ctx.attr._runtime[CcInfo].compilation_context],
+        user_compile_flags = HOST_FLAGS,
+        # ThinLTO cannot take one file twice.
+        **_cc_arguments(ctx, without = ["thin_lto"])
+    )
+    return [_ObjectsInfo(objects = objects)]
+
+shared_objects = rule(
+    implementation = _shared_objects_impl,
+    doc = "Compiles part of the runtime once. Its objects go into every model's library, which so stands alone.",
+    attrs = {
+        "srcs": attr.label_list(doc = "Sources whose symbols are weak.", allow_files = [".cxx"]),
+        "_runtime": attr.label(default = "//runtime"),
+    },
+    fragments = ["cpp"],
+    toolchains = use_cc_toolchain(mandatory = True),
+)
+
+def _instruction_set_flags(ctx):
+    names = ctx.attr._instruction_sets[BuildSettingInfo].value
+    for name in names:
+        if name not in ("baseline", "avx2", "avx512"):
+            fail("--@rules_sofie//bazel:instruction_sets names '{}'. Choose baseline, avx2 or avx512.".format(name))
+    return ["-DSOFIE_INSTRUCTION_SETS=" + ",".join(names)] if names else []
 
 def declare_headers(ctx, headers):
     """What a model's users compile against: neither its source nor the runtime.
@@ -60,12 +92,15 @@ def compile_for_host(ctx, toolchain, generated, interface, recipe):
         srcs = generated.sources,
         additional_inputs = generated.beside,
         compilation_contexts = [interface, ctx.attr._runtime[CcInfo].compilation_context, recipe.deps.compilation_context],
-        user_compile_flags = HOST_FLAGS + toolchain.copts + recipe.copts,
+        local_defines = ["SOFIE_LINKED_LOADER"],
+        user_compile_flags = HOST_FLAGS + _instruction_set_flags(ctx) + toolchain.copts + recipe.copts,
         **common
     )
     linking_context, linked = cc_common.create_linking_context_from_compilation_outputs(
         name = ctx.label.name,
-        compilation_outputs = objects,
+        compilation_outputs = cc_common.merge_compilation_outputs(
+            compilation_outputs = [objects, ctx.attr._loader[_ObjectsInfo].objects],
+        ),
         linking_contexts = [recipe.deps.linking_context] + ([toolchain.blas[CcInfo].linking_context] if toolchain.blas else []),
         # Two models in one namespace must fail to link, and the linker would accept two shared libraries.
         alwayslink = True,

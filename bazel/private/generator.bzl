@@ -32,28 +32,43 @@ def generator_of(target):
 
 def _python_generator_impl(ctx):
     repository = ctx.attr.files.label.workspace_root
-    sources = ctx.attr.sources.label
-    import_path = [paths.join(sources.workspace_root, sources.package), repository + "/site-packages"]
+    sources = paths.join(ctx.attr.sources.label.workspace_root, ctx.attr.sources.label.package)
+    files = depset(ctx.files.sources, transitive = [ctx.attr.files[DefaultInfo].files])
+
+    # Import nothing from beside the script or from the host, and write no bytecode beside the sources.
+    flags = ["-P", "-S", "-B", "-X", "utf8"]
+
+    # With no PATH in it, an action's cache key is the same for every user.
+    env = {
+        "LD_LIBRARY_PATH": repository + "/python/lib",
+        # Otherwise each of many parallel actions starts a NumPy thread for every core.
+        "OPENBLAS_NUM_THREADS": "1",
+        # Otherwise hashlib reads the host's.
+        "OPENSSL_CONF": "/dev/null",
+        "PYTHONHOME": repository + "/python",
+    }
+    bytecode = ctx.actions.declare_file(ctx.label.name + ".bytecode")
+    ctx.actions.run(
+        executable = ctx.file.interpreter,
+        arguments = flags + [ctx.file.compiler.path, sources + "/sofiegen", bytecode.path],
+        env = env | {"PYTHONHASHSEED": "0"},
+        inputs = depset([ctx.file.compiler], transitive = [files]),
+        outputs = [bytecode],
+        mnemonic = "SofieBytecode",
+        progress_message = "Compiling the generator",
+    )
     return [GeneratorInfo(
         executable = ctx.file.interpreter,
-        # Import nothing from beside the script or from the host, and write no bytecode beside the sources.
-        arguments = ["-P", "-S", "-B", "-X", "utf8", ctx.file.launcher.path, ":".join(import_path)],
-        # With no PATH in it, the action's cache key is the same for every user.
-        env = {
-            "LD_LIBRARY_PATH": repository + "/python/lib",
-            # Otherwise each of many parallel actions starts a NumPy thread for every core.
-            "OPENBLAS_NUM_THREADS": "1",
-            # Otherwise hashlib reads the host's.
-            "OPENSSL_CONF": "/dev/null",
-            "PYTHONHOME": repository + "/python",
-        },
-        files = depset([ctx.file.launcher] + ctx.files.sources, transitive = [ctx.attr.files[DefaultInfo].files]),
+        arguments = flags + [ctx.file.launcher.path, bytecode.path, "{}:{}/site-packages".format(sources, repository)],
+        env = env,
+        files = depset([ctx.file.launcher, bytecode], transitive = [files]),
     )]
 
 python_generator = rule(
     implementation = _python_generator_impl,
     doc = "Runs `sofiegen` from its sources, on what a `python_repository` holds.",
     attrs = {
+        "compiler": attr.label(doc = "The script that compiles the sources.", allow_single_file = [".py"], mandatory = True),
         "files": attr.label(doc = "All the files of the repository.", mandatory = True),
         "interpreter": attr.label(doc = "Its Python.", allow_single_file = True, mandatory = True),
         "launcher": attr.label(doc = "The script to start.", allow_single_file = [".py"], mandatory = True),

@@ -16,6 +16,8 @@ LIBRARY_ATTRS = TOOLCHAIN_ATTRS | {
         doc = "The C++ namespace. By default `sofie::<name>`, with the name made an identifier.",
     ),
     "_blas": attr.label(default = ":current_blas"),
+    "_instruction_sets": attr.label(default = "//bazel:instruction_sets"),
+    "_loader": attr.label(default = ":loader"),
     "_runtime": attr.label(default = "//runtime", providers = [CcInfo]),
 }
 

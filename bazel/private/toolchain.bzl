@@ -2,7 +2,7 @@
 
 load("@bazel_skylib//rules:common_settings.bzl", "BuildSettingInfo")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
-load(":backends.bzl", "BACKENDS", "DEVICE_BACKENDS")
+load(":backends.bzl", "BACKENDS", "DEVICE_BACKENDS", "DEVICE_COMPILERS")
 load(":generator.bzl", "generator_of")
 
 visibility("//bazel/...")
@@ -13,11 +13,8 @@ TOOLCHAIN_TYPE = Label("//bazel:toolchain_type")
 TOOLCHAINS = [config_common.toolchain_type(TOOLCHAIN_TYPE, mandatory = False)]
 TOOLCHAIN_ATTRS = {"_backend": attr.label(default = "//bazel:backend")}
 
-_EXAMPLES = {
+_EXAMPLES = {backend: ', compiler = "/path/to/{}"'.format(name) for backend, name in DEVICE_COMPILERS.items()} | {
     "blas": ', blas = ":a_cc_library_with_blas"',
-    "cpu": "",
-    "cuda": ', compiler = "/path/to/nvcc", copts = ["-arch=sm_90"]',
-    "sycl": ', compiler = "/path/to/icpx"',
 }
 
 _MISSING = """\
@@ -42,7 +39,7 @@ def find_toolchain(ctx):
     toolchain = ctx.toolchains[TOOLCHAIN_TYPE]
     if not toolchain:
         backend = ctx.attr._backend[BuildSettingInfo].value
-        fail(_MISSING.format(backend = backend, example = _EXAMPLES[backend]))
+        fail(_MISSING.format(backend = backend, example = _EXAMPLES.get(backend, "")))
     return toolchain
 
 def _toolchain_presence_impl(ctx):

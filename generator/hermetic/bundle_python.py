@@ -11,7 +11,6 @@ import subprocess
 import sys
 import tempfile
 import zipfile
-from importlib.util import cache_from_source
 from pathlib import Path
 
 _STANDARD_LIBRARY = Path(os.__file__).parent
@@ -76,14 +75,14 @@ def _add_standard_library(archive: zipfile.ZipFile) -> None:
 
 
 def _move_package(archive: zipfile.ZipFile, package: Path) -> None:
-    for source in sorted(package.rglob("*.py")):
-        _add(archive, source.relative_to(package.parent), Path(cache_from_source(source)))
+    for bytecode in sorted(package.rglob("*.pyc")):
+        _add(archive, bytecode.relative_to(package.parent), bytecode)
     shutil.rmtree(package)
 
 
-def _add(archive: zipfile.ZipFile, source_name: Path, bytecode: Path) -> None:
+def _add(archive: zipfile.ZipFile, name: Path, bytecode: Path) -> None:
     # A bare ZipInfo has a fixed time.
-    archive.writestr(zipfile.ZipInfo(f"{source_name}c"), bytecode.read_bytes())
+    archive.writestr(zipfile.ZipInfo(str(name.with_suffix(".pyc"))), bytecode.read_bytes())
 
 
 if __name__ == "__main__":

@@ -22,8 +22,11 @@ def install(requirements: Path, folder: Path) -> None:
                 shutil.rmtree(path)
             else:
                 path.unlink()
-    # An action cannot keep bytecode, and Bazel keeps no file times, so compile now and skip the check for staleness.
-    compileall.compile_dir(folder, quiet=2, workers=0, invalidation_mode=PycInvalidationMode.UNCHECKED_HASH)
+    # An action cannot keep bytecode, so compile now. It holds no file times, and replaces the sources.
+    timeless = PycInvalidationMode.UNCHECKED_HASH
+    compileall.compile_dir(folder, quiet=2, workers=0, legacy=True, invalidation_mode=timeless)
+    for path in list(folder.rglob("*.py")):
+        path.unlink()
 
 
 if __name__ == "__main__":

@@ -27,8 +27,9 @@ _python = run_command(
   check: true,
 ).stdout().strip()
 
+_hermetic = _root / 'generator/hermetic'
+_import_path = [_root / 'generator']
 if _choice == 'pinned'
-  _hermetic = _root / 'generator/hermetic'
   _wheels = run_command(
     _python,
     files('ensure_wheels.py', _hermetic / 'install_wheels.py', _hermetic / 'requirements.txt'),
@@ -44,8 +45,8 @@ if _choice == 'pinned'
       ),
     )
   endif
-  # -I and -S ignore the host's packages and PYTHON* variables.
-  _arguments = ['-I', '-S', _hermetic / 'run_sofiegen.py', ':'.join(_root / 'generator', _wheels.stdout().strip())]
+  _import_path += _wheels.stdout().strip()
+  _flags = ['-I', '-S']  # They ignore the host's packages and PYTHON* variables.
 else
   _trial = run_command(_python, '-c', 'import numpy, onnx, sympy', check: false)
   if _trial.returncode() != 0
@@ -57,11 +58,15 @@ else
       ),
     )
   endif
-  _arguments = [meson.current_source_dir() / 'run_unpinned.py']
+  _flags = ['-P']
 endif
 
+_bytecode = meson.current_build_dir() / 'sofiegen.bytecode'
+run_command(_python, '-I', _hermetic / 'compile_sources.py', _root / 'generator/sofiegen', _bytecode, check: true)
+
 _quoted = []
-foreach _word : [_python, '-B'] + _arguments  # -B writes no bytecode into the source tree.
+# -B writes no bytecode into the source tree.
+foreach _word : [_python, '-B'] + _flags + [_hermetic / 'run_sofiegen.py', _bytecode, ':'.join(_import_path)]
   _quoted += '\'' + _word.replace('\'', '\'\\\'\'') + '\''
 endforeach
 _sofiegen = find_program(

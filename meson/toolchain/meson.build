@@ -1,25 +1,16 @@
 # Turns the options into the flags, libraries and compiler that build a model's source.
+_table = import('keyval').load(_include_dir / 'sofie/toolchains.cfg')
 _backend = get_option('model_backend')
+if _backend not in _table['backends'].split()
+  error('The option `model_backend` is @0@. Choose one of: @1@.'.format(_backend, _table['backends']))
+endif
 
-# These follow the user's flags, so they win. Without -w, Clang's remark that -fno-fast-math overrides
-# -ffast-math would fail a -Werror build.
-_host_args = ['-std=c++17', '-O2', '-fno-fast-math', '-w']
+_host_args = _table['host.flags'].split() + _table['host.quiet'].split()
 
-_devices = {
-  'sycl': {
-    'compiler': 'icpx',
-    # By default icpx reassociates sums, and lets a device misround divisions and square roots.
-    'args': ['-fsycl', '-fp-model=precise', '-foffload-fp32-prec-div', '-foffload-fp32-prec-sqrt', '-fPIC'],
-  },
-  'cuda': {
-    'compiler': 'nvcc',
-    'args': ['-x', 'cu', '--extended-lambda', '--expt-relaxed-constexpr', '-Xcompiler', '-fPIC'],
-  },
-}
-
-if _backend in _devices
+on_device = _table.has_key(_backend + '.compiler')
+if on_device
   _named = get_option('device_compiler')
-  _name = _named == '' ? _devices[_backend]['compiler'] : _named
+  _name = _named == '' ? _table[_backend + '.compiler'] : _named
   _device_compiler = find_program(_name, required: false)
   if not _device_compiler.found()
     error(
@@ -27,9 +18,12 @@ if _backend in _devices
       'Give its path in the option `device_compiler`, or under [binaries] in a machine file.',
     )
   endif
-  _model_args = _devices[_backend]['args'] + ['-std=c++17', '-O2', '-shared']
+  _model_args = _table[_backend + '.flags'].split() + '-shared'
 else
   _model_args = _host_args
+  if get_option('instruction_sets') != []
+    _model_args += '-DSOFIE_INSTRUCTION_SETS=' + ','.join(get_option('instruction_sets'))
+  endif
 endif
 _model_args += get_option('model_args')
 

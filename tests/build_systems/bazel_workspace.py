@@ -23,6 +23,9 @@ both_versions_in_ci = pytest.mark.parametrize("workspace", ["bazel8", "bazel7"],
 # Bazel 7 speaks version 2.0 of the remote protocol, and BuildBox 2.1 and later.
 bazel8_only = pytest.mark.parametrize("workspace", ["bazel8"], indirect=True)
 
+# A workspace compiles for one instruction set, unless a test gives this.
+ALL_SETS = "--@rules_sofie//bazel:instruction_sets="
+
 _LOADS = """\
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_import", "cc_library")
 load("@rules_cc//cc:cc_shared_library.bzl", "cc_shared_library")
@@ -51,8 +54,9 @@ class Workspace:
     def __init__(self, launcher, checkout, output_base):
         self.launcher, self.checkout, self.output_base = launcher, checkout, output_base
         self.root = checkout / "examples/bazel"
+        (self.root / "quick.bazelrc").write_text(f"build {ALL_SETS}baseline\n")
         # The server also ends by itself, should pytest be killed.
-        self._command = [launcher, f"--output_base={output_base}", "--max_idle_secs=600"]
+        self._command = [launcher, f"--output_base={output_base}", "--max_idle_secs=600", "--bazelrc=quick.bazelrc"]
 
     def bazel(self, *arguments, **options):
         return run(*self._command, *arguments, cwd=self.root, **options)
@@ -71,11 +75,12 @@ class Workspace:
         return action["arguments"]
 
     def spawns(self, *arguments, **options):
-        """Builds, and tells what that took."""
+        """Builds, and tells what that took, but for the rules' own targets, which the first test to come builds."""
         log = self.output_base / "spawns.json"
         self.bazel("build", f"--execution_log_json_file={log}", *arguments, **options)
         entries = json.loads(f"[{log.read_text().replace('}{', '},{')}]")
-        return sorted(Spawn(each["mnemonic"], each["targetLabel"], each["runner"]) for each in entries)
+        spawns = (Spawn(each["mnemonic"], each["targetLabel"], each["runner"]) for each in entries)
+        return sorted(spawn for spawn in spawns if "rules_sofie" not in spawn.target)
 
     def output(self, path):
         (folder,) = self.output_base.glob("execroot/_main/bazel-out/*-fastbuild/bin")

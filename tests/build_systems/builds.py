@@ -52,7 +52,7 @@ class Project:
 
 class Meson(Project):
     example = "meson"
-    quickly = ("--buildtype=plain", "-Dsofie:model_args=-O0")
+    quickly = ("--buildtype=plain", "-Dsofie:model_args=-O0", "-Dsofie:instruction_sets=baseline")
 
     def __init__(self, folder, repository):
         super().__init__(folder)
@@ -82,7 +82,7 @@ class Meson(Project):
 
 class CMake(Project):
     example = "cmake"
-    quickly = ("-DSOFIE_MODEL_FLAGS=-O0",)
+    quickly = ("-DSOFIE_MODEL_FLAGS=-O0", "-DSOFIE_INSTRUCTION_SETS=baseline")
 
     def __init__(self, folder, prefix, generator="Ninja"):
         super().__init__(folder)

@@ -1,5 +1,6 @@
 """A tiny model with a program to run it, for the tests of both build systems."""
 
+import re
 import shutil
 import tomllib
 
@@ -10,7 +11,7 @@ from onnx import helper, numpy_helper
 import sofiegen
 from sofiegen.backends.session.embedding import LARGEST_AS_TEXT
 from support.keras_files import SAVED
-from support.tools import ROOT
+from support.tools import ROOT, run
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 HOSTILE_FLAGS = ["-Ofast", "-ffast-math", "-Wall", "-Wextra", "-Werror"]
@@ -104,6 +105,12 @@ int main() {{
   std::printf("factor %g\\n", {namespace}::Session().infer(1, &one)[0]);
 }}
 """)
+
+
+def check_linked_loader(archive):
+    """A model's static library has one copy of the weights loader, and the model's own object is not where it is."""
+    symbols = run("nm", "--demangle", archive)
+    assert sorted(re.findall(r" (\w) sofie_runtime::loader_\w+::open_with_linked_code", symbols)) == ["U", "W"]
 
 
 def last_flag(words, prefix):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from build_systems.bazel_workspace import IN_ONE_PROCESS, both_versions_in_ci, work
+from build_systems.bazel_workspace import ALL_SETS, IN_ONE_PROCESS, both_versions_in_ci, work
 from build_systems.projects import (
     HOSTILE_FLAGS,
     last_flag,
@@ -17,9 +17,18 @@ pytestmark = IN_ONE_PROCESS
 
 @both_versions_in_ci
 def test_the_example_passes_and_then_has_nothing_to_do(workspace):
-    assert "2 tests pass" in workspace.bazel("test", "//:all", "//toolchains:all")
-    assert workspace.spawns("//:all") == []
+    assert "2 tests pass" in workspace.bazel("test", ALL_SETS, "//:all", "//toolchains:all")
+    assert "Avx512::run" in run("nm", "--demangle", workspace.output("tagger_test"))
+    assert workspace.spawns(ALL_SETS, "//:all") == []
     assert not workspace.output("tagger_benchmark").exists()
+
+
+def test_a_flag_names_the_instruction_sets(workspace):
+    assert "-DSOFIE_INSTRUCTION_SETS=avx2,avx512" in workspace.compile_command("//:tagger", f"{ALL_SETS}avx2,avx512")
+    assert "names 'sse'. Choose baseline," in workspace.bazel("build", f"{ALL_SETS}sse", "//:tagger", succeeds=False)
+    workspace.bazel("build", "//:tagger_test")
+    symbols = run("nm", "--demangle", workspace.output("tagger_test"))
+    assert "Baseline::run" in symbols and "Avx2::run" not in symbols
 
 
 def test_the_benchmark_prints_time_per_event(workspace):
@@ -56,7 +65,7 @@ def test_the_example_compiles_and_links_for_cuda(workspace):
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_a_users_flags_do_not_break_the_model(workspace, compiler):
     flags = [f"--copt={flag}" for flag in HOSTILE_FLAGS]
-    assert "2 tests pass" in workspace.bazel("test", f"--repo_env=CC={compiler}", *flags, "//:all")
+    assert "2 tests pass" in workspace.bazel("test", f"--repo_env=CC={compiler}", ALL_SETS, *flags, "//:all")
 
 
 @pytest.mark.parametrize("flags", [[], ["-c", "dbg", "--copt=-Ofast", "--cxxopt=-std=c++14"]], ids=["fastbuild", "dbg"])

@@ -83,6 +83,7 @@ def test_the_generators_environment_is_the_same_for_every_user(workspace):
     assert not {variable["key"] for variable in action["environmentVariables"]} & {"LC_ALL", "PATH", "PYTHONPATH"}
 
 
-def test_an_unusable_python_is_named(workspace):
-    output = workspace.bazel("build", "--repo_env=SOFIE_PYTHON=/no/such/python", "//:tagger", succeeds=False)
+def test_an_unusable_python_is_named(elsewhere):
+    """Last, and not in the workspace that others share, which would then have to fetch its wheels again."""
+    output = elsewhere.bazel("build", "--repo_env=SOFIE_PYTHON=/no/such/python", "//:tagger", succeeds=False)
     assert "needs Python 3.11 or later with pip, and tried /no/such/python" in output

@@ -12,6 +12,7 @@ from onnx import helper
 from build_systems.bazel_workspace import IN_ONE_PROCESS, both_versions_in_ci, work
 from build_systems.projects import (
     change_external_factor,
+    check_linked_loader,
     save_custom_operators,
     save_forest,
     save_keras_files,
@@ -202,8 +203,11 @@ def test_two_packages_models_need_two_namespaces(workspace):
             extern "C" int jets_factor(), {other}_factor();
             int main() {{ std::printf("%d %d\\n", jets_factor(), {other}_factor()); }}""")
 
-    workspace.bazel("build", "//two:with_taus", "//two/jets:plugin.so", "//two/taus:plugin.so")
+    workspace.bazel("build", "//two:with_taus", "//two/jets:model", "//two/jets:plugin.so", "//two/taus:plugin.so")
     assert run(workspace.output("two/with_taus")) == "2 3\n"
+    compiled = workspace.query("aquery", "mnemonic(CppCompile, deps(//two:with_taus))")
+    assert len(re.findall(r"^action 'Compiling .*/open\.cxx'", compiled, re.MULTILINE)) == 1
+    check_linked_loader(next(workspace.output("two/jets").glob("libmodel*.lo")))
     load = "import ctypes, sys; a, b = (ctypes.CDLL(p, ctypes.RTLD_GLOBAL) for p in sys.argv[1:]); "
     plugins = [workspace.output(f"two/{package}/plugin.so") for package in ("jets", "taus")]
     assert run(sys.executable, "-c", load + "print(a.jets_factor(), b.taus_factor())", *plugins) == "2 3\n"

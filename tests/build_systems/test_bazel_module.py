@@ -8,6 +8,7 @@ from packaging.requirements import Requirement
 
 from build_systems.projects import PROJECT
 from sofiegen.backends import TARGETS
+from sofiegen.backends.target import toolchain_table
 from sofiegen.options import Options
 from support.tools import ROOT
 
@@ -28,6 +29,16 @@ def test_the_lock_satisfies_the_packages_dependencies(requirement):
     versions = re.findall(rf"^{requirement.name}==(\S+)", lock, re.MULTILINE)
     assert versions
     assert all(version in requirement.specifier for version in versions)
+
+
+def test_the_table_of_toolchains_has_every_target():
+    table = toolchain_table()
+    assert table["backends"] == list(TARGETS)
+    for name, target in TARGETS.items():
+        assert target.toolchain.entry == (name if f"{name}.compiler" in table else "host")
+    # pkg-config can read no other file.
+    host_flags = " ".join(table["host.flags"] + table["host.quiet"])
+    assert f"\nmodel_args={host_flags}\n" in (ROOT / "meson/sofie.pc").read_text()
 
 
 def test_every_flag_of_the_generator_is_a_documented_attribute():

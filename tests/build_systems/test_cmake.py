@@ -32,7 +32,7 @@ target_link_libraries(main PRIVATE scale)
 add_compile_options(-O2 -fno-fast-math -Ofast)
 add_subdirectory(models)
 """)
-    cmake.configure()
+    cmake.configure("-DSOFIE_INSTRUCTION_SETS=baseline")
     assert last_flag(cmake.flags_of("scale.cxx"), "-O") == "-O2"
     cmake.build()
     assert run(cmake.out / "main") == "factor 4\n"
@@ -78,6 +78,7 @@ target_link_libraries(main PRIVATE first second)
     [
         ("sofie_add_model(a a.onnx NAMESPCE b)", "sofie_add_model(a) does not take: NAMESPCE b"),
         ("set(SOFIE_BACKEND gpu)\nsofie_add_model(a a.onnx)", "SOFIE_BACKEND is 'gpu'. Choose cpu, blas, sycl or cuda"),
+        ("set(SOFIE_INSTRUCTION_SETS avx2 sse)\nsofie_add_model(a a.onnx)", "Choose baseline, avx2 or avx512"),
         ("sofie_add_model_test(a b)", "a needs a target made by sofie_add_model(), and b is not one"),
         ("find_package(sofie 99 REQUIRED)", f"version: {PROJECT['version']}"),
     ],

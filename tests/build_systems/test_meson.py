@@ -208,6 +208,11 @@ def test_the_host_library_refuses_a_device(meson):
     assert "need custom_target() with sofie's `device_library`" in meson.build("libtagger.a", succeeds=False)
 
 
+def test_an_unknown_back_end_fails_the_setup(meson):
+    meson.copy_example()
+    assert "is gpu. Choose one of: cpu blas sycl cuda" in meson.configure("-Dsofie:model_backend=gpu", succeeds=False)
+
+
 def test_a_missing_blas_library_fails_the_setup(meson):
     meson.copy_example()
     log = meson.configure("-Dsofie:model_backend=blas", "-Dsofie:blas=/nowhere/libblas.so", succeeds=False)

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from build_systems.builds import CMake, Meson
-from build_systems.projects import change_external_factor, save_large_model, save_scaling_model
+from build_systems.projects import change_external_factor, check_linked_loader, save_large_model, save_scaling_model
 from support.tools import run
 
 pytestmark = pytest.mark.ci
@@ -62,8 +62,11 @@ def test_a_change_rebuilds_what_it_must_and_no_more(project):
     def factors():
         return run(project.out / "main", project.built("loaded.safetensors"))
 
-    assert project.work_done() == (["embedded", "loaded"], ["embedded", "loaded", "main"])
+    assert project.work_done() == (["embedded", "loaded"], ["embedded", "loaded", "loader", "main"])
     assert factors() == "2 3"
+    check_linked_loader(project.built("libembedded.a"))
+    symbols = run("nm", "--demangle", project.out / "main")
+    assert "Baseline::run" in symbols and "Avx2::run" not in symbols, "`quickly` names one instruction set."
     assert project.work_done() == ([], [])
 
     embedded.touch()
@@ -99,7 +102,7 @@ def test_large_weights_under_a_packagers_flags(project):
     else:
         project.write_lists(CMAKE_LISTS)
     (project.folder / "data").mkdir()
-    for factor, compiled in [(2, ["embedded", "loaded", "main"]), (3, ["embedded"])]:
+    for factor, compiled in [(2, ["embedded", "loaded", "loader", "main"]), (3, ["embedded"])]:
         save_large_model(project.folder, factor)
         (project.folder / "scale.onnx").rename(project.folder / "data/embedded.onnx")
         if factor == 2:

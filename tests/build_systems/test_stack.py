@@ -29,7 +29,7 @@ def expected_summary():
 def test_the_stack(meson, tmp_path):
     prefix = tmp_path / "prefix"
     meson.copy_example("stack/models")
-    meson.configure(f"--prefix={prefix}", "--libdir=lib", "--buildtype=release")
+    meson.configure(f"--prefix={prefix}", "--libdir=lib", "--buildtype=release", "-Dsofie:instruction_sets=baseline")
     meson.run("install", "-C", "build")
     shutil.rmtree(meson.folder)
 

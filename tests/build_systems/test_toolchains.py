@@ -43,8 +43,14 @@ def test_the_model_is_optimised_cxx17_unless_asked_otherwise(project):
     assert last_flag(project.flags_of("tagger.cxx"), "-O") == "-O2"
     assert last_flag(project.flags_of("tagger.cxx"), "-std=") == "-std=c++17"
     assert last_flag(project.flags_of("tagger_test.cxx"), "-O") == "-O0"
+    assert "SOFIE_INSTRUCTION_SETS" not in str(project.flags_of("tagger.cxx"))
 
-    choose(project, meson=["-Dsofie:model_args=-Og,-g3"], cmake=["-DSOFIE_MODEL_FLAGS=-Og;-g3"])
+    choose(
+        project,
+        meson=["-Dsofie:model_args=-Og,-g3", "-Dsofie:instruction_sets=avx2,avx512"],
+        cmake=["-DSOFIE_MODEL_FLAGS=-Og;-g3", "-DSOFIE_INSTRUCTION_SETS=avx2;avx512"],
+    )
+    assert "-DSOFIE_INSTRUCTION_SETS=avx2,avx512" in project.flags_of("tagger.cxx")
     assert last_flag(project.flags_of("tagger.cxx"), "-O") == "-Og"
     assert "-Og" not in project.flags_of("tagger_test.cxx")
 
@@ -74,7 +80,11 @@ def test_each_blas_library(project):
     if not isinstance(project, Meson):  # Unlike Ninja, Make does not notice by itself that a command has changed.
         project.configure()
         project.build("tagger_generate")
-    choose(project, meson=["--native-file=machines/blas.ini"], cmake=["-DSOFIE_BACKEND=blas", "-DBLA_VENDOR=OpenBLAS"])
+    choose(
+        project,
+        meson=["--native-file=machines/blas.ini", *project.quickly],
+        cmake=["-DSOFIE_BACKEND=blas", "-DBLA_VENDOR=OpenBLAS", *project.quickly],
+    )
     assert library_that_gave("sgemm_", passes(project, env=env)) == openblas.resolve()
     for library in others:
         choose(

@@ -6,23 +6,39 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from sofiegen.runtime import include_dir
+
 if TYPE_CHECKING:
     from sofiegen.backends.session.printer import TargetPrinter
     from sofiegen.passes import TargetPasses
+
+
+def toolchain_table() -> dict[str, list[str]]:
+    lines = (include_dir() / "sofie/toolchains.cfg").read_text(encoding="utf-8").splitlines()
+    return {key: words for key, _, *words in (line.split() for line in lines if line and not line.startswith("#"))}
 
 
 @dataclass(frozen=True)
 class Toolchain:
     """How `sofiegen.compile` builds a source into a shared library."""
 
+    entry: str
+    """Its name in runtime/sofie/toolchains.cfg, which the build rules read too."""
     compiler_variable: str
-    default_compiler: str
-    flags: tuple[str, ...]
-    """After the user's own flags in the variable, so that they undo -ffast-math. Nothing undoes nvcc's."""
+    plug_in_flags: tuple[str, ...]
     libraries_variable: str = ""
     default_libraries: str = ""
     rpath: tuple[str, ...] = ()
     """How to name the `lib` beside a device compiler's `bin`, which no loader would search."""
+
+    @property
+    def default_compiler(self) -> str:
+        return toolchain_table().get(f"{self.entry}.compiler", ["c++"])[0]
+
+    @property
+    def flags(self) -> list[str]:
+        """After the user's own flags in the variable, so that they undo -ffast-math. Nothing undoes nvcc's."""
+        return [*toolchain_table()[f"{self.entry}.flags"], *self.plug_in_flags]
 
     @property
     def remedy(self) -> str:

@@ -19,7 +19,7 @@ def _with_blas() -> Lowering:
     return Lowering(FOR_BLAS, CpuPrinter("blas.hxx", matmul_kernel="blas_matmul"))
 
 
-_HOST = Toolchain("CXX", "c++", ("-fno-fast-math", "-fPIC", "-fvisibility=hidden"))
+_HOST = Toolchain("host", "CXX", ("-fPIC", "-fvisibility=hidden"))
 
 CPU = Target("cpu", _with_own_kernels, _HOST, can_be_header_only=True, can_be_reproducible=True)
 BLAS = Target("blas", _with_blas, replace(_HOST, libraries_variable="SOFIE_BLAS_LIBS", default_libraries="-lblas"))

@@ -5,7 +5,6 @@ from functools import partial
 from sofiegen.backends.target import Lowering, Target, Toolchain
 
 _NO_PROFILE = "One thread calls the device, which uses all its cores and has no profile."
-_FOR_PLUG_INS = ("-fPIC", "-fvisibility=hidden")
 
 
 def _lowering(header: str, queue_type: str, queue_declaration: str) -> Lowering:
@@ -22,9 +21,9 @@ SYCL = Target(
     "sycl",
     partial(_lowering, "sycl.hxx", "const sycl::queue&", "#include <sycl/sycl.hpp>"),
     Toolchain(
+        "sycl",
         "SOFIE_SYCL_CXX",
-        "icpx",
-        ("-fsycl", "-ffp-model=precise", "-foffload-fp32-prec-div", "-foffload-fp32-prec-sqrt", *_FOR_PLUG_INS),
+        ("-fvisibility=hidden",),
         "SOFIE_SYCL_LIBS",
         rpath=("-L{}", "-Wl,--disable-new-dtags,-rpath,{}"),
     ),
@@ -35,9 +34,9 @@ CUDA = Target(
     "cuda",
     partial(_lowering, "cuda.hxx", "CUstream_st*", "struct CUstream_st;  // A cudaStream_t points to one."),
     Toolchain(
+        "cuda",
         "SOFIE_CUDA_CXX",
-        "nvcc",
-        ("-x=cu", "--extended-lambda", "--expt-relaxed-constexpr", *(f"-Xcompiler={flag}" for flag in _FOR_PLUG_INS)),
+        ("-Xcompiler=-fvisibility=hidden",),
         "SOFIE_CUDA_LIBS",
         rpath=("-L{}", "-Xlinker=-rpath,{}"),
     ),

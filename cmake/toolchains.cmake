@@ -1,0 +1,20 @@
+# Sets `result` to the words that the runtime's table of toolchains has under a key, or to none.
+function(_sofie_look_up result key)
+  set(table "${_SOFIE_RUNTIME}/sofie/toolchains.cfg")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${table}")
+  file(STRINGS "${table}" line REGEX "^${key} = ")
+  string(REPLACE "${key} = " "" line "${line}")
+  string(REPLACE " " ";" words "${line}")
+  set(${result} "${words}" PARENT_SCOPE)
+endfunction()
+
+# Stops unless each value of a variable is one of the choices that follow it.
+function(_sofie_require_choice variable)
+  foreach(value IN LISTS ${variable})
+    if(NOT value IN_LIST ARGN)
+      list(POP_BACK ARGN last)
+      list(JOIN ARGN ", " others)
+      message(FATAL_ERROR "${variable} is '${${variable}}'. Choose ${others} or ${last}.")
+    endif()
+  endforeach()
+endfunction()

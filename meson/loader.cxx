@@ -1,0 +1,1 @@
+#include <sofie/weights/open.cxx>
