@@ -8,15 +8,13 @@ from unittest import mock
 
 import sofiegen
 from benchmarks.toolchains import COMPILERS, LIBRARY_FLAGS
+from sofiegen.backends.target import toolchain_table
 from sofiegen.jit.build import MAIN, build_library
 from sofiegen.options import Options
 from sofiegen.pipeline import translate
 from support.tools import tool
 
-_FLAGS = {
-    "sycl": "-fsycl -fp-model=precise -foffload-fp32-prec-div -foffload-fp32-prec-sqrt -fPIC -Wall -Wextra -Werror",
-    "cuda": "-x cu --extended-lambda --expt-relaxed-constexpr -Xcompiler -fPIC -Werror=all-warnings",
-}
+_STRICT = {"sycl": ["-Wall", "-Wextra", "-Werror"], "cuda": ["-Werror=all-warnings"]}
 _ENTRY = """
 extern "C" __attribute__((visibility("default"))) const sofie_descriptor* entry{0}() {{
   return model{0}::Session::descriptor();
@@ -43,7 +41,8 @@ class Build:
         """As docs/guide/devices.md gives it."""
         folder = self.own_libraries()
         rpath = ["-Xlinker", "--disable-new-dtags", "-Xlinker", "-rpath", "-Xlinker", folder]
-        return [self.compiler(), "-std=c++17", "-O2", *_FLAGS[self.backend].split(), f"-L{folder}", *rpath]
+        flags = [*toolchain_table()[f"{self.backend}.flags"], *_STRICT[self.backend]]
+        return [self.compiler(), *flags, f"-L{folder}", *rpath]
 
     def environment(self):
         """Sets the variables that sofiegen.compile reads."""

@@ -18,7 +18,6 @@ from sofiegen.runtime import include_dir
 MAIN = "plugin.cxx"
 """The file that is compiled. It may include the others."""
 
-_OPTIMISED = ("-std=c++17", "-O2")
 _READ_BY_COMPILERS = (
     "CPATH",
     "CPLUS_INCLUDE_PATH",
@@ -71,7 +70,7 @@ def _command(backend: str) -> tuple[list[str], list[str], list[str]]:
         )
     own_libraries = Path(program).resolve().parent.parent / "lib"
     rpath = [flag.format(own_libraries) for flag in toolchain.rpath]
-    return compiler, [*_OPTIMISED, *toolchain.flags], ["-shared", *rpath, *libraries]
+    return compiler, toolchain.flags, ["-shared", *rpath, *libraries]
 
 
 def _prerequisites(rule: bytes) -> list[Path]:
