@@ -30,10 +30,10 @@ typedef struct sofie_error {
 } sofie_error;
 
 /* An extent that is not fixed. */
-#define SOFIE_FROM_SIZES (-1)            /* of an output: output_shapes gives it */
-#define SOFIE_FROM_DATA (-2)             /* of an output: only the call finds it, so the output is a sofie_array */
-#define SOFIE_SIZE(index) (-3 - (index)) /* of an input: it is sizes[index]. SOFIE_SIZE(extent) gives the index back. \
-                                          */
+#define SOFIE_FROM_SIZES (-1) /* of an output: output_shapes gives it */
+#define SOFIE_FROM_DATA (-2)  /* of an output: only the call finds it, so the output is a sofie_array */
+/* Of an input: it is sizes[index]. SOFIE_SIZE(extent) gives the index back. */
+#define SOFIE_SIZE(index) (-3 - (index))
 
 /* An input or an output. Its elements are flat and row-major. */
 typedef struct sofie_tensor {
