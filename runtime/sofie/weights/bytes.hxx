@@ -53,7 +53,8 @@ struct WeightsBytes {
   }
 
   // Makes sure of the first `count` bytes, which may move `data`. A header's claim alone takes no memory.
-  SOFIE_UNOPTIMISED bool reach(size_t count, const char* otherwise) {
+  // Unoptimised, the fread of _FORTIFY_SOURCE would give a false warning.
+  [[gnu::cold, gnu::noinline]] bool reach(size_t count, const char* otherwise) {
     while (file && size < count && !std::feof(file)) {
       const size_t likely = size < file_size ? file_size : 2 * size + 16384, room = likely < count ? likely : count;
       if (!resize(contents, contents.file_memory, room)) return false;

@@ -14,7 +14,7 @@
 #endif
 
 namespace sofie_runtime {
-inline namespace loader_ce85e6c5 {
+inline namespace loader_28787b1a {
 
 using std::size_t;
 
@@ -70,7 +70,7 @@ struct Contents {
 
 [[gnu::visibility("hidden")]] void open_with_linked_code(const char* path, const Expected&, Contents&);
 
-}  // namespace loader_ce85e6c5
+}  // namespace loader_28787b1a
 
 namespace {
 
