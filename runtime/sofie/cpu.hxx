@@ -2,6 +2,5 @@
 #pragma once
 
 #include "sofie/cpu/map.hxx"
-#include "sofie/cpu/product/dense.hxx"
 #include "sofie/cpu/product/matmul.hxx"
 #include "sofie/cpu/session.hxx"

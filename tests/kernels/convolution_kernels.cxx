@@ -1,4 +1,4 @@
-// Compares every method of convolution, and packed_matmul, with plain loops in double precision on random shapes.
+// Compares every method of convolution, and any_dense, with plain loops in double precision on random shapes.
 //
 // Usage: convolution_kernels CASES MOST_PRODUCTS. It prints the level, then for each kernel its worst error and a
 // hash of its results. Each array has its exact size, so that a sanitizer sees any access beyond it.
@@ -6,7 +6,7 @@
 #include <cfenv>
 #include <cmath>
 #include <sofie/cpu/convolution/convolution.hxx>
-#include <sofie/cpu/product/packed_matmul.hxx>
+#include <sofie/cpu/product/dense.hxx>
 
 using namespace sofie_runtime;
 using Values = std::vector<float>;
@@ -94,10 +94,11 @@ void check_matmul(Level level, size_t most_products, Report& report) {
       exact[i].add(double{x[i / outputs * stride + k]} * source.weight(k, i % outputs));
   }
 
-  PackedMatrix layer;
+  DenseLayer layer;
   layer.pack(level, source);
   const auto run = [&](size_t count, const float* from, Values& to) {
-    dispatch(level, [&](auto isa) { packed_matmul<decltype(isa)>(count, {from, stride}, layer, to.data(), relu); });
+    dispatch(level,
+             [&](auto isa) { any_dense<decltype(isa)>(count, {from, stride}, layer.weights, to.data(), relu, 0); });
   };
   run(rows, x.data(), y);
   report.compare(y, exact, relu);

@@ -1,4 +1,4 @@
-"""Every method of convolution and packed_matmul on random shapes. convolution_kernels.cxx does the comparing."""
+"""Every method of convolution and any_dense on random shapes. convolution_kernels.cxx does the comparing."""
 
 import pytest
 

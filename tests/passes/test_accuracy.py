@@ -111,7 +111,8 @@ def check_layers(layers, exact, seed, **flags):
         bias, mean, scale = random.normal(size=(3, *shape)).astype("f")
         if name == "edges" and exact:  # The graph takes the differences itself, and the layer reads only them.
             w[:, :20], w[:, 20:] = 0, random.normal(size=(18, 20))
-        sums = layer.add(b, b.input(name, layer.shape), b.constant(w))
+        declared = ("N", *layer.shape[1:]) if name == "tiles" else layer.shape  # A batch makes it a chain.
+        sums = layer.add(b, b.input(name, declared), b.constant(w))
         b.Mul(b.Sub(b.Add(sums, bias), mean), scale, output=f"{name}_y")
         parameters[name] = [values.astype("d") for values in (w, bias, mean, scale)]
     model = b.model(*(f"{name}_y" for name in layers))
@@ -140,11 +141,9 @@ SEEDS = [0, *(pytest.param(seed, marks=pytest.mark.all) for seed in range(1, 6))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("names", [["tiles"], ["single"], ["rows", "edges"]], ids="-".join)
-def test_dense_layers(names, seed):
-    """Apart, as only layers over one batch form a chain."""
+def test_dense_layers(seed):
     for exact in (False, True):
-        check_layers({name: DENSE[name] for name in names}, exact, seed)
+        check_layers(DENSE, exact, seed)
 
 
 @pytest.mark.ci

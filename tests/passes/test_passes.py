@@ -8,12 +8,12 @@ from onnx import TensorProto
 
 import sofiegen
 from sofiegen.backends import TARGETS
-from sofiegen.backends.cpu.primitives import Strategy
 from sofiegen.ir.program import Chain
 from sofiegen.lowering.lower import lower
 from sofiegen.passes import optimise
 from sofiegen.readers import read
 from support.models import Builder, mlp, saved
+from support.networks import chains_everywhere
 
 
 def program_of(model, target="cpu"):
@@ -32,9 +32,40 @@ def test_a_dense_network_is_one_chain_with_bias_and_activation_inside_each_layer
     assert not program.memory.slots
 
 
-@pytest.mark.parametrize(("batch", "strategy"), [(1, Strategy.SINGLE), (64, Strategy.TILES), ("N", Strategy.BOTH)])
-def test_weights_are_packed_only_for_the_batch_sizes_that_can_occur(batch, strategy):
-    assert {layer.primitive.strategy for layer in program_of(mlp(batch=batch)).kept} == {strategy}
+@pytest.mark.parametrize(("batch", "chains"), [(1, 0), (4, 0), (64, 1), ("N", 1)])
+def test_a_layer_is_the_same_in_a_chain_and_outside(batch, chains):
+    b = Builder()
+    x = b.input("x", [batch, 6])
+    program = program_of(b.model(b.Tanh(b.Add(x, b.dense(b.Sigmoid(b.dense(x, 6, 40)), 40, 6)))))
+    assert kinds(program.steps) == ([["Dense", "Dense"]] if chains else ["Dense", "Dense"])
+    assert kinds(program.kept) == ["Pack", "Pack"]
+
+
+def test_chains_form_over_particles_and_over_events_and_in_a_loop():
+    program = program_of(chains_everywhere())
+    assert [list(map(str, chain.events)) for chain in program.chains] == [["N", "P"], ["N"], ["N"]]
+    assert [kinds(chain.steps).count("Dense") for chain in program.chains] == [3, 2, 2]
+
+
+def test_an_image_stays_out_of_the_chain_that_follows_a_convolution():
+    b = Builder()
+    image = b.Tanh(b.Conv(b.input("x", ["N", 3, 22, 22]), b.weight(4, 3, 3, 3)))
+    model = b.model(b.dense(b.Relu(b.dense(b.Flatten(image), 1600, 20)), 20, 3))
+    assert kinds(program_of(model).steps)[-1] == ["Dense", "Dense"]
+
+
+def test_wide_layers_over_particles_form_no_chain():
+    b = Builder()
+    x = b.input("x", ["N", "P", 64])
+    model = b.model(b.MatMul(b.Gelu(b.MatMul(x, b.weight(64, 128))), b.weight(128, 64)))
+    assert kinds(program_of(model).steps) == ["Dense", "Dense"]
+
+
+def test_a_chain_ends_before_a_step_that_shares_one_of_its_events():
+    b = Builder()
+    hidden = b.Relu(b.dense(b.Relu(b.dense(b.input("x", [64, 20]), 20, 20)), 20, 5))
+    model = b.model(b.Sub(hidden, b.Slice(hidden, [3], [4], [0])))
+    assert kinds(program_of(model).steps) == [["Dense", "Dense"], "Map"]
 
 
 def test_batch_normalization_is_prepared_on_load_and_joins_its_layer():
@@ -51,7 +82,7 @@ def test_convolutions_keep_their_channels_last():
     y = b.Relu(b.BatchNormalization(b.Conv(x, b.weight(4, 4, 3, 3), pads=[1] * 4), *[b.weight(4)] * 4))
     y = b.Conv(b.Tanh(b.Add(x, y)), b.weight(5, 4, 1, 1), b.weight(5))
     model = b.model(b.Flatten(b.Transpose(y, perm=[0, 2, 3, 1])))
-    assert kinds(program_of(model).steps) == ["PackedConvolution", "Map", "PackedProduct"]
+    assert kinds(program_of(model).steps) == ["PackedConvolution", "Map", "Dense"]
 
 
 @pytest.mark.parametrize(("combine", "rows"), [("Concat", {"V"}), ("Sub", {"E"})])

@@ -71,3 +71,9 @@ class Program:
     """The model's later versions. What they need on load is in this program's `on_load`."""
     stand_ins: dict[Tensor, Tensor] = field(default_factory=dict)
     """For each of their constants, the tensor of `on_load` that has its values."""
+
+    @property
+    def chains(self) -> list[Chain]:
+        """Those inside its loops too."""
+        inner = [chain for step in self.steps if isinstance(step, Repeat) for chain in step.body.chains]
+        return [step for step in self.steps if isinstance(step, Chain)] + inner

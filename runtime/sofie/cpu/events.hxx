@@ -2,12 +2,10 @@
 #pragma once
 
 #include "sofie/cpu/layout.hxx"
+#include "sofie/cpu/product/register_tile.hxx"
 
 namespace sofie_runtime {
 namespace {
-
-// How a chain may take its events. Each way needs its own packing of the weights.
-enum class Strategy { single, tiles, both };
 
 // One event, read and written where the caller has it.
 template <class Isa>
@@ -29,6 +27,28 @@ struct OneEvent {
   void deliver(const float*, float*) const {}
 };
 
+// Transposes `count` rows into a tile of `events`. Spare lanes repeat the last row.
+template <class Isa, size_t Width>
+void fetch_rows(const float* tensor, size_t count, float* tile, size_t events) {
+  Isa::run([=]() SOFIE_INLINE {
+    for (size_t event = 0; event < events; event += Isa::width) {
+      const float* rows[Isa::width];
+      SOFIE_UNROLL
+      for (size_t i = 0; i < Isa::width; ++i) rows[i] = tensor + smaller(event + i, count - 1) * Width;
+      if constexpr (Width < 4) {
+        for (size_t column = 0; column != Width; ++column) {
+          for (size_t i = 0; i < Isa::width; ++i) tile[column * events + event + i] = rows[i][column];
+        }
+      } else {
+        for (size_t next = 0; next < Width; next += 4) {
+          const size_t column = smaller(next, Width - 4);  // The last four columns overlap the ones before.
+          store_transposed<Floats<Isa::width>>(rows, column, tile + column * events + event, events);
+        }
+      }
+    }
+  });
+}
+
 // Up to Layout::events events, transposed on the way in and out.
 template <class Isa, size_t Vectors>
 struct EventTile {
@@ -37,15 +57,7 @@ struct EventTile {
 
   template <size_t Width>
   const float* fetch(const float* tensor, float* tile) const {
-    Isa::run([tensor, tile, *this]() SOFIE_INLINE {
-      for (size_t event = 0; event < Layout::events; event += Isa::width) {
-        // Spare lanes repeat the last event.
-        const float* rows[Isa::width];
-        SOFIE_UNROLL
-        for (size_t i = 0; i < Isa::width; ++i) rows[i] = tensor + (first + smaller(event + i, count - 1)) * Width;
-        transpose<Width>(rows, tile + event);
-      }
-    });
+    fetch_rows<Isa, Width>(tensor + first * Width, count, tile, Layout::events);
     return tile;
   }
 
@@ -61,37 +73,20 @@ struct EventTile {
       for (size_t column = 0; column != Width; ++column) row[column] = tile[column * Layout::events + event];
     }
   }
-
- private:
-  template <size_t Width>
-  SOFIE_INLINE static void transpose(const float* const* rows, float* tile) {
-    if constexpr (Width < 4) {
-      for (size_t column = 0; column != Width; ++column) {
-        for (size_t i = 0; i < Isa::width; ++i) tile[column * Layout::events + i] = rows[i][column];
-      }
-    } else {
-      for (size_t next = 0; next < Width; next += 4) {
-        const size_t column = smaller(next, Width - 4);  // The last four columns overlap the ones before.
-        store_transposed<typename Layout::V>(rows, column, tile + column * Layout::events, Layout::events);
-      }
-    }
-  }
 };
 
-// How many events are in flight at once, which scales a chain's scratch memory.
+// The most events that are in flight at once, which scales a chain's scratch memory.
 template <class Isa>
-constexpr size_t events_in_flight(Strategy strategy) {
-  return strategy == Strategy::single ? 1 : Isa::tile_vectors * Isa::width;
-}
+constexpr size_t events_in_flight = Isa::tile_vectors * Isa::width;
 
 // Calls chain(events) with wide tiles, then narrow ones, then single events, until all are done.
-template <class Isa, Strategy strategy, class Chain>
+template <class Isa, class Chain>
 void for_each_event(size_t count, const Chain& chain) {
   size_t done = 0;
-  if constexpr (strategy != Strategy::single) {
-    constexpr size_t wide = events_in_flight<Isa>(strategy), narrow = Isa::width;
+  if constexpr (!is_fallback<Isa>) {
+    constexpr size_t wide = events_in_flight<Isa>, narrow = Isa::width;
     // A narrow tile costs the same however empty it is: a little more than four single events, or eight on AVX-512.
-    constexpr size_t fewest = strategy == Strategy::both ? larger(4, narrow / 2) + 1 : 1;
+    constexpr size_t fewest = larger(4, narrow / 2) + 1;
     for (; done + (wide - narrow) < count; done += wide) {
       chain(EventTile<Isa, Isa::tile_vectors>{done, smaller(wide, count - done)});
     }
@@ -99,8 +94,23 @@ void for_each_event(size_t count, const Chain& chain) {
       for (; done + fewest <= count; done += narrow) chain(EventTile<Isa, 1>{done, smaller(narrow, count - done)});
     }
   }
-  if constexpr (strategy != Strategy::tiles) {
-    for (; done < count; ++done) chain(OneEvent<Isa>{done});
+  for (; done < count; ++done) chain(OneEvent<Isa>{done});
+}
+
+// A fixed number of events goes in tiles alone, and only those that it needs are compiled.
+template <class Isa, size_t Count, class Chain>
+void for_each_event(std::integral_constant<size_t, Count>, const Chain& chain) {
+  constexpr size_t wide = events_in_flight<Isa>, narrow = Isa::width;
+  constexpr size_t in_wide_tiles = smaller(Count, round_up(Count, narrow) / wide * wide);
+  if constexpr (in_wide_tiles > 0) {
+    for (size_t done = 0; done < in_wide_tiles; done += wide) {
+      chain(EventTile<Isa, Isa::tile_vectors>{done, smaller(wide, Count - done)});
+    }
+  }
+  if constexpr (in_wide_tiles < Count) {
+    for (size_t done = in_wide_tiles; done < Count; done += narrow) {
+      chain(EventTile<Isa, 1>{done, smaller(narrow, Count - done)});
+    }
   }
 }
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from sofiegen.backends.cpp.calls import signed, write_call
 from sofiegen.backends.cpp.scope import Scope
 from sofiegen.backends.cpp.text import type_name
-from sofiegen.backends.cpu.primitives import Pack, PackedConvolution, PackedProduct, PackFilter
+from sofiegen.backends.cpu.primitives import Pack, PackedConvolution, PackFilter
 from sofiegen.ir.index import DEPTH
 from sofiegen.ir.primitives import Call, Kernel, Window
 from sofiegen.ir.tensor import Tensor
@@ -27,8 +27,8 @@ _HEADERS = {
 
 def holder(tensor: Tensor) -> str:
     match tensor.primitive:
-        case Pack(strategy):
-            return "rt::DenseLayer" if strategy else "rt::PackedMatrix"
+        case Pack():
+            return "rt::DenseLayer"
         case PackFilter() as pack:
             return f"rt::Convolution<rt::method_for({_filter_shape(pack)})>"
     return f"rt::Forest<{type_name(tensor.dtype)}>"
@@ -37,16 +37,10 @@ def holder(tensor: Tensor) -> str:
 def write_cpu_call(tensor: Tensor, scope: Scope) -> list[str]:
     result = scope.pointers[tensor]
     match tensor.primitive:
-        case Pack(strategy, inputs, outputs, weights, bias):
+        case Pack(inputs, outputs, weights, bias):
             source = [inputs, outputs, scope.start(weights), *map(weights.offset.stride, (DEPTH, 0))]
             source += [scope.start(bias), bias.offset.stride(0)] if bias else []
-            chosen = f"rt::Strategy::{strategy.name.lower()}, " if strategy else ""
-            return [f"{result}.pack(level, {chosen}{{{', '.join(map(str, source))}}});"]
-        case PackedProduct(rows, row_stride, left, layer, relu):
-            scope.headers.add("cpu/product/packed_matmul.hxx")
-            arguments = f"{scope.size(rows)}, {{{scope.start(left)}, {scope.size(row_stride)}}}, {scope.pointer(layer)}"
-            options = ", ".join(filter(None, [_relu(relu), scope.step]))
-            return [f"rt::packed_matmul<Isa>({arguments}, {result}, {options});"]
+            return [f"{result}.pack(level, {{{', '.join(map(str, source))}}});"]
         case PackFilter(weights, bias) as pack:
             tensors = f"{scope.pointer(weights)}, {scope.pointer(bias) if bias else 'nullptr'}"
             return [f"{result}.pack(level, {_filter_shape(pack)}, {tensors});"]
@@ -58,16 +52,12 @@ def write_cpu_call(tensor: Tensor, scope: Scope) -> list[str]:
                 _triple(windows, lambda window: signed(window.before, scope), 0),
                 _triple(windows, lambda window: scope.size(window.outputs), 1),
             ]
-            arguments = f"{', '.join(geometry)}, {scope.pointer(image)}, {result}, {_relu(relu)}"
+            arguments = f"{', '.join(geometry)}, {scope.pointer(image)}, {result}, /*relu=*/{str(relu).lower()}"
             return [f"{scope.pointer(layer)}.template run<Isa>({arguments});"]
         case Call(Kernel() as kernel) as call:
             scope.headers.add(_HEADERS[kernel])
             return [write_call(call, result, scope, layout="Layout, " * (kernel == Kernel.TOP_K))]
     raise AssertionError(f"{type(tensor.primitive).__name__} is not a step")
-
-
-def _relu(relu: bool) -> str:
-    return f"/*relu=*/{str(relu).lower()}"
 
 
 def _triple(windows: tuple[Window, ...], value: Callable[[Window], object], absent: int) -> str:

@@ -1,64 +1,66 @@
-"""Gathers each run of dense layers, with the steps around them that treat events independently, into a chain."""
+"""Decides where a chain pays on a CPU.
 
-from collections import defaultdict
+A chain puts events across the lanes, so no width wastes any, and keeps what lies between its steps in the L1 cache.
+In return it transposes what goes in and out, and its last tile may be part empty.
+"""
 
-from sofiegen.backends.cpu.events import Access, access, event_rank, event_width
 from sofiegen.backends.cpu.primitives import Dense
-from sofiegen.ir.expression import is_plain
 from sofiegen.ir.graph import Graph
-from sofiegen.ir.primitives import Concat, Map, Reduce, expressions_of, loads_of
 from sofiegen.ir.program import Chain, Step
-from sofiegen.ir.size import Shape
+from sofiegen.ir.size import Shape, alternatives, is_batch, product
 from sofiegen.ir.tensor import Tensor
-from sofiegen.passes.plan_memory import Use, assign_slots
+from sofiegen.passes.gather_chains import ChainRules, gather_chains
+from sofiegen.passes.row_wise import Access, access, event_rank, event_width
+
+_LANES = 16
+_FEWEST_EVENTS = 5
+_WIDEST_STEP = 1024
+"""Anything wider, such as an image, would not stay in the cache for a whole tile of events."""
+_SMALL_LAYER = 4096
+"""Weights, up to which a single event gains much from a kernel that is compiled for its shape."""
+_TO_WRITE, _TO_FETCH, _TO_DELIVER = 4, 8, 32
+"""The time for an element, in multiply-adds."""
 
 
 def chain_layers(tensors: list[Tensor], graph: Graph) -> list[Step]:
-    readers: dict[Tensor, set[Tensor | None]] = defaultdict(set)
-    for tensor in tensors:
-        for operand in tensor.operands:
-            readers[operand.storage].add(tensor)
-    for output in graph.outputs.values():
-        readers[output.storage].add(None)
-
-    steps: list[Step] = []
-    end = 0
-    for position, tensor in enumerate(tensors):
-        if position >= end and isinstance(tensor.primitive, Dense):
-            events, start = tensor.primitive.events, position
-            while start > end and _fits(tensors[start - 1], events):
-                start -= 1
-            steps += tensors[end:start]
-            end = position + 1
-            while end < len(tensors) and _fits(tensors[end], events):
-                end += 1
-            steps.append(_chain(events, tensors[start:end], readers))
-    return [*steps, *tensors[end:]]
+    return gather_chains(tensors, graph, ChainRules(_events_of, _WIDEST_STEP, _pays))
 
 
-def _fits(tensor: Tensor, events: Shape) -> bool:
-    rank = event_rank(tensor.shape, events)
-    if rank is None:
-        return False
-    match tensor.primitive:
-        case Dense() as layer:
-            return layer.events == events
-        case Concat(axis=axis) if axis < rank:
-            return False
-        case Map() | Reduce() | Concat() if all(map(is_plain, expressions_of(tensor.primitive))):
-            return all(access(load, tensor.shape[:rank]) != Access.MIXED for load in loads_of(tensor.primitive))
-    return False
+def _events_of(tensor: Tensor) -> Shape | None:
+    layer = tensor.primitive
+    if not isinstance(layer, Dense):
+        return None
+    count, leading = product(layer.events), tensor.shape[: event_rank(tensor.shape, layer.events)]
+    are_few = isinstance(count, int) and count < _FEWEST_EVENTS
+    return None if are_few or access(layer.left, leading) != Access.OWN else layer.events
 
 
-def _own_operands(tensor: Tensor, events: Shape) -> list[Tensor]:
-    leading = tensor.shape[: event_rank(tensor.shape, events)]
-    return [load.tensor.storage for load in loads_of(tensor.primitive) if access(load, leading) == Access.OWN]
+def _pays(chain: Chain) -> bool:
+    count, slowdown = product(chain.events), _slowdown(chain)
+    if isinstance(count, int):
+        return slowdown * _in_whole_vectors(count) / count < 1.1
+    packs = [step.primitive.pack for step in chain.steps if isinstance(step.primitive, Dense)]
+    if all(map(is_batch, alternatives(count))) and (
+        len(packs) > 1 or packs[0].inputs * packs[0].outputs <= _SMALL_LAYER
+    ):
+        # A batch is often one event, which is not transposed. If it is huge, the scratch memory does not grow with it.
+        return slowdown < 2
+    # A few dozen particles leave much of a tile empty, and each step is compiled for three layouts.
+    return slowdown < 0.75
 
 
-def _chain(events: Shape, steps: list[Tensor], readers: dict[Tensor, set[Tensor | None]]) -> Chain:
-    members = set(steps)
-    uses = [Use(_own_operands(step, events), [step]) for step in steps]
-    fetched = list(dict.fromkeys(tensor for use in uses for tensor in use.reads if tensor not in members))
-    delivered = [step for step in steps if not readers[step] <= members]
-    memory = assign_slots([Use([], fetched), *uses, Use(delivered, [])], lambda tensor: event_width(tensor, events))
-    return Chain(events, steps, fetched, delivered, memory)
+def _slowdown(chain: Chain) -> float:
+    """The time for an event in full tiles, over its time in whole steps that have columns across the lanes."""
+    chained = _TO_FETCH * sum(event_width(tensor, chain.events) for tensor in chain.fetched)
+    chained += _TO_DELIVER * sum(event_width(tensor, chain.events) for tensor in chain.delivered)
+    apart = 0
+    for step in chain.steps:
+        each = _TO_WRITE + (step.primitive.pack.inputs if isinstance(step.primitive, Dense) else 0)
+        width = event_width(step, chain.events)
+        chained += each * width
+        apart += each * _in_whole_vectors(width)
+    return chained / apart
+
+
+def _in_whole_vectors(count: int) -> int:
+    return count + -count % _LANES

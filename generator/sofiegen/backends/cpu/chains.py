@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
+from sofiegen.backends.cpp.grid import Grid, Run
 from sofiegen.backends.cpp.scope import Scope
 from sofiegen.backends.cpp.text import block
-from sofiegen.backends.cpu.events import event_width, strategy_for
-from sofiegen.backends.cpu.primitives import Strategy
 from sofiegen.backends.cpu.steps import write_step
 from sofiegen.ir.program import Chain, in_whole_cache_lines
 from sofiegen.ir.size import product
 from sofiegen.ir.tensor import Tensor
+from sofiegen.passes.row_wise import event_width
 
 _WIDEST_TILE = 32
 
@@ -23,20 +23,17 @@ def _slot_offsets(chain: Chain) -> list[int]:
     return offsets
 
 
-def _strategy(chain: Chain) -> str:
-    return f"rt::Strategy::{strategy_for(chain.events).name.lower()}"
-
-
 def most_room_for(chain: Chain) -> int:
-    return _slot_offsets(chain)[-1] * (1 if strategy_for(chain.events) == Strategy.SINGLE else _WIDEST_TILE)
+    return _slot_offsets(chain)[-1] * _WIDEST_TILE
 
 
 def room_for(chain: Chain) -> str:
     """The floats that it needs at `slots`."""
-    return f"{_slot_offsets(chain)[-1]} * rt::events_in_flight<Isa>({_strategy(chain)})"
+    return f"{_slot_offsets(chain)[-1]} * rt::events_in_flight<Isa>"
 
 
 def write_chain(chain: Chain, outer: Scope) -> list[str]:
+    outer.headers.add("cpu/events.hxx")
     offsets = _slot_offsets(chain)
     own = {tensor: outer.names.new("e", tensor.name) for tensor in chain.memory.slot_of}
     scope = replace(outer, events=chain.events, event_pointers=own)
@@ -59,5 +56,5 @@ def write_chain(chain: Chain, outer: Scope) -> list[str]:
         lines += ["", *outer.mark(step), f"float* const {own[step]} = {place};", *write_step(step, scope)]
     lines += outer.mark(chain)
     lines += [f"{transfer('deliver', tensor, own[tensor], outer.pointers[tensor])};" for tensor in chain.delivered]
-    opening = f"rt::for_each_event<Isa, {_strategy(chain)}>({outer.size(product(chain.events))}, [&](auto events)"
-    return block(opening, lines, "});")
+    count = Grid(outer.size, []).extent(Run(extent=product(chain.events)))
+    return block(f"rt::for_each_event<Isa>({count}, [&](auto events)", lines, "});")

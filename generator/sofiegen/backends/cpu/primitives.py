@@ -1,27 +1,16 @@
 """The primitives that only the cpu target has: constant weights in a kernel's order, and the steps that read them."""
 
 from dataclasses import dataclass
-from enum import Enum, auto
 
 from sofiegen.ir.expression import Expression, Load
 from sofiegen.ir.primitives import Prepared, TargetStep, Window, Work, multiply_adds_of_convolution
 from sofiegen.ir.size import Shape, Size, product
 
 
-class Strategy(Enum):
-    """How a chain of dense layers takes its events: one at a time, in tiles, or as their number suggests."""
-
-    SINGLE = auto()
-    TILES = auto()
-    BOTH = auto()
-
-
 @dataclass(frozen=True)
 class Pack(Prepared):
-    """A layer's weights (inputs along DEPTH, outputs along axis 0) and bias, in the order a kernel reads them."""
+    """A layer's weights (inputs along DEPTH, outputs along axis 0) and bias, in the order that every tile reads."""
 
-    strategy: Strategy | None
-    """None for a PackedProduct."""
     inputs: int
     outputs: int
     weights: Load
@@ -34,35 +23,21 @@ class Pack(Prepared):
 
 @dataclass(frozen=True)
 class Dense(TargetStep):
-    """A MatMul with packed weights. It runs only in a chain over these events."""
+    """A MatMul with packed weights, in a chain or outside. Each of its loads moves evenly from one row to the next."""
 
     events: Shape
+    """The extents that count its rows, without those that are 1."""
     left: Load
     layer: Load
     epilogue: Expression
 
-    def work(self, shape: Shape) -> Work:
-        return _work_of_product(self.layer, shape, relu=False)
-
-
-@dataclass(frozen=True)
-class PackedProduct(TargetStep):
-    """A MatMul of evenly spaced rows with packed weights, outside any chain."""
-
-    rows: Size
-    row_stride: Size
-    left: Load
-    layer: Load
-    relu: bool
+    @property
+    def pack(self) -> Pack:
+        assert isinstance(self.layer.tensor.primitive, Pack)
+        return self.layer.tensor.primitive
 
     def work(self, shape: Shape) -> Work:
-        return _work_of_product(self.layer, shape, self.relu)
-
-
-def _work_of_product(layer: Load, shape: Shape, relu: bool) -> Work:
-    pack = layer.tensor.primitive
-    assert isinstance(pack, Pack)
-    return Work("dense", product(shape) * pack.inputs, (pack.bias is not None) + relu)
+        return Work("dense", product(shape) * self.pack.inputs, int(self.pack.bias is not None))
 
 
 @dataclass(frozen=True)
@@ -94,4 +69,4 @@ class PackedConvolution(TargetStep):
         return Work("convolution", multiply_adds, (pack.bias is not None) + self.relu)
 
 
-PRIMITIVES = (Pack, Dense, PackedProduct, PackFilter, PackedConvolution)
+PRIMITIVES = (Pack, Dense, PackFilter, PackedConvolution)

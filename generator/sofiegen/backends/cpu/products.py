@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from sofiegen.backends.cpp.grid import Grid, Run
 from sofiegen.backends.cpp.text import around, block
-from sofiegen.backends.cpu.primitives import Dense, Pack
-from sofiegen.ir.expression import Apply, Expression, Product, indices, loads
-from sofiegen.ir.index import DEPTH, contiguous
+from sofiegen.backends.cpu.primitives import Dense
+from sofiegen.ir.expression import Apply, Expression, Function, Product, indices, loads
+from sofiegen.ir.index import DEPTH, contiguous, long_axes
 from sofiegen.ir.primitives import MatMul
 from sofiegen.ir.user_code import Formula
 
@@ -34,21 +34,30 @@ def write_matmul(step: StepWriter, product: MatMul, kernel: str) -> list[str]:
 
 
 def write_dense(step: StepWriter, dense: Dense) -> list[str]:
-    layer = dense.layer.tensor.primitive
-    assert isinstance(layer, Pack)
-    grid = Grid(step.scope.size, [], Run(), next(iter(step.runs(step.shape, [])), Run()))
-    arguments = f"{step.pointer(dense.left)}, {step.pointer(dense.layer)}, {step.result}"
-    return _with_epilogue(step, f"rt::dense<Layout, {layer.inputs}, {layer.outputs}>({arguments}", dense.epilogue, grid)
+    scope, left, pack = step.scope, dense.left, dense.pack
+    scope.headers.add("cpu/product/dense.hxx")
+    column = None if pack.outputs == 1 else long_axes(step.shape)[-1]
+    (rows,) = step.runs(step.shape[:column], [left.offset, *indices(dense.epilogue)]) or [Run()]
+    grid = Grid(scope.size, [], rows, Run(column, pack.outputs))
+    if scope.events is None:
+        x = f"{grid.extent(rows)}, {grid.matrix(step.pointer(left), left.offset, rows.stride(left.offset))}"
+    else:
+        x = step.pointer(left) + f" + ({scope.size(left.offset.start)}) * Layout::events" * (left.offset.start != 0)
+    call = f"rt::dense<Layout, {pack.inputs}, {pack.outputs}>({x}, {step.pointer(dense.layer)}, {step.result}"
+    return _with_epilogue(step, call, dense.epilogue, grid, f", {scope.step}" * bool(scope.step))
 
 
-def _with_epilogue(step: StepWriter, call: str, epilogue: Expression, grid: Grid) -> list[str]:
+def _with_epilogue(step: StepWriter, call: str, epilogue: Expression, grid: Grid, last: str = "") -> list[str]:
+    """`last` has the arguments after it."""
     if epilogue == Product():
-        return [f"{call});"]
+        return [f"{call}, rt::unchanged{last});" if last else f"{call});"]
+    if isinstance(epilogue, Apply) and (epilogue.function, epilogue.operands) == (Function.RELU, (Product(),)):
+        return [f"{call}, rt::then_relu{last});"]
     printer = step.printer(grid)
     value = printer.vector(epilogue)
     body = [*printer.statements, f"return {value};"]
     if isinstance(epilogue, Apply) and not loads(epilogue):
         hint = epilogue.function.operator if isinstance(epilogue.function, Formula) else epilogue.function
         activation = step.scope.activations.add(block("[](auto at, auto sum) SOFIE_INLINE", body), hint)
-        return [f"{call}, {activation});"]
-    return around(f"{call}, ", block("[=](auto at, auto sum) SOFIE_INLINE", body), ");")
+        return [f"{call}, {activation}{last});"]
+    return around(f"{call}, ", block("[=](auto at, auto sum) SOFIE_INLINE", body), f"{last});")

@@ -7,7 +7,6 @@ from sofiegen.backends.cpp.grid import Grid, Run, counting, merge_axes, parts_of
 from sofiegen.backends.cpp.scope import Scope
 from sofiegen.backends.cpp.text import around, block, comment, literal, type_name, value_type
 from sofiegen.backends.cpu.calls import write_cpu_call
-from sofiegen.backends.cpu.events import Access, access, event_rank
 from sofiegen.backends.cpu.primitives import Dense
 from sofiegen.backends.cpu.products import write_dense, write_matmul
 from sofiegen.ir.dtypes import FLOAT32
@@ -17,6 +16,7 @@ from sofiegen.ir.primitives import Call, Concat, Map, MatMul, Reduce, Scatter
 from sofiegen.ir.size import Shape, Size, is_batch, never_negative
 from sofiegen.ir.tensor import Tensor
 from sofiegen.ir.user_code import UserFunction
+from sofiegen.passes.row_wise import Access, access, event_rank
 
 _FEWEST_FOR_A_VECTOR = 4
 
@@ -35,7 +35,7 @@ def write_step(tensor: Tensor, scope: Scope, matmul_kernel: str = "matmul") -> l
         case MatMul() as primitive:
             calls = write_matmul(step, primitive, matmul_kernel)
         case Dense() as primitive:
-            calls = write_dense(step, primitive)
+            return [*map(comment, tensor.nodes), *write_dense(step, primitive)]
         case Call(UserFunction() as function) as call:
             return [*map(comment, tensor.nodes), *step.user_call(function, call)]
         case _:

@@ -89,8 +89,7 @@ class _Writer:
             name = self.pointers[tensor]
             lines.append(f"const {type_name(tensor.dtype)}* const {name} = weights.{name};")
         waiting = _Waiting(set(program.graph.measured), checks, program, list(range(len(program.memory.slots))))
-        chains = [step for step in program.steps if isinstance(step, Chain)]
-        lines += self._ready(waiting, list(dict.fromkeys(map(self.printer.chain_room, chains))))
+        lines += self._ready(waiting, list(dict.fromkeys(map(self.printer.chain_room, program.chains))))
         lines += self._steps(waiting)
         if self.vectors:
             lines += ["", f"shapes = {self.interface.measured_shapes()};"]

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "sofie/cpu/convolution/shape.hxx"
-#include "sofie/cpu/product/packed_matmul.hxx"
+#include "sofie/cpu/product/packed_product.hxx"
 
 namespace sofie_runtime {
 namespace {

@@ -1,103 +1,86 @@
-// y = epilogue(x * weights + bias), for one event or for a tile of events.
+// y = epilogue(x * weights + bias), with constant weights. This file chooses the tile. x and y must not overlap.
 #pragma once
 
-#include "sofie/cpu/product/dense_layer.hxx"
-#include "sofie/cpu/product/register_tile.hxx"
+#include "sofie/cpu/product/rows_across_lanes.hxx"
+#include "sofie/cpu/product/single_row.hxx"
 
 namespace sofie_runtime {
 namespace {
 
-// Calls visit(first output, fixed<width>) for each panel. Only the last may be narrower.
-template <size_t Outputs, size_t Width, class Visit>
-SOFIE_INLINE inline void for_each_panel(const Visit& visit) {
-  constexpr size_t whole = Outputs / Width * Width;
-  if constexpr (whole > 0) {
-    for (size_t first = 0; first < whole; first += Width) visit(first, fixed<Width>);
-  }
-  if constexpr (whole < Outputs) visit(whole, fixed<Outputs - whole>);
+// A block of rows stays in the L2 cache while all the weights pass over it.
+constexpr size_t most_rows_in_block = 96;
+constexpr size_t rows_in_block(size_t inputs) {
+  return most_rows_in_block / (inputs <= 512 ? 1 : inputs <= 2048 ? 2 : 4);
 }
 
-// The last Count outputs of one event, in the first lanes.
-template <class Isa, size_t Inputs, size_t Count>
-SOFIE_INLINE inline Floats<Isa::width> dot_products(const float* x, const float* packed) {
-  using V = Floats<Isa::width>;
-  V sums[Count];
-  SOFIE_UNROLL
-  for (size_t i = 0; i < Count; ++i) sums[i] = V(0.0f);
-  const auto add_terms = [&](size_t input, size_t count) SOFIE_INLINE {
-    const typename Plain<Isa>::Cursor at{0, input, count};
-    const V values = at.in_use_or(at.load(x), 0.0f);
-    const float* weights = packed + V::width + input * Count;
-    SOFIE_UNROLL
-    for (size_t i = 0; i < Count; ++i) sums[i] = multiply_add(values, V::load(weights + i * V::width), sums[i]);
-  };
-  for_each_panel<Inputs, V::width>(add_terms);
-  V totals(sum_of_lanes(sums[Count - 1]));
-  SOFIE_UNROLL
-  for (size_t i = 0; i + 1 < Count; ++i) totals.lanes[i] = sum_of_lanes(sums[i]);
-  return totals + V::load(packed);
-}
-
-template <class Layout, size_t Inputs, size_t Outputs, class Epilogue>
-SOFIE_INLINE inline void dense_single(const float* x, const DenseLayer& layer, float* y, const Epilogue& epilogue) {
-  using Isa = typename Layout::Isa;
-  using V = typename Layout::V;
-  constexpr Panels<Isa> panels{Inputs, Outputs};
-  const auto finish = [&](size_t column, const V& sum) SOFIE_INLINE {
-    const typename Layout::Cursor at{0, column, smaller(V::width, Outputs - column)};
-    at.store(epilogue(at, sum), y);
-  };
-  const float* const packed = layer.single_panels;
-
-  if constexpr (constexpr size_t dots = panels.dot_outputs(); dots > 0) {
-    finish(Outputs - dots, dot_products<Isa, Inputs, dots>(x, layer.single_dots));
-  }
-  for_each_panel<panels.lane_outputs(), panels.single_width()>([&](size_t first, auto width) SOFIE_INLINE {
-    const float* bias = packed + first * (Inputs + 1);
-    const float* weights = bias + width;
-    RegisterTile<Isa, 1, decltype(width)::value / V::width> tile;
-    tile.clear();
-    tile.template accumulate_fixed<Inputs>([&](size_t k, size_t) SOFIE_INLINE { return x[k]; },
-                                           [&](size_t k, size_t v)
-                                               SOFIE_INLINE { return V::load(weights + k * width + v * V::width); });
-    tile.add_bias([&](size_t, size_t v) SOFIE_INLINE { return V::load(bias + v * V::width); });
-    tile.for_each([&](size_t, size_t v) SOFIE_INLINE { finish(first + v * V::width, tile.sums[0][v]); });
-  });
-}
-
-template <class Layout, size_t Inputs, size_t Outputs, class Epilogue>
-SOFIE_INLINE inline void dense_tiled(const float* x, const DenseLayer& layer, float* y, const Epilogue& epilogue) {
-  using Isa = typename Layout::Isa;
-  using V = typename Layout::V;
-  const float* const packed = layer.tile_panels;
-
-  for_each_panel<Outputs, Panels<Isa>{Inputs, Outputs}.tile_width()>([&](size_t first, auto width) SOFIE_INLINE {
-    const float* bias = packed + first * (Inputs + 1);
-    const float* weights = bias + width;
-    RegisterTile<Isa, decltype(width)::value, Layout::vectors> tile;
-    tile.clear();
-    tile.template accumulate_fixed<Inputs>([&](size_t k, size_t r) SOFIE_INLINE { return weights[k * width + r]; },
-                                           [&](size_t k, size_t v)
-                                               SOFIE_INLINE { return V::load(x + k * Layout::events + v * V::width); });
-    tile.add_bias([&](size_t r, size_t) SOFIE_INLINE { return V(bias[r]); });
-    tile.for_each([&](size_t r, size_t v) SOFIE_INLINE {
-      const typename Layout::Cursor at{0, first + r, v * V::width};
-      at.store(epilogue(at, tile.sums[r][v]), y);
+// Every layer shares it, whatever its sizes.
+template <class Isa>
+[[gnu::noinline]] void any_dense(size_t rows, Matrix<const float> x, const PackedWeights& weights, float* y, bool relu,
+                                 size_t step) {
+  const size_t inputs = weights.inputs(), outputs = weights.outputs(), block = rows_in_block(inputs);
+  if (rows == 1) {
+    return Isa::run([=, panels = weights.panels(0)]() SOFIE_INLINE {
+      any_single_row<Isa, is_fallback<Isa> ? 4 : 8>(x.data, inputs, panels, y, outputs, relu_floor(relu),
+                                                    step % 2 != 0);
     });
-  });
+  }
+  size_t starts[most_rows_in_block];
+  for (size_t row = 0; row < smaller(block, rows); ++row) starts[row] = row * x.row_stride;
+  for (size_t first = 0; first < rows; first += block) {
+    packed_product<Isa>({x.data + first * x.row_stride, smaller(block, rows - first), starts, one_piece(inputs), true},
+                        weights, 0, {y + first * outputs, outputs}, relu);
+  }
 }
 
-// The epilogue is called with a cursor and the sums at it, while they are still in registers.
+// In a chain, for the events in flight. A loop gives its step.
 template <class Layout, size_t Inputs, size_t Outputs, class Epilogue = Unchanged>
-void dense(const float* x, const DenseLayer& layer, float* y, const Epilogue& epilogue = {}) {
-  Layout::Isa::run([x, &layer, y, epilogue]() SOFIE_INLINE {
-    const Epilogue local = epilogue;
-    if constexpr (Layout::events == 1) {
-      dense_single<Layout, Inputs, Outputs>(x, layer, y, local);
+void dense(const float* x, const DenseLayer& layer, float* y, const Epilogue& epilogue = {}, size_t step = 0) {
+  using Isa = typename Layout::Isa;
+  if constexpr (Layout::events == 1) {
+    single_row<Isa, Inputs, Outputs>(x, layer, y, epilogue, 0, step);
+  } else {
+    constexpr size_t in_tile = outputs_in_tile<Isa, Layout::vectors>(Outputs);
+    const float* const panels = layer.weights.panels(0);
+    if constexpr (Inputs * Outputs <= 256) {
+      // Only so small a layer gains from a kernel of its own. The others share one for each size of tile.
+      rows_across_lanes<Layout, in_tile>(x, fixed<Inputs>, panels, fixed<Outputs>, y, epilogue);
     } else {
-      dense_tiled<Layout, Inputs, Outputs>(x, layer, y, local);
+      rows_across_lanes<Layout, in_tile>(x, Inputs, panels, Outputs, y,
+                                         Floor{relu_floor(std::is_same_v<Epilogue, Relu>)});
+      if constexpr (!is_floor<Epilogue>) finish_rows<Layout, Outputs>(y, 0, 1, epilogue);
     }
-  });
+  }
+}
+
+// Outside a chain, for evenly spaced rows. y is contiguous.
+template <class Layout, size_t Inputs, size_t Outputs, class Epilogue = Unchanged>
+void dense(size_t rows, Matrix<const float> x, const DenseLayer& layer, float* y, const Epilogue& epilogue = {},
+           size_t step = 0) {
+  using Isa = typename Layout::Isa;
+  if constexpr (is_floor<Epilogue>) {
+    any_dense<Isa>(rows, x, layer.weights, y, std::is_same_v<Epilogue, Relu>, step);
+  } else {
+    for (size_t first = 0; first < rows; first += rows_in_block(Inputs)) {
+      const size_t count = smaller(rows_in_block(Inputs), rows - first);
+      any_dense<Isa>(count, {x.data + first * x.row_stride, x.row_stride}, layer.weights, y + first * Outputs, false,
+                     step);
+      finish_rows<Layout, Outputs>(y, first, first + count, epilogue);
+    }
+  }
+}
+
+// The same for a fixed number. A few rows go one by one, if the weights stay in the L1 cache meanwhile.
+template <class Layout, size_t Inputs, size_t Outputs, size_t Rows, class Epilogue = Unchanged>
+void dense(std::integral_constant<size_t, Rows>, Matrix<const float> x, const DenseLayer& layer, float* y,
+           const Epilogue& epilogue = {}, size_t step = 0) {
+  if constexpr (Rows == 1 || (Rows <= 4 && Inputs * Outputs <= 4096)) {
+    for (size_t row = 0; row < Rows; ++row) {
+      single_row<typename Layout::Isa, Inputs, Outputs>(x.data + row * x.row_stride, layer, y + row * Outputs, epilogue,
+                                                        row, step);
+    }
+  } else {
+    dense<Layout, Inputs, Outputs>(Rows, x, layer, y, epilogue, step);
+  }
 }
 
 }  // namespace

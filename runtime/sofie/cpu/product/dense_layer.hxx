@@ -1,8 +1,7 @@
-// A dense layer's weights and bias, packed in the order in which cpu/product/dense.hxx reads them.
+// A dense layer's weights and bias, packed once for all of its tiles.
 #pragma once
 
-#include "sofie/core/memory.hxx"
-#include "sofie/cpu/events.hxx"
+#include "sofie/cpu/product/packed_weights.hxx"
 
 namespace sofie_runtime {
 namespace {
@@ -12,26 +11,11 @@ constexpr size_t even_part(size_t total, size_t limit) {
   return total == 0 ? limit : divide_up(total, divide_up(total, limit));
 }
 
-// How a layer's outputs are split into panels, each of which fills the registers once.
-template <class Isa>
-struct Panels {
-  size_t inputs, outputs;
-
-  // For a single event, outputs lie across lanes. The few that would leave a last vector nearly empty are
-  // computed as dot products instead, because reading padding costs as much as reading weights.
-  // With few inputs, adding up the lanes would cost more than that saves.
-  constexpr size_t dot_outputs() const {
-    const size_t left_over = outputs % Isa::width;
-    return !reproducible && inputs >= 24 && left_over <= Isa::width / 4 ? left_over : 0;
-  }
-  constexpr size_t lane_outputs() const { return round_up(outputs - dot_outputs(), Isa::width); }
-  constexpr size_t single_width() const {
-    return even_part(lane_outputs() / Isa::width, Isa::accumulators) * Isa::width;
-  }
-
-  // For a tile, events lie across lanes and each weight is broadcast.
-  constexpr size_t tile_width() const { return even_part(outputs, Isa::accumulators / Isa::tile_vectors); }
-};
+// For a single row, the few outputs that would leave a last vector nearly empty are dot products, because reading
+// padding costs as much as reading weights. With few inputs, adding up the lanes would cost more than that saves.
+constexpr size_t dot_outputs(size_t inputs, size_t outputs, size_t width) {
+  return !reproducible && inputs >= 24 && outputs % width <= width / 4 ? outputs % width : 0;
+}
 
 // The model's own weights: weight (input, output) is at input * input_stride + output * output_stride.
 struct LayerSource {
@@ -41,53 +25,29 @@ struct LayerSource {
   const float* bias = nullptr;
   size_t bias_stride = 0;
 
-  // As padding, inputs beyond the layer weigh nothing, and outputs beyond it repeat the last.
-  float weight(size_t input, size_t output) const {
-    return input < inputs ? weights[input * input_stride + smaller(output, outputs - 1) * output_stride] : 0.0f;
-  }
-  float bias_of(size_t output) const { return bias ? bias[smaller(output, outputs - 1) * bias_stride] : 0.0f; }
+  float weight(size_t input, size_t output) const { return weights[input * input_stride + output * output_stride]; }
+  float bias_of(size_t output) const { return bias ? bias[output * bias_stride] : 0.0f; }
 };
 
-// Each panel is its biases, then its weights for input 0, for input 1, and so on.
-[[gnu::noinline]] inline Buffer pack_panels(const LayerSource& source, size_t outputs, size_t panel_width) {
-  Buffer packed((source.inputs + 1) * outputs);
-  float* to = packed;
-  for (size_t first = 0; first < outputs; first += panel_width) {
-    const size_t end = smaller(first + panel_width, outputs);
-    for (size_t output = first; output < end; ++output) *to++ = source.bias_of(output);
-    for (size_t input = 0; input < source.inputs; ++input) {
-      for (size_t output = first; output < end; ++output) *to++ = source.weight(input, output);
-    }
-  }
-  return packed;
-}
-
-// One vector of biases for the last `count` outputs, then their weights, a vector of inputs of each in turn.
-[[gnu::noinline]] inline Buffer pack_dots(const LayerSource& source, size_t count, size_t width) {
-  Buffer packed(width + count * round_up(source.inputs, width));
-  float* to = packed;
-  const size_t first = source.outputs - count;
-  for (size_t lane = 0; lane < width; ++lane) *to++ = source.bias_of(first + lane);
-  for (size_t input = 0; input < source.inputs; input += width) {
-    for (size_t output = first; output < source.outputs; ++output) {
-      for (size_t lane = 0; lane < width; ++lane) *to++ = source.weight(input + lane, output);
-    }
-  }
-  return packed;
-}
-
 struct DenseLayer {
-  Buffer single_panels, single_dots, tile_panels;
+  PackedWeights weights;
+  Buffer dots;  // The weights of the dot outputs again, each filled up to whole vectors with zeros.
 
-  [[gnu::noinline]] void pack(Level level, Strategy strategy, const LayerSource& source) {
-    dispatch(level, [&](auto isa) {
-      const Panels<decltype(isa)> panels{source.inputs, source.outputs};
-      if (strategy != Strategy::tiles) {
-        single_panels = pack_panels(source, panels.lane_outputs(), panels.single_width());
-        single_dots = pack_dots(source, panels.dot_outputs(), isa.width);
-      }
-      if (strategy != Strategy::single) tile_panels = pack_panels(source, source.outputs, panels.tile_width());
-    });
+  [[gnu::noinline, gnu::cold]] void pack(Level level, const LayerSource& source) {
+    const size_t inputs = source.inputs, outputs = source.outputs, width = width_of(level);
+    weights = PackedWeights(level, 1, inputs, outputs);
+    for (size_t output = 0; output < outputs; ++output) {
+      float* const to = &weights.bias(0, output);
+      to[0] = source.bias_of(output);
+      for (size_t input = 0; input < inputs; ++input) to[(input + 1) * width] = source.weight(input, output);
+    }
+    weights.fill_spare_lanes();
+
+    const size_t count = dot_outputs(inputs, outputs, width), length = round_up(inputs, width);
+    float* to = dots = Buffer(count * length);
+    for (size_t output = outputs - count; output < outputs; ++output) {
+      for (size_t input = 0; input < length; ++input) *to++ = input < inputs ? source.weight(input, output) : 0.0f;
+    }
   }
 };
 

@@ -1,17 +1,11 @@
 // c = epilogue(a * b) for operands that cannot be packed ahead of time. All three are row-major.
 #pragma once
 
-#include "sofie/cpu/layout.hxx"
+#include "sofie/cpu/product/epilogue.hxx"
 #include "sofie/cpu/product/register_tile.hxx"
 
 namespace sofie_runtime {
 namespace {
-
-template <class T>
-struct Matrix {
-  T* data;
-  size_t row_stride;
-};
 
 template <class Layout, size_t Rows, size_t Vectors, class Epilogue>
 SOFIE_INLINE inline void matmul_tile(size_t row, size_t column, size_t last_count, size_t depth, Matrix<const float> a,

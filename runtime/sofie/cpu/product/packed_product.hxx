@@ -1,9 +1,9 @@
-// The product of gathered rows and packed weights, which does the arithmetic of matrix products and convolutions.
+// The tile with columns across the lanes, for many rows. It does the arithmetic of dense layers and convolutions.
 #pragma once
 
 #include "sofie/cpu/kernel_helpers.hxx"
-#include "sofie/cpu/product/matmul.hxx"
 #include "sofie/cpu/product/packed_weights.hxx"
+#include "sofie/cpu/product/register_tile.hxx"
 
 namespace sofie_runtime {
 namespace {
@@ -23,6 +23,7 @@ struct GatheredRows {
   size_t count;
   const size_t* starts;
   Pieces pieces;
+  bool of_layer = false;  // Then they are summed in the order of a dense layer's other tiles.
 };
 
 // Stores at most last_count lanes of each row's last vector.
@@ -83,6 +84,12 @@ SOFIE_INLINE inline void product_tiles(const ProductOperands& product, size_t co
         const auto element = [&](size_t k, size_t r) SOFIE_INLINE { return x[r][k]; };
         const auto weight = [&](size_t k, size_t v)
                                 SOFIE_INLINE { return V::load(weights + v * panel_size + k * V::width); };
+        if constexpr (reproducible) {
+          if (product.x.of_layer) {
+            tile.accumulate_layer(pieces.length, element, weight);
+            break;
+          }
+        }
         if constexpr (Rows >= 6) {
           // Fewer instructions matter when another thread shares the core.
 #ifdef __CLING__
@@ -112,11 +119,11 @@ void product_of_rows(const ProductOperands& product, size_t column) {
   constexpr size_t tall = smaller(8, Isa::accumulators / Vectors), width = Vectors * Isa::width;
   const size_t rows = product.x.count, left_over = rows % tall;
   const size_t tall_end = rows > tall && left_over > 3 ? rows : rows - left_over;
-  const size_t short_end = rows < 3 ? 0 : (rows - tall_end) % 3 == 1 ? rows - 1 : rows;
+  const size_t short_end = is_fallback<Isa> || rows < 3 ? tall_end : (rows - tall_end) % 3 == 1 ? rows - 1 : rows;
 
   for (; column + width - Isa::width < product.weights.outputs(); column += width) {
     size_t row = 0;
-    if constexpr (tall == 6) {
+    if constexpr (tall == 6 && !is_fallback<Isa>) {
       // Main memory is too slow to deliver large weights on demand.
       if (rows >= tall && product.weights.worth_prefetching(product.panels, column + 2 * width)) {
         row = smaller(4 * tall, tall_end);
@@ -124,7 +131,9 @@ void product_of_rows(const ProductOperands& product, size_t column) {
       }
     }
     if (row < tall_end) product_tiles<Isa, tall, Vectors>(product, column, row, tall_end);
-    if (tall_end < short_end) product_tiles<Isa, 3, Vectors>(product, column, tall_end, short_end);
+    if constexpr (!is_fallback<Isa>) {
+      if (tall_end < short_end) product_tiles<Isa, 3, Vectors>(product, column, tall_end, short_end);
+    }
     if (short_end < rows) product_tiles<Isa, 1, Vectors>(product, column, short_end, rows);
   }
   if constexpr (Vectors > 1) product_of_rows<Isa, Vectors / 2>(product, column);

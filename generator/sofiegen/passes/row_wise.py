@@ -1,34 +1,23 @@
 """Which tensors and loads treat events independently.
 
-Events are counted by the leading axes of a shape: a batch, or a batch and its particles.
+Events are counted by the leading axes of a shape: a batch, a batch and its particles, or the edges of a graph.
 They are described by the extents of those axes, leaving out any that are 1.
 """
 
 from enum import Enum, auto
 
-from sofiegen.backends.cpu.primitives import Strategy
 from sofiegen.ir.expression import Load
 from sofiegen.ir.index import contiguous
-from sofiegen.ir.primitives import Input
 from sofiegen.ir.size import Shape, exact_quotient, is_static, product
 from sofiegen.ir.tensor import Tensor
-
-_FEWEST_EVENTS_FOR_A_TILE = 5
 
 
 class Access(Enum):
     OWN = auto()
     """Each event reads its own part of the tensor."""
     SHARED = auto()
-    """All events read the same, from a tensor that is whole before any of them starts."""
+    """All events read the same."""
     MIXED = auto()
-
-
-def strategy_for(events: Shape) -> Strategy:
-    count = product(events)
-    if not isinstance(count, int):
-        return Strategy.BOTH
-    return Strategy.TILES if count >= _FEWEST_EVENTS_FOR_A_TILE else Strategy.SINGLE
 
 
 def event_rank(shape: Shape, events: Shape) -> int | None:
@@ -48,10 +37,7 @@ def event_width(tensor: Tensor, events: Shape) -> int:
 def access(load: Load, leading: Shape) -> Access:
     """How a reader whose shape starts with the event axes `leading` uses a tensor."""
     by_event = tuple(term for term in load.offset.terms if 0 <= term[0] < len(leading))
-    storage = load.tensor.storage
-    if not by_event and storage.is_constant:
+    if not by_event:
         return Access.SHARED
-    width = event_width(storage, leading)
-    if width and by_event == (contiguous(leading) * width).terms:
-        return Access.OWN
-    return Access.SHARED if not by_event and isinstance(storage.primitive, Input) else Access.MIXED
+    width = event_width(load.tensor, leading)
+    return Access.OWN if by_event == (contiguous(leading) * width).terms else Access.MIXED
