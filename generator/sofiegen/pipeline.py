@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sofiegen import readers, weights
 from sofiegen.backends import target_for
-from sofiegen.backends.cpp.text import checked_namespace, default_namespace, include_line
+from sofiegen.backends.cpp.names import checked_namespace, default_namespace, include_line
 from sofiegen.backends.session.embedding import BESIDE_SUFFIX, LARGEST_AS_TEXT, Embedding
 from sofiegen.backends.session.header import session_class, write_header
 from sofiegen.backends.session.header_only import write_header_only

@@ -59,13 +59,13 @@ def assign_slots(
                 memory.slots.append([])
                 waits_for.append(late)
             memory.slot_of[tensor] = slot
-            memory.slots[slot] = _widened(memory.slots[slot], count)
+            memory.slots[slot] = widened(memory.slots[slot], count)
         dead = dict.fromkeys(tensor for tensor in (*use.reads, *use.writes) if last_use[tensor] == time)
         free += [memory.slot_of[tensor] for tensor in dead if tensor in memory.slot_of]
     return memory
 
 
-def _widened(slot: list[Size], count: Size) -> list[Size]:
+def widened(slot: list[Size], count: Size) -> list[Size]:
     """The call takes the largest of a slot's counts, so those that are never the largest only lengthen the code."""
     earlier, recent = slot[:-_MOST_COMPARED], slot[-_MOST_COMPARED:]
     if count in earlier or any(never_negative(held - count) for held in recent):

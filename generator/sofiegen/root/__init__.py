@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Unpack
 
 from sofiegen import readers
-from sofiegen.backends.cpp.text import include_line
+from sofiegen.backends.cpp.names import include_line
 from sofiegen.errors import BuildError, located
 from sofiegen.jit import cache
 from sofiegen.jit.code import HEADER, Code

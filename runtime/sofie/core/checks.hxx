@@ -6,9 +6,6 @@
 namespace sofie_runtime {
 namespace {
 
-// Generated code states the number that it was written for. Raise it when the meaning of a kernel call changes.
-constexpr int interface_version = 4;
-
 // Either side may be negative.
 constexpr bool exceeds(size_t a, size_t b) { return static_cast<std::ptrdiff_t>(a) > static_cast<std::ptrdiff_t>(b); }
 

@@ -54,6 +54,14 @@ const Loaded<Weights>& loaded(const std::shared_ptr<const void>& erased) {
   return *static_cast<const Loaded<Weights>*>(erased.get());
 }
 
+template <class T>
+void upload_weight(Workspace& work, const WeightsFile& file, T* to, std::string_view name,
+                   std::initializer_list<size_t> shape) {
+  size_t count = 1;
+  for (size_t extent : shape) count *= extent;
+  upload(work, to, count, [&](T* on_host) { file.read(on_host, name, shape); });
+}
+
 // An empty path stands for the embedded bytes, of which each device has one copy while any session uses it.
 template <class Weights>
 std::shared_ptr<const void> load_weights(void (*fill_in)(const WeightsFile&, Workspace&, Weights&),

@@ -4,14 +4,13 @@ Vectors hold float32 values and the masks that comparing them gives. Any other p
 computed as a scalar: once if it is the same in every lane, and otherwise lane by lane.
 """
 
-import itertools
-import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from sofiegen.backends.cpp.grid import Grid
-from sofiegen.backends.cpp.text import MODEL_NAME, literal, string, value_type
+from sofiegen.backends.cpp.names import Names
+from sofiegen.backends.cpp.text import literal, string, value_type
 from sofiegen.ir.dtypes import BOOL, FLOAT32, is_float
 from sofiegen.ir.expression import (
     Apply,
@@ -34,7 +33,13 @@ _COMPARISONS = {Function.LESS: "<", Function.LESS_EQUAL: "<=", Function.EQUAL: "
 _ON_MASKS = (Function.BIT_AND, Function.BIT_OR, Function.BIT_XOR, Function.BIT_NOT)
 _IN_MATH_HEADER = "abs copy_sign relu maximum minimum round floor exp expm1 tanh sigmoid log log1p erf fmod pow"
 _IN_CORE_HEADERS = {*_INFIX, *_COMPARISONS, *_ON_MASKS, "negate", "where", "sqrt", *_IN_MATH_HEADER.split()}
-_LONGEST_INLINE = 72
+_NOUNS = {
+    Function.ADD: "sum",
+    Function.SUBTRACT: "difference",
+    Function.MULTIPLY: "product",
+    Function.DIVIDE: "quotient",
+}
+_LONGEST_INLINE = 60
 
 
 @dataclass
@@ -50,7 +55,7 @@ class Printer:
     formula: Callable[[Formula], str]
     """The name of a user's function."""
     statements: list[str] = field(default_factory=list)
-    _numbers: "itertools.count[int]" = field(default_factory=itertools.count)
+    _names: Names = field(default_factory=Names)
 
     def take_statements(self) -> list[str]:
         taken, self.statements = self.statements, []
@@ -63,8 +68,8 @@ class Printer:
     def each_part(self, expression: Expression, column: str) -> str:
         return self._print(parts(expression), lambda part, operands: self.scalar_part(part, operands, column))
 
-    def named(self, value: str) -> str:
-        name = f"v{next(self._numbers)}"
+    def named(self, value: str, part: Expression) -> str:
+        name = self._names.new("v", _hint(part))
         self.statements.append(f"const auto {name} = {bare(value)};")
         return name
 
@@ -88,8 +93,10 @@ class Printer:
         text: dict[Expression, str] = {}
         for part in ordered:
             value = print_part(part, [text[operand] for operand in children[part]])
-            if not isinstance(part, Product) and (uses[part] > 1 or (uses[part] and _is_long(value))):
-                value = self.named(value)
+            if not isinstance(part, Product) and (
+                uses[part] > 1 or (uses[part] and children[part] and len(value) > _LONGEST_INLINE)
+            ):
+                value = self.named(value, part)
             text[part] = value
         return bare(text[ordered[-1]])
 
@@ -162,9 +169,15 @@ class Printer:
         raise AssertionError("an epilogue is always a vector expression")
 
 
-def _is_long(text: str) -> bool:
-    """All of a model's names count the same, so that twin steps are printed alike and can be shared."""
-    return len(re.sub(MODEL_NAME, "a_typical_tensor", text)) > _LONGEST_INLINE
+def _hint(part: Expression) -> str:
+    match part:
+        case Load(tensor) | Lookup(Load(tensor)):
+            return tensor.name
+        case Apply(Formula() as formula):
+            return formula.operator
+        case Apply(Function() as function):
+            return _NOUNS.get(function, function)
+    return "index" if isinstance(part, Checked | Coordinate) else "number"
 
 
 def _has_vector_form(part: Apply) -> bool:

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from sofiegen.backends.cpp.grid import SizePrinter
-from sofiegen.backends.cpp.sharing import SharedSteps
-from sofiegen.backends.cpp.text import Names, around, type_name
+from sofiegen.backends.cpp.names import Names
+from sofiegen.backends.cpp.sizes import Sizes
+from sofiegen.backends.cpp.text import around
 from sofiegen.backends.cpp.user_code import UserCode
 from sofiegen.ir.expression import Load
 from sofiegen.ir.program import Step
@@ -46,11 +46,10 @@ class Activations:
 
 @dataclass(frozen=True)
 class Scope:
-    size: SizePrinter
+    size: Sizes
     names: Names
     mark: Mark
     activations: Activations
-    shared: SharedSteps
     user_code: UserCode
     pointers: Mapping[Tensor, str]
     headers: set[str] = field(default_factory=set)
@@ -66,11 +65,6 @@ class Scope:
 
     def pointer(self, load: Load) -> str:
         return self.pointers[load.tensor.storage]
-
-    def share(self, tensor: Tensor, lines: list[str]) -> str:
-        """A line that stands for those that compute the tensor, which a twin of the step may share."""
-        types = {self.pointers[x.storage]: f"const {type_name(x.dtype)}*" for x in tensor.operands}
-        return self.shared.add(lines, types | {self.pointers[tensor]: f"{type_name(tensor.dtype)}*"}, tensor.name)
 
     def start(self, load: Load) -> str:
         """The address of the element at the origin."""

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sofiegen.backends.cpp.text import Names, block, comment, include_line, literal, string, type_name, value_type
+from sofiegen.backends.cpp.names import Names, include_line
+from sofiegen.backends.cpp.text import block, comment, literal, string, type_name, value_type
 from sofiegen.ir.dtypes import FLOAT32, INT64, DType
 from sofiegen.ir.user_code import Argument, Formula, UserFunction
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from sofiegen.backends.cpp.grid import Grid, Run
 from sofiegen.backends.cpp.scope import Scope
-from sofiegen.backends.cpp.text import block
+from sofiegen.backends.cpp.text import block, comment
 from sofiegen.backends.cpu.steps import write_step
 from sofiegen.ir.program import Chain, in_whole_cache_lines
 from sofiegen.ir.size import product
@@ -53,7 +53,8 @@ def write_chain(chain: Chain, outer: Scope) -> list[str]:
         place = slot(step)
         if step in chain.delivered:
             place = transfer("destination", step, outer.pointers[step], place)
-        lines += ["", *outer.mark(step), f"float* const {own[step]} = {place};", *write_step(step, scope)]
+        lines += ["", *outer.mark(step), *map(comment, step.nodes), f"float* const {own[step]} = {place};"]
+        lines += write_step(step, scope)
     lines += outer.mark(chain)
     lines += [f"{transfer('deliver', tensor, own[tensor], outer.pointers[tensor])};" for tensor in chain.delivered]
     count = Grid(outer.size, []).extent(Run(extent=product(chain.events)))

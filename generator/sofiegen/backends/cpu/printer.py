@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sofiegen.backends.cpp.scope import Scope
-from sofiegen.backends.cpp.text import block, indent
+from sofiegen.backends.cpp.text import block
 from sofiegen.backends.cpu.calls import holder
 from sofiegen.backends.cpu.chains import most_room_for, room_for, write_chain
 from sofiegen.backends.cpu.steps import write_step
@@ -61,11 +61,14 @@ class CpuPrinter(TargetPrinter):
         return holder(tensor)
 
     def load(self, body: list[str]) -> list[str]:
-        head = "[[gnu::cold]] inline void load(const rt::WeightsFile& file, rt::Level level, Weights& weights)"
+        head = "SOFIE_UNOPTIMISED inline void load(const rt::WeightsFile& file, rt::Level level, Weights& weights)"
         return block(head, ["using Isa = rt::Baseline;", _LAYOUT, *body])
 
     def load_forest(self, name: str, arguments: str) -> str:
         return f"{name}.load(file, level, {arguments});"
+
+    def read_weight(self, arguments: str) -> str:
+        return f"file.read({arguments});"
 
     def filled(self, tensor: Tensor, pointer: str, fill: Fill) -> list[str]:
         return fill(pointer)
@@ -75,7 +78,7 @@ class CpuPrinter(TargetPrinter):
         members = [
             f"decltype(&call{each.suffix}) infer{each.suffix} = call{each.suffix};" for each in interface.variants
         ]
-        load = ["return rt::load_weights<Loaded>(", *indent([f"{arguments});"])]
+        load = [f"return rt::load_weights<Loaded>({arguments});"]
         return [
             *calls,
             "// Wherever a Session is passed, it calls the library that made it, whose scratch memory it keeps alive.",

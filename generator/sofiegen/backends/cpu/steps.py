@@ -5,7 +5,7 @@ from dataclasses import replace
 from sofiegen.backends.cpp.expression import Printer
 from sofiegen.backends.cpp.grid import Grid, Run, counting, merge_axes, parts_of
 from sofiegen.backends.cpp.scope import Scope
-from sofiegen.backends.cpp.text import around, block, comment, literal, type_name, value_type
+from sofiegen.backends.cpp.text import around, block, literal, type_name, value_type
 from sofiegen.backends.cpu.calls import write_cpu_call
 from sofiegen.backends.cpu.primitives import Dense
 from sofiegen.backends.cpu.products import write_dense, write_matmul
@@ -25,24 +25,20 @@ def write_step(tensor: Tensor, scope: Scope, matmul_kernel: str = "matmul") -> l
     step = StepWriter(tensor, scope)
     match tensor.primitive:
         case Map(body):
-            calls = step.map(tensor.shape, contiguous(tensor.shape), body)
+            return step.map(tensor.shape, contiguous(tensor.shape), body)
         case Concat() as concat:
-            calls = [line for part in parts_of(concat, tensor.shape) for line in step.map(*part)]
+            return [line for part in parts_of(concat, tensor.shape) for line in step.map(*part)]
         case Reduce() as primitive:
-            calls = step.reduce(primitive)
+            return step.reduce(primitive)
         case Scatter() as primitive:
-            calls = step.scatter(primitive)
+            return step.scatter(primitive)
         case MatMul() as primitive:
-            calls = write_matmul(step, primitive, matmul_kernel)
+            return write_matmul(step, primitive, matmul_kernel)
         case Dense() as primitive:
-            return [*map(comment, tensor.nodes), *write_dense(step, primitive)]
+            return write_dense(step, primitive)
         case Call(UserFunction() as function) as call:
-            return [*map(comment, tensor.nodes), *step.user_call(function, call)]
-        case _:
-            return [*map(comment, tensor.nodes), *write_cpu_call(tensor, scope)]
-    if scope.events is None:
-        calls = [scope.share(tensor, calls)]
-    return [*map(comment, tensor.nodes), *calls]
+            return step.user_call(function, call)
+    return write_cpu_call(tensor, scope)
 
 
 def _lambda(capture: str, parameters: str, statements: list[str]) -> list[str]:

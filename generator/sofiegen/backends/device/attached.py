@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from sofiegen.backends.cpp.text import around, block, indent
+from sofiegen.backends.cpp.wrapping import wrapped
 from sofiegen.backends.device.calling import WITH_WORKSPACE, grown_elements, grown_holders, retyped, run_call
 from sofiegen.backends.session.doubles import overload
 from sofiegen.backends.session.header import BANNER
@@ -52,12 +53,13 @@ def _class(interface: Interface, queue: NativeQueue) -> str:
         calls += overload(result, "enqueue", parameters, f"enqueue_doubles({forward(parameters)})")
         members.insert(0, f"{result} enqueue_doubles({declare(parameters)}) const;")
     calls += shorthand(interface, f"{result} ", "enqueue", _parameters(interface), " const")
-    return _CLASS.format(
+    text = _CLASS.format(
         queue=queue.type,
         grows=_GROWS * any(interface.grows),
         calls="\n".join(indent(calls)),
         members="\n".join(indent(members)),
     )
+    return "\n".join(wrapped(text.split("\n")))
 
 
 def write_device_header(interface: Interface, queue: NativeQueue, include: str) -> str:
@@ -72,7 +74,6 @@ def device_session(interface: Interface, queue: NativeQueue) -> list[str]:
     """With its declaration, so that the source is the same whether or not the header is asked for."""
     make = "    : state_(std::make_shared<rt::Attached<Weights>>(queue, {})) {{}}"
     return [
-        "",
         *_class(interface, queue).splitlines(),
         "",
         *block(

@@ -40,7 +40,7 @@ class ThreadPrinter(Printer):
                 return "sum"
             case Checked(_, extent, place):
                 fault = self.faults.watch(string(place))
-                return self.named(f"rt::checked({bare(operands[0])}, {self.grid.size(extent)}, {fault})")
+                return self.named(f"rt::checked({bare(operands[0])}, {self.grid.size(extent)}, {fault})", part)
             case Lookup():
                 assert all(isinstance(subscript, Checked) for subscript in part.operands)
                 element = super().scalar_part(part, operands, column)

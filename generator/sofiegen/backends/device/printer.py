@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sofiegen.backends.cpp.scope import Scope
-from sofiegen.backends.cpp.text import around, block, indent, type_name
+from sofiegen.backends.cpp.text import around, block, type_name
 from sofiegen.backends.device.attached import NativeQueue, device_session, write_device_header
 from sofiegen.backends.device.calling import WITH_WORKSPACE, grown_holders, retyped, run_call
 from sofiegen.backends.device.steps import write_step
@@ -24,6 +24,9 @@ class DevicePrinter(TargetPrinter):
 
     def value_at(self, address: str) -> str:
         return f"work.read({address})"
+
+    def read_weight(self, arguments: str) -> str:
+        return f"rt::upload_weight(work, file, {arguments});"
 
     def filled(self, tensor: Tensor, pointer: str, fill: Fill) -> list[str]:
         on_host = block(f"[&]({type_name(tensor.dtype)}* on_host)", fill("on_host"))
@@ -61,7 +64,7 @@ class DevicePrinter(TargetPrinter):
 
     def open(self, interface: Interface, arguments: str) -> list[str]:
         parameters = "const std::string& path, const rt::Device& device = rt::Device::chosen()"
-        call = ["return rt::load_weights<Weights>(", *indent([f"{arguments}, device);"])]
+        call = [f"return rt::load_weights<Weights>({arguments}, device);"]
         return block(f"inline std::shared_ptr<const void> open({parameters})", call)
 
     def runtime_namespace(self) -> str:

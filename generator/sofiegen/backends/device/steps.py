@@ -3,7 +3,7 @@
 from sofiegen.backends.cpp.calls import signed, write_call
 from sofiegen.backends.cpp.grid import Grid, Run, counting, merge_axes, parts_of
 from sofiegen.backends.cpp.scope import Scope
-from sofiegen.backends.cpp.text import around, block, comment, indent, literal, type_name, value_type
+from sofiegen.backends.cpp.text import around, block, indent, literal, type_name, value_type
 from sofiegen.backends.device.expression import Faults, ThreadPrinter, inside
 from sofiegen.ir.expression import Expression, Load, Product, indices
 from sofiegen.ir.index import DEPTH, Index, contiguous
@@ -32,15 +32,15 @@ def write_step(tensor: Tensor, scope: Scope) -> list[str]:
         case Convolution() as primitive:
             calls = step.convolution(primitive)
         case Call(UserFunction() as function) as call:
-            return [*map(comment, tensor.nodes), *step.user_call(function, call, type_name(tensor.dtype))]
+            return step.user_call(function, call, type_name(tensor.dtype))
         case Call(kernel) as call:
             scope.headers.add("device/kernels/forest.hxx" if kernel == Kernel.FOREST else "device/kernels/rows.hxx")
-            return [*map(comment, tensor.nodes), write_call(call, step.result, scope, context="work, ")]
+            return [write_call(call, step.result, scope, context="work, ")]
         case _:
             raise AssertionError(f"{type(tensor.primitive).__name__} is not a step")
     if step.faults.declarations:
         calls = ["{", *indent([*step.faults.declarations, *calls]), "}"]
-    return [*map(comment, tensor.nodes), *([scope.share(tensor, calls)] if calls else [])]
+    return calls
 
 
 def _kernel(parameters: str, statements: list[str]) -> list[str]:

@@ -1,14 +1,18 @@
 """Prints the checks of a call's sizes, each as soon as the sizes in it are known."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+from sofiegen.backends.cpp.grid import SizePrinter
+from sofiegen.backends.cpp.sizes import Sizes
 from sofiegen.backends.cpp.text import block, indent, string
 from sofiegen.backends.session.interface import Interface
 from sofiegen.ir.graph import Graph, in_order
 from sofiegen.ir.primitives import Input, Measure
 from sofiegen.ir.recording import Need, is_given
 from sofiegen.ir.size import Size, Symbolic, symbols_in
+from sofiegen.passes.plan_memory import widened
 
 
 class Checks:
@@ -18,7 +22,8 @@ class Checks:
         self._interface, self._fallback, self._guards = interface, fallback, graph.guards
         self._checked: set[Size] = set()
         tensors = [*graph.inputs.values(), *graph.tensors()]
-        self._sizes = dict.fromkeys(size for tensor in tensors for size in (*tensor.shape, tensor.count))
+        self._sizes = dict.fromkeys(size for x in tensors for size in (*x.shape, x.count) if not isinstance(size, int))
+        self._extents = {size for tensor in tensors for size in tensor.shape}
         self._needs, self._measures = dict(graph.checks), graph.measures
 
     def inside(self, body: Graph) -> "Checks":
@@ -31,32 +36,47 @@ class Checks:
         """The conditions under which the call is another version's."""
         guards = [need for need in self._needs if need in self._guards and need.symbols.isdisjoint(unknown)]
         self._needs = {need: place for need, place in self._needs.items() if need not in guards}
-        return [violation(need, self._interface) for need in guards]
+        return [violation(need, self._interface.size) for need in guards]
 
     def take(self, unknown: Collection[Symbolic]) -> list[str]:
         """Those that have not been printed yet, and use none of these symbols."""
-        lines = []
-        for size in self._sizes:
-            if isinstance(size, Symbolic) and size not in self._checked and symbols_in(size).isdisjoint(unknown):
-                self._checked.add(size)
-                count = self._interface.size(size, "static_cast<double>({})")
-                lines.append(f"rt::require_possible({count}, {string(self._sources(size))});")
+        lines = self._possible(unknown)
         lines += [f"if ({guard}) {self._fallback}" for guard in self.take_guards(unknown)]
         needs = {need: self._needs.pop(need) for need in list(self._needs) if need.symbols.isdisjoint(unknown)}
         on_inputs = {need: place for need, place in needs.items() if all(map(is_given, need.symbols))}
         lines += self._on_inputs(on_inputs) if on_inputs else []
         return lines + [self._on_data(need, place) for need, place in needs.items() if need not in on_inputs]
 
+    def _possible(self, unknown: Collection[Symbolic]) -> list[str]:
+        """That no axis or tensor is too large. These sums are in doubles, which do not wrap round."""
+        sizes = [size for size in self._sizes if size not in self._checked and symbols_in(size).isdisjoint(unknown)]
+        self._checked.update(sizes)
+        largest: dict[frozenset[Symbolic], list[Size]] = defaultdict(list)
+        for size in sizes:
+            largest[symbols_in(size)] = widened(largest[symbols_in(size)], size)
+        rough = Sizes(lambda symbol: f"double({self._interface.name_of_symbol(symbol)})")
+        named = rough.declare(self._extents.intersection(sizes), "double", "count")
+        tests = [
+            f"rt::require_possible({rough(size)}, {string(self._sources(size))});"
+            for each in largest.values()
+            for size in each
+        ]
+        return ["{", *indent([*named, *tests]), "}"] if named else tests
+
     def _on_inputs(self, needs: dict[Need, str]) -> list[str]:
         """They become a function of the sizes, in which the runtime looks for the nearest that would do."""
         interface = self._interface
         sizes = self._in_order(size for need in needs for size in need.symbols)
         tests = [f"const std::size_t {interface.size(size)} = sizes[{number}];" for number, size in enumerate(sizes)]
+        text = Sizes(interface.name_of_symbol)
+        known = {extent for extent in self._extents if symbols_in(extent) <= set(sizes)}
+        sides = {side for need in needs for side in (need.first, need.second)}
+        tests += text.declare(known) + text.declare(sides)
         for number, (need, place) in enumerate(needs.items(), 1):
             involved = sum(1 << sizes.index(size) for size in need.symbols if sizes.index(size) < 64)
-            sides = ", ".join(f"std::size_t({interface.size(side)})" for side in (need.first, need.second))
-            unmet = f"{number}, {string(place)}, {involved}u, {{{sides}}}"
-            tests.append(f"if (from <= {number} && ({violation(need, interface)})) return {{{unmet}}};")
+            both = ", ".join(f"std::size_t({text(side)})" for side in (need.first, need.second))
+            unmet = f"{number}, {string(place)}, {involved}u, {{{both}}}"
+            tests.append(f"if (from <= {number} && ({violation(need, text)})) return {{{unmet}}};")
         axes = ", ".join(f"{{{', '.join(map(string, self._axis(size)))}}}" for size in sizes)
         parameters, values = "const std::size_t* sizes, std::size_t from", ", ".join(map(interface.size, sizes))
         lines = [
@@ -80,7 +100,7 @@ class Checks:
         arguments = ", ".join(
             [text, self._interface.size(wanted), string(self._data(found)), self._interface.size(found)]
         )
-        return f"if ({violation(need, self._interface)}) rt::refuse_data({arguments});"
+        return f"if ({violation(need, self._interface.size)}) rt::refuse_data({arguments});"
 
     def _data(self, size: Size) -> str:
         """The inputs whose values a size comes from."""
@@ -106,9 +126,9 @@ class Checks:
         return " and ".join(axes + ["the data"] * (not is_given(size)))
 
 
-def violation(need: Need, interface: Interface) -> str:
+def violation(need: Need, size: SizePrinter) -> str:
     """The C++ condition under which a need does not hold."""
-    first, second = interface.size(need.first), interface.size(need.second)
+    first, second = size(need.first), size(need.second)
     return {
         "equal": f"{first} != {second}",
         "unequal": f"{first} == {second}",

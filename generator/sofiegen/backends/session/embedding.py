@@ -22,19 +22,6 @@ _BYTES_PER_LINE = 52_000
 """As rt::Embedded::bytes_per_line. It makes a literal of nearly the greatest length that compilers must accept."""
 _DIGITS = np.frombuffer(bytes(range(35, 35 + 85)).translate(bytes.maketrans(b"?\\", b"}~")), np.uint8)
 
-_FROM_THE_ASSEMBLER = """\
-// The weights are in a file beside this one, which is needed only to compile it.
-#ifndef SOFIE_SOURCE_PATH
-#define SOFIE_SOURCE_PATH __FILE__
-#endif
-#if !defined(__CUDA_ARCH__) && !defined(__SYCL_DEVICE_ONLY__)
-// Under -flto, sources with the same weights meet in one assembler file.
-asm(".ifndef {name}\\n.pushsection .rodata\\n.weak {name}, {name}_end\\n.hidden {name}, {name}_end\\n"
-    "{name}:\\n.incbin \\"" SOFIE_SOURCE_PATH "{suffix}\\"\\n{name}_end:\\n.popsection\\n.endif");
-#endif
-extern "C" [[gnu::visibility("hidden")]] const char {name}[], {name}_end[];
-"""
-
 
 @dataclass(frozen=True)
 class Embedding:
@@ -47,7 +34,10 @@ class Embedding:
 
     def outside(self) -> list[str]:
         """The lines that must be in no unnamed namespace."""
-        return _FROM_THE_ASSEMBLER.format(name=self._symbol, suffix=BESIDE_SUFFIX).split("\n") * self.is_beside
+        return [
+            "// The weights are in a file beside this one, which is needed only to compile it.",
+            f"SOFIE_WEIGHTS_BESIDE({self._symbol}, {string(BESIDE_SUFFIX)});",
+        ] * self.is_beside
 
     def definitions(self) -> list[str]:
         """They define `embedded`, with a gap for `filled` to fill."""

@@ -1,8 +1,7 @@
 """Writes the header. Apart from one symbol's name, it depends on the model's interface alone."""
 
-import hashlib
-
 from sofiegen.backends.cpp.text import block, comment, indent, string
+from sofiegen.backends.cpp.wrapping import wrapped
 from sofiegen.backends.session.checks import violation
 from sofiegen.backends.session.doubles import session_members, session_overloads
 from sofiegen.backends.session.interface import Interface, declare
@@ -64,23 +63,6 @@ using Shapes = std::array<Extents, {outputs}>;
 """
 
 
-_CLASH_CHECK = """\
-// The linker cannot compare inline code or shared libraries. So if another model has this namespace, and one of these
-// variables stands in for both, the program stops as it starts.
-{weak}const char* volatile linked_model = "{tag}";
-[[maybe_unused]] static const bool is_only_model =
-    std::strcmp(linked_model, "{tag}") == 0
-        ? true
-        : throw std::logic_error("Two models have the namespace {namespace}. Give one another --namespace.");
-"""
-
-
-def clash_check(namespace: str, code: str, *, weak: bool) -> str:
-    """In a header it is weak, since an inline variable would keep a plug-in loaded."""
-    tag = hashlib.sha256(code.encode()).hexdigest()[:16]
-    return _CLASH_CHECK.format(weak="[[gnu::weak]] " * weak, tag=tag, namespace=namespace)
-
-
 def write_header(interface: Interface, tag: str) -> str:
     """`tag` names a symbol that only this model's source defines."""
     link_check = (
@@ -101,11 +83,12 @@ def in_header(interface: Interface, content: str, prelude: str = "") -> str:
 
 
 def session_class(interface: Interface) -> str:
-    return _SESSION.format(
+    text = _SESSION.format(
         calls="\n".join(indent([*_calls(interface), *session_overloads(interface)])),
         descriptions="\n".join(indent([*_descriptions(interface), *session_shorthands(interface)])),
         members="\n".join(indent([*session_members(interface), "std::shared_ptr<const void> weights_;"])),
     )
+    return "\n".join(wrapped(text.split("\n")))
 
 
 def _calls(interface: Interface) -> list[str]:
@@ -155,7 +138,7 @@ def _descriptions(interface: Interface) -> list[str]:
 
     def shape_of(name: str) -> str:
         lower = [each for each in graph.other_ranks.get(name, ()) if not interface.depends_on_data(each[0].truth)]
-        choices = "".join(f"!({violation(need, interface)}) ? {listed(shape)} : " for need, shape in lower)
+        choices = "".join(f"!({violation(need, interface.size)}) ? {listed(shape)} : " for need, shape in lower)
         return choices + listed(graph.outputs[name].shape)
 
     shapes = ", ".join(map(shape_of, graph.outputs))

@@ -2,8 +2,9 @@
 
 import re
 
+from sofiegen.backends.cpp.wrapping import wrapped
 from sofiegen.backends.session.descriptor import C_HEADER
-from sofiegen.backends.session.header import clash_check, in_header, session_class
+from sofiegen.backends.session.header import in_header, session_class
 from sofiegen.backends.session.interface import Interface, declare
 from sofiegen.backends.session.source import Implementation, hidden
 from sofiegen.runtime import include_dir
@@ -27,12 +28,11 @@ def write_header_only(implementation: Implementation) -> str:
     # The inline members of Session must mean the same in every file that includes them.
     runtime = runtime.replace("\nnamespace {\n", "\ninline namespace shared {\n")
     definitions = implementation.definitions("detail")
-    body = "\n".join(
-        [*implementation.settings(), *hidden([runtime]), "#undef SOFIE_REPRODUCIBLE", "", *definitions, ""]
-    )
-    check = clash_check(interface.namespace, body, weak=True)
+    body = [*implementation.settings(), *hidden([runtime]), "#undef SOFIE_REPRODUCIBLE", "", *definitions, ""]
+    # Weak, since an inline variable would keep a plug-in loaded.
+    ending = [f"[[gnu::weak]] {implementation.clash_check(body)}", "", *_for_cling(interface).split("\n")]
     prelude = "\n".join(["", _expand(_PLATFORM, set()), _expand(C_HEADER, set()), *implementation.user_includes(), ""])
-    return in_header(interface, f"{session_class(interface)}\n{check}\n{body}\n{_for_cling(interface)}", prelude)
+    return in_header(interface, "\n".join([session_class(interface), *body, *wrapped(ending)]), prelude)
 
 
 def _for_cling(interface: Interface) -> str:

@@ -4,7 +4,8 @@ import copy
 from dataclasses import dataclass
 from functools import cached_property
 
-from sofiegen.backends.cpp.text import Names, type_name
+from sofiegen.backends.cpp.names import Names
+from sofiegen.backends.cpp.text import type_name
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.recording import is_given
 from sofiegen.ir.size import Size, render
@@ -125,9 +126,12 @@ class Interface:
     def depends_on_data(self, size: Size) -> bool:
         return not is_given(size)
 
-    def size(self, size: Size, cast: str = "{}") -> str:
-        """A symbol that is not the caller's is a measured size or a loop's step, such as #size0."""
-        return render(size, lambda name: cast.format(self._size_names.get(name, name.removeprefix("#"))))
+    def name_of_symbol(self, symbol: str) -> str:
+        """One that is not the caller's is a measured size or a loop's step, such as #size0."""
+        return self._size_names.get(symbol, symbol.removeprefix("#"))
+
+    def size(self, size: Size) -> str:
+        return render(size, self.name_of_symbol)
 
     def measured_shapes(self) -> str:
         """The value of type Session::Shapes, once every size is known."""

@@ -2,9 +2,11 @@
 
 import zlib
 
+from sofiegen.backends.cpp.names import Names
 from sofiegen.backends.cpp.scope import Scope
-from sofiegen.backends.cpp.text import around, byte_string, string, type_name
+from sofiegen.backends.cpp.text import string, type_name
 from sofiegen.backends.session.printer import TargetPrinter
+from sofiegen.backends.session.sharing import SharedSteps
 from sofiegen.ir.dtypes import carrier
 from sofiegen.ir.primitives import Known, Prepared, StoredForest, Weight
 from sofiegen.ir.program import Program
@@ -16,6 +18,12 @@ def is_array(tensor: Tensor) -> bool:
     return not isinstance(tensor.primitive, Prepared | StoredForest)
 
 
+def member_names(program: Program, names: Names) -> dict[Tensor, str]:
+    """What the code calls each tensor that is made on load."""
+    members = {x: "weights." * (not is_array(x)) + names.new("w", x.name) for x in program.on_load}
+    return members | {tensor: members[other] for tensor, other in program.stand_ins.items()}
+
+
 def write_weights(program: Program, scope: Scope, printer: TargetPrinter) -> list[str]:
     def member(tensor: Tensor) -> str:
         holder = f"rt::Array<{type_name(tensor.dtype)}>" if is_array(tensor) else printer.holder(tensor)
@@ -24,7 +32,7 @@ def write_weights(program: Program, scope: Scope, printer: TargetPrinter) -> lis
     return printer.weights(list(map(member, program.kept)))
 
 
-def write_load(program: Program, scope: Scope, printer: TargetPrinter) -> list[str]:
+def write_load(program: Program, scope: Scope, printer: TargetPrinter, shared: SharedSteps) -> list[str]:
     kept = set(program.kept)
     temporary = {tensor: slot for slot, tensor in enumerate(x for x in program.on_load if x not in kept)}
     last_reader = {operand.storage: tensor for tensor in program.on_load for operand in tensor.operands}
@@ -39,30 +47,25 @@ def write_load(program: Program, scope: Scope, printer: TargetPrinter) -> list[s
                 kept_memory if tensor in kept else f"temporary.make<{element}>({temporary[tensor]}, {tensor.count})"
             )
             lines.append(f"{element}* const {name} = {memory};")
-        lines += _filled(tensor, scope, printer)
+        lines += _filled(tensor, scope, printer, shared)
         done = dict.fromkeys(x.storage for x in tensor.operands if last_reader[x.storage] is tensor)
         lines += [f"temporary.free({temporary[operand]});" for operand in done if operand in temporary]
     return printer.load(lines)
 
 
-def _filled(tensor: Tensor, scope: Scope, printer: TargetPrinter) -> list[str]:
+def _filled(tensor: Tensor, scope: Scope, printer: TargetPrinter, shared: SharedSteps) -> list[str]:
     name = scope.pointers[tensor]
     match tensor.primitive:
         case StoredForest(key, features, outputs):
             return [printer.load_forest(name, f"{string(key)}, {features}, {outputs}")]
         case Weight(key):
-            read = "file.read("
-            if carrier(tensor.dtype) != tensor.dtype:
-                scope.headers.add("weights/half.hxx")
-                read = f"rt::read_{tensor.dtype}(file, "
-            shape = ", ".join(map(str, tensor.shape))
-            return printer.filled(tensor, name, lambda to: [f"{read}{to}, {string(key)}, {{{shape}}});"])
+            stored = f"{string(key)}, {{{', '.join(map(str, tensor.shape))}}}"
+            if carrier(tensor.dtype) == tensor.dtype:
+                return [printer.read_weight(f"{name}, {stored}")]
+            scope.headers.add("weights/half.hxx")
+            return printer.filled(tensor, name, lambda to: [f"rt::read_{tensor.dtype}(file, {to}, {stored});"])
         case Known(values):
             content = values.astype(carrier(tensor.dtype)).tobytes()
-            if not content:
-                return []
-            literals = byte_string(content)
-            return printer.filled(
-                tensor, name, lambda to: around(f"std::memcpy({to}, ", literals, f", {len(content)});")
-            )
-    return printer.step(tensor, scope)
+            copy = f"{string(content)}, {len(content)}"
+            return printer.filled(tensor, name, lambda to: [f"__builtin_memcpy({to}, {copy});"]) if content else []
+    return shared.write(tensor, scope)

@@ -81,6 +81,10 @@ class TargetPrinter(ABC):
         """The statement that builds a forest's tables."""
 
     @abstractmethod
+    def read_weight(self, arguments: str) -> str:
+        """From those of WeightsFile::read."""
+
+    @abstractmethod
     def filled(self, tensor: Tensor, pointer: str, fill: Fill) -> list[str]:
         """Gives a tensor values that come from the host."""
 

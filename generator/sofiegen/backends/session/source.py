@@ -1,23 +1,22 @@
 """Writes the source file: the model, and the Session around it."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from sofiegen.backends.cpp.scope import Mark, unmarked
-from sofiegen.backends.cpp.text import block, indent, string
+from sofiegen.backends.cpp.text import block, indent, paragraphs, section, string
+from sofiegen.backends.cpp.wrapping import wrapped
 from sofiegen.backends.session.descriptor import RUNTIME_HEADER, write_descriptor
 from sofiegen.backends.session.embedding import Embedding
-from sofiegen.backends.session.header import BANNER, clash_check
+from sofiegen.backends.session.header import BANNER
 from sofiegen.backends.session.interface import Interface, declare, forward
 from sofiegen.backends.session.model import ModelText, write_model
 from sofiegen.backends.session.printer import TargetPrinter
 from sofiegen.ir.program import Program
 
-RUNTIME_INTERFACE = 4
-
-# One text serves models that need a parameter or a type and models that do not.
-_QUIET = ("unused-parameter", "unused-variable", "unused-local-typedefs", "shadow", "overlength-strings", "type-limits")
+RUNTIME_INTERFACE = 5
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Implementation:
         return write_model(self.program, self.interface, self.printer, self.mark)
 
     def runtime_headers(self) -> list[str]:
-        return [self.printer.runtime_header, *self._model.headers, RUNTIME_HEADER]
+        return [self.printer.runtime_header, *self._model.headers, RUNTIME_HEADER, "core/model_source.hxx"]
 
     def user_includes(self) -> list[str]:
         return self._model.includes
@@ -57,29 +56,30 @@ class Implementation:
     def definitions(self, detail: str) -> list[str]:
         """The model in namespace `detail`, then the members of Session. No `detail` makes them for a source file."""
         model = [
+            f"namespace {detail} {{" if detail else "namespace {",
             f"namespace rt = {'::' * (not detail)}{self.printer.runtime_namespace()};",
             f"static_assert(rt::interface_version == {RUNTIME_INTERFACE}, "
             '"Use the headers of the sofiegen that generated this file.");',
             "",
             *self._model.lines,
-            *self._open(),
-            "",
-            *write_descriptor(self.interface),
+            *wrapped(paragraphs([self._open(), write_descriptor(self.interface)])),
+            f"}}  // namespace {detail}".rstrip(),
         ]
-        model = [f"namespace {detail} {{" if detail else "namespace {", "", *model, ""]
-        model.append(f"}}  // namespace {detail}".rstrip())
+        classes = section(
+            "The classes of the header", [self._members(detail), self.printer.other_classes(self.interface)]
+        )
         return [
-            "#pragma GCC diagnostic push",
-            *(f'#pragma GCC diagnostic ignored "-W{warning}"' for warning in _QUIET),
-            "",
+            "SOFIE_BEGIN_MODEL",
             *(self.weights.outside() if isinstance(self.weights, Embedding) else []),
             *(hidden(model) if detail else model),
             "",
-            *self._members(detail),
-            *self.printer.other_classes(self.interface),
-            "",
-            "#pragma GCC diagnostic pop",
+            *wrapped(classes),
+            "SOFIE_END_MODEL",
         ]
+
+    def clash_check(self, code: list[str]) -> str:
+        digest = hashlib.sha256("\n".join(code).encode()).hexdigest()[:16]
+        return f'SOFIE_ONLY_MODEL_IN("{self.interface.namespace}", "{digest}");'
 
     def _open(self) -> list[str]:
         if isinstance(self.weights, str):
@@ -143,7 +143,7 @@ def write_source(implementation: Implementation, include: str, tag: str) -> str:
     namespace = implementation.interface.namespace
     definitions = implementation.definitions("")
     lines = [
-        BANNER,
+        f"{BANNER} The network is the function `run`.",
         include,
         "",
         *implementation.settings(),
@@ -152,9 +152,10 @@ def write_source(implementation: Implementation, include: str, tag: str) -> str:
         "",
         f"namespace {namespace} {{",
         "",
-        f"const volatile char {tag} = 0;",
-        clash_check(namespace, "\n".join(definitions), weak=False),
         *definitions,
+        "",
+        f"const volatile char {tag} = 0;",
+        *wrapped([implementation.clash_check(definitions)]),
         "",
         f"}}  // namespace {namespace}",
     ]

@@ -1,4 +1,4 @@
-"""Prints `check_sizes` and `run` for each version of a model. All but the first are in namespaces of their own."""
+"""Prints `run` and `check_sizes` for each version of a model. All but the first are in namespaces of their own."""
 
 from collections.abc import Callable
 
@@ -14,10 +14,13 @@ def write_versions(
     interface: Interface,
     printer: TargetPrinter,
     run: Callable[[Program, Checks, list[str]], list[str]],
-) -> list[list[str]]:
-    """Paragraphs, with the last version first, as each calls the next. `run` also takes its opening lines."""
+) -> tuple[list[list[str]], list[list[str]]]:
+    """The paragraphs of the network, and of the first version's checks. `run` also takes its opening lines.
+
+    The last version comes first, as each calls the next.
+    """
     arguments = ["weights", forward(interface.into_parameters), *["shapes"] * any(interface.grows)]
-    paragraphs: list[list[str]] = []
+    runs, size_checks = [], []
     for number, version in enumerate([program, *program.fallbacks], 1):
         following = f"version{number + 1}"
         fallback = f"return {printer.call(f'{following}::run', arguments)};"
@@ -25,13 +28,11 @@ def write_versions(
         # Where data decides, the call's first check has not reached the next version's.
         checks = Checks(version.graph, interface, f"{{ {check_following} {fallback} }}")
         guards = checks.take_guards(version.graph.measured)
-        lines = [f"if ({guard}) return {check_following}" for guard in guards]
-        own = [
-            block(f"inline void check_sizes({declare(interface.sizes)})", lines + checks.take(version.graph.measured)),
-            run(version, checks, [f"if ({guard}) {fallback}" for guard in guards]),
-        ]
-        if number > 1:
-            opening = ["// For the calls that earlier versions pass on.", f"namespace version{number} {{"]
-            own = [opening, *own, [f"}}  // namespace version{number}"]]
-        paragraphs = own + paragraphs
-    return paragraphs
+        lines = [*(f"if ({guard}) return {check_following}" for guard in guards), *checks.take(version.graph.measured)]
+        size_checks.append(block(f"inline void check_sizes({declare(interface.sizes)})", lines))
+        runs.append(run(version, checks, [f"if ({guard}) {fallback}" for guard in guards]))
+    network = [runs[0]]
+    for number, later in enumerate(zip(runs[1:], size_checks[1:], strict=True), 2):
+        opening = ["// For the calls that earlier versions pass on.", f"namespace version{number} {{"]
+        network = [opening, *later, [f"}}  // namespace version{number}"], *network]
+    return network, size_checks[:1]

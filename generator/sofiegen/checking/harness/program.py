@@ -9,7 +9,8 @@ import numpy as np
 import onnx
 
 from sofiegen import readers
-from sofiegen.backends.cpp.text import byte_string, include_line, indent
+from sofiegen.backends.cpp.names import include_line
+from sofiegen.backends.cpp.text import byte_string, indent
 from sofiegen.backends.session.header import BANNER
 from sofiegen.backends.session.interface import Interface
 from sofiegen.checking.reference.case import Array
