@@ -1,5 +1,8 @@
 import pytest
 
+from sofiegen import passes
+from sofiegen.ir.verify import verify
+
 TIERS = ["default", "ci", "all"]
 
 
@@ -33,3 +36,19 @@ def private_environment(tmp_path_factory):
         patch.setenv("SOFIE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("SOFIE_ISA", raising=False)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def verified_passes():
+    """Every model that a test generates in this process is checked after each pass."""
+
+    def check(stage):
+        try:
+            verify(stage.result, stage.primitives)
+        except AssertionError as error:
+            error.add_note(f"after {stage.after}, in {stage.part or 'the model'}")
+            raise
+
+    passes.watchers.append(check)
+    yield
+    passes.watchers.remove(check)

@@ -1,12 +1,11 @@
 """ONNX's own cases give a device the verdicts that they give the CPU, where none is wrong."""
 
 import random
-from collections import Counter
 
 import pytest
 
 from support.devices import Build
-from support.node_cases import PASSED, WRONG, all_cases, run_cases
+from support.node_cases import all_cases, run_cases, surprises
 
 SHARDS = 8
 LINES_IN_A_UNIT = 12000
@@ -15,10 +14,7 @@ LINES_IN_A_UNIT = 12000
 def check(build, cases):
     with build.environment():
         results = run_cases(cases, LINES_IN_A_UNIT, backend=build.backend)
-    assert not {name: message for name, (verdict, message) in results.items() if verdict == WRONG}
-    verdicts = Counter(verdict for verdict, _ in results.values())
-    print(dict(verdicts))
-    assert verdicts[PASSED] > len(cases) / 2
+    assert not surprises(results)
 
 
 def by_opset(case):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sofiegen import ModelError
-from sofiegen.readers import lightgbm, read, xgboost
+from sofiegen.readers import lightgbm, read, signs
 from support.boosters import (
     assert_predicts,
     assert_read_or_refused,
@@ -114,9 +114,9 @@ def test_categories_of_a_data_frame_are_noted(tmp_path):
 
 
 def test_recognition():
-    assert not xgboost.recognises(TINY.encode())
+    assert not signs.is_xgboost(TINY.encode())
     for content in (mlp().SerializeToString(), b'<?xml version="1.0"?>', b'{"learner": {"tree_info": []}}', b"trees"):
-        assert not lightgbm.recognises(content)
+        assert not signs.is_lightgbm(content)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import sofiegen
-from sofiegen.readers import tmva
+from sofiegen.readers import signs, tmva
 from support.exceptions import run_with_exceptions
 from support.tmva_files import DATA, category_file, forest, leaf, split, trained, trained_text, weight_file
 
@@ -165,7 +165,7 @@ def test_features_are_named_by_their_expressions():
 )
 def test_other_spellings_read_the_same(rewrite):
     text = trained_text("transform_d_g")
-    assert tmva.recognises(rewrite(text))
+    assert signs.is_tmva(rewrite(text))
     expected, actual = tmva.read(text.encode()), tmva.read(rewrite(text))
     assert actual.nodes == expected.nodes
     np.testing.assert_equal(actual.stored, expected.stored)

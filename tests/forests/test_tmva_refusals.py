@@ -6,14 +6,14 @@ import re
 import pytest
 
 import sofiegen
-from sofiegen.readers import tmva
+from sofiegen.readers import signs, tmva
 from support.tmva_files import category_file, forest, leaf, split, trained_text, weight_file
 
 STUMP = split(0, 1, leaf(0), leaf(1))
 
 
 def refusal(text):
-    assert tmva.recognises(text.encode())
+    assert signs.is_tmva(text.encode())
     with pytest.raises(sofiegen.ModelError) as caught:
         tmva.read(text.encode())
     message = str(caught.value)

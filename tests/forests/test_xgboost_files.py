@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sofiegen.readers import lightgbm, read, xgboost
+from sofiegen.readers import read, signs, xgboost
 from sofiegen.weights import signature
 from support.boosters import (
     assert_predicts,
@@ -144,9 +144,9 @@ def test_legacy_file_without_its_magic_number(tmp_path):
 
 def test_recognition():
     for name in FIXTURES:
-        assert not lightgbm.recognises((DATA / name).read_bytes())
+        assert not signs.is_lightgbm((DATA / name).read_bytes())
     for content in (mlp().SerializeToString(), b'<?xml version="1.0"?>', b"tree\nversion=v4\n", b'{"config": {}}'):
-        assert not xgboost.recognises(content)
+        assert not signs.is_xgboost(content)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ Every outcome must be C++ or a one-line refusal, soon and in little memory. Anyt
 for each place in the code, and the run goes on.
 """
 
+import importlib
 import logging
 import random
 import resource
@@ -33,6 +34,12 @@ def _limit_resources():
 def main(name, folder, *flags):
     with atheris.instrument_imports(include=["sofiegen.readers", "sofiegen.lowering", "sofiegen.ops"]):
         import sofiegen.pipeline
+        from sofiegen.lowering.registry import operator_names
+
+        # Readers and operators are imported on use, which would be too late.
+        operator_names()
+        for name in (*(reader.module for reader in sofiegen.readers.READERS), "onnx_ml", "initializers.format_1"):
+            importlib.import_module(f"sofiegen.readers.{name}")
     from fuzz.targets import TARGETS
 
     target, folder = TARGETS[name], Path(folder)

@@ -6,6 +6,7 @@ import warnings
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -23,6 +24,7 @@ from support.exceptions import are_ordinary, run_with_exceptions
 
 PASSED, CLOSE, REFUSED, WRONG = "passed", "close", "refused", "wrong"
 LINES_IN_A_UNIT = 3000
+REFUSED_CASES = Path(__file__).with_name("refused_node_cases.txt")
 
 # Their expected values hold the reference's own rounding, which is beyond their tolerance: 2e-7 for an exact 0, and two
 # float16 steps. They must be this close (rtol, atol), and do not count as passed.
@@ -137,6 +139,20 @@ def _compare(each, actual):
             np.testing.assert_allclose(ours.astype("d"), expected.astype("d"), rtol, atol, err_msg=name)
 
 
+def _best_verdict(name):
+    return CLOSE if name in ROUGH_REFERENCES or UNREACHABLE.match(name) else PASSED
+
+
+def surprises(results):
+    """Each case that is wrong, or is refused and not listed, or is listed and not refused."""
+    listed = set(REFUSED_CASES.read_text().split())
+    return {
+        name: (verdict, message)
+        for name, (verdict, message) in results.items()
+        if verdict != (REFUSED if name in listed else _best_verdict(name))
+    }
+
+
 def _run_unit(unit, flags):
     try:
         compiled = sofiegen.compile(_merged(unit), **flags)
@@ -153,8 +169,7 @@ def _run_unit(unit, flags):
     for each in unit:
         try:
             _compare(each, actual)
-            name = each.case.name
-            results[name] = (CLOSE if name in ROUGH_REFERENCES or UNREACHABLE.match(name) else PASSED, "")
+            results[each.case.name] = (_best_verdict(each.case.name), "")
         except AssertionError as error:
             results[each.case.name] = (WRONG, str(error))
     return results

@@ -1,4 +1,7 @@
-"""Runs all of ONNX's node cases and tabulates them. `python -m support.operator_table` rewrites the manual's page."""
+"""Runs all of ONNX's node cases and tabulates them.
+
+`python -m support.operator_table` rewrites the manual's page, and the list of refused cases.
+"""
 
 import os
 from collections import Counter, defaultdict
@@ -9,7 +12,7 @@ from unittest import mock
 import onnx
 
 from sofiegen.lowering.registry import ML_DOMAIN, operator_names
-from support.node_cases import CLOSE, PASSED, REFUSED, WRONG, all_cases, run_cases
+from support.node_cases import CLOSE, PASSED, REFUSED, REFUSED_CASES, WRONG, all_cases, run_cases
 from support.tools import ROOT
 
 PAGE = ROOT / "docs/reference/operator-table.md"
@@ -66,6 +69,7 @@ def page(results):
 if __name__ == "__main__":
     verdicts = run_all()
     PAGE.write_text(page(verdicts))
+    REFUSED_CASES.write_text("".join(sorted(f"{case}\n" for case, (each, _) in verdicts.items() if each == REFUSED)))
     for case, (verdict, message) in verdicts.items():
         if verdict == WRONG:
             print(case, " ".join(message.split())[:400])

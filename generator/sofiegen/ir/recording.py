@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 from numpy.typing import NDArray
 
@@ -115,17 +115,32 @@ def is_given(size: Size) -> bool:
     return all(str(each).startswith("##") or not str(each).startswith("#") for each in symbols_in(size))
 
 
-_CURRENT: ContextVar[Recording | None] = ContextVar("recording", default=None)
+class _Closed:
+    """Stands for each collection of a recording that nobody would read."""
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AssertionError("only lowering can add a check, an assumption or a size to a model")
+
+    def __next__(self) -> NoReturn:
+        self.__getattr__("__next__")
+
+
+_CLOSED: Any = _Closed()
+_OUTSIDE_LOWERING = Recording(
+    Region((), _CLOSED, _CLOSED), pinned=_CLOSED, numbers=_CLOSED, streams=_CLOSED, assumed=_CLOSED
+)
+"""A pass may build tensors, and label them, as long as that implies nothing new."""
+_CURRENT: ContextVar[Recording] = ContextVar("recording", default=_OUTSIDE_LOWERING)
 
 
 def current() -> Recording:
-    return _CURRENT.get() or Recording()
+    return _CURRENT.get()
 
 
 @contextmanager
-def recording(**changes: Any) -> Iterator[Recording]:
-    """Change some fields of the current recording, or start one."""
-    changed = replace(current(), **changes)
+def recording(start: Recording | None = None, /, **changes: Any) -> Iterator[Recording]:
+    """Change some fields of the current recording. Only lowering starts one, as it must keep what that collects."""
+    changed = replace(start or current(), **changes)
     token = _CURRENT.set(changed)
     try:
         yield changed

@@ -16,10 +16,10 @@ from sofiegen.ir.tensor import Tensor
 from sofiegen.lowering import schema
 from sofiegen.lowering.custom import apply_custom
 from sofiegen.lowering.order import nodes_behind
-from sofiegen.lowering.registry import ML_DOMAIN, OPSETS, PREVIEW_DOMAIN, Operator, find_operator, find_own_operator
+from sofiegen.lowering.registry import ML_DOMAIN, OPSETS, PREVIEW_DOMAIN, Operator, find_operator
 from sofiegen.lowering.results import finished
+from sofiegen.lowering.sequences import TensorSequence, Value, takes_sequence
 from sofiegen.lowering.values import unsupported_type
-from sofiegen.ops.sequences import TensorSequence, Value, takes_sequence, unrolled_loop
 from sofiegen.readers.network import (
     OWN_DOMAIN,
     OWN_OPSET,
@@ -92,7 +92,7 @@ class Runner:
 
     def _operator(self, node: onnx.NodeProto) -> Operator | None:
         if node.domain == OWN_DOMAIN:
-            return find_own_operator(node.op_type) or find_operator(node.op_type, OWN_OPSET)
+            return find_operator(node.op_type, OWN_OPSET, or_own=True)
         if not is_standard(node.domain):
             return find_operator(operator_name(node), 1) if node.domain in (ML_DOMAIN, PREVIEW_DOMAIN) else None
         if self.opset not in OPSETS:
@@ -134,8 +134,11 @@ class Runner:
             return _named(node, apply_custom(custom, node, tensors), tensors)
         if is_standard(node.domain) and not self.in_composite:
             schema.check_node(node, tensors, self.opset)
-        if operator := unrolled_loop if sequences and node.op_type == "Loop" else self._operator(node):
-            return _named(node, self._apply(operator, node, operands, values), tensors)
+        is_unrolled = bool(sequences) and node.op_type == "Loop"
+        if operator := find_operator("UnrolledLoop", self.opset, or_own=True) if is_unrolled else self._operator(node):
+            # A subgraph that is run here and now, and not at the call, may give sequences.
+            here = current().region if is_unrolled or node.op_type == "If" else None
+            return _named(node, self._apply(operator, node, operands, values, here), tensors)
         if not schema.is_composite(node.op_type, self.opset):
             raise ModelError(
                 f"it needs the operator {node.op_type}, which is unsupported. Export the model without it."
@@ -144,10 +147,13 @@ class Runner:
         return replace(self._inside(body), in_composite=True)._call(body, node, operands)
 
     def _apply(
-        self, operator: Operator, node: onnx.NodeProto, operands: list[Value | None], values: Values
+        self,
+        operator: Operator,
+        node: onnx.NodeProto,
+        operands: list[Value | None],
+        values: Values,
+        here: Region | None,
     ) -> Sequence[Value]:
-        # A subgraph that is run here and now, and not at the call, may give sequences.
-        here = current().region if operator is unrolled_loop or node.op_type == "If" else None
         attributes = {attribute.name: self._attribute(attribute, values, here) for attribute in node.attribute}
         signature = _signature(operator)
         if "outputs" in signature.parameters:

@@ -3,12 +3,20 @@
 An operator's inputs are its positional parameters and its attributes its keyword-only ones, so an attribute that no
 code consumes cannot go unnoticed. A tensor attribute arrives as an array, and a graph as a function of tensors.
 One with several outputs gives a sequence, and learns how many the node has through a keyword `outputs`.
+
+The files of ops/ are plug-ins: importing one registers its operators. A model needs only a few.
 """
 
+import importlib
 from collections.abc import Callable
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
+import onnx
+
 from sofiegen.ir.tensor import Tensor
+from sofiegen.readers.network import OWN_OPSET
 
 OPSETS = range(6, 30)
 """A newer opset may change what an operator means, so raise this only after reading its change log."""
@@ -18,7 +26,7 @@ PREVIEW_DOMAIN = "ai.onnx.preview"
 """Its operators are registered under their full names."""
 
 Operator: TypeAlias = Callable[..., Any]
-"""It gives a tensor, a sequence as in sequences.py, or a list of those."""
+"""It gives a tensor, a sequence as in lowering/sequences.py, or a list of those."""
 Subgraph: TypeAlias = Callable[..., list[Tensor]]
 _Function = TypeVar("_Function", bound=Operator)
 
@@ -37,7 +45,8 @@ def operator(name: str, since: int = 1) -> Callable[[_Function], _Function]:
 
 
 def own_operator(name: str) -> Callable[[_Function], _Function]:
-    """Register an operator that is not ONNX's, for our own readers."""
+    """Register an operator that no model's file can name, for our own readers."""
+    assert not onnx.defs.has(name, OWN_OPSET), f"a reader could no longer ask for ONNX's {name}"
 
     def register(function: _Function) -> _Function:
         _OWN_OPERATORS[name] = function
@@ -46,14 +55,33 @@ def own_operator(name: str) -> Callable[[_Function], _Function]:
     return register
 
 
-def find_own_operator(name: str) -> Operator | None:
-    return _OWN_OPERATORS.get(name)
-
-
-def find_operator(name: str, opset: int) -> Operator | None:
+def find_operator(name: str, opset: int, *, or_own: bool = False) -> Operator | None:
+    _import_families_of(name)
+    if or_own and name in _OWN_OPERATORS:
+        return _OWN_OPERATORS[name]
     versions = _OPERATORS.get(name, {})
     return versions.get(max((since for since in versions if since <= opset), default=0))
 
 
 def operator_names() -> list[str]:
+    _import_families_of("")
     return sorted(_OPERATORS)
+
+
+@lru_cache(maxsize=512)
+def _import_families_of(name: str) -> None:
+    """Those that have the name in quotes or, if none of them registers it, all."""
+    quoted = f'"{name}"'
+    likely = [family for family, source in _families().items() if source.count(quoted) > source.count(f"b{quoted}")]
+    for family in likely:
+        importlib.import_module(family)
+    if not (likely and (name in _OPERATORS or name in _OWN_OPERATORS)):
+        for family in _families():
+            importlib.import_module(family)
+
+
+@cache
+def _families() -> dict[str, str]:
+    """The source of each, by the name of its module."""
+    paths = sorted(Path(__file__).parents[1].glob("ops/[!_]*.py"))
+    return {f"sofiegen.ops.{path.stem}": path.read_text(encoding="utf-8") for path in paths}

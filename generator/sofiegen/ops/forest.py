@@ -39,8 +39,8 @@ def refused(*inputs: Tensor, message: bytes) -> Tensor:
     raise ModelError(message.decode(errors="replace"))
 
 
-@own_operator("Cast")
-def as_float32(x: Tensor, *, to: int, mode: bytes = b"") -> Tensor:
+@own_operator("AsFeatures")
+def as_features(x: Tensor, *, mode: bytes = b"") -> Tensor:
     """The input of an operator of ai.onnx.ml, which takes integers as float32 and doubles as they are.
 
     One that only moves values has the mode `keep`. One that only asks `x <= cut` of float32 cuts has `up`.

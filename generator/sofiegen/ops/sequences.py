@@ -1,6 +1,5 @@
 """Sequences of tensors. They exist only when generating, so each use must come down to particular tensors."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -12,38 +11,12 @@ from sofiegen.ir.recording import require_at_most, require_equal
 from sofiegen.ir.size import Size, ceil_quotient, excess, floor_quotient, show, smaller
 from sofiegen.ir.tensor import Tensor, common_type
 from sofiegen.ir.views import checked_axis, concat, element, narrow, stack
-from sofiegen.lowering.registry import operator
+from sofiegen.lowering.registry import operator, own_operator
+from sofiegen.lowering.sequences import LONGEST, TensorSequence, Value, checked_length
 from sofiegen.lowering.values import integers, numbers, signed_sizes, single, sizes
 from sofiegen.ops.slicing import split_by_attribute
 
-_LONGEST = 4096
-"""Each tensor of a sequence has code of its own."""
-_ON_A_SEQUENCE = ("ConcatFromSequence", "SequenceAt", "SequenceErase", "SequenceInsert", "SequenceLength")
-
-
-class TensorSequence(ABC):
-    @property
-    @abstractmethod
-    def length(self) -> Size: ...
-
-    @abstractmethod
-    def item(self, position: Size) -> Tensor:
-        """The caller makes sure that it exists."""
-
-    def items(self) -> list[Tensor]:
-        if not isinstance(self.length, int):
-            raise ModelError("the length of its sequence must be known when generating. Fix that size with --dim.")
-        return [self.item(position) for position in range(_checked_length(self.length))]
-
-
-Value: TypeAlias = Tensor | TensorSequence
 _Body: TypeAlias = Callable[..., list[Any]]
-
-
-def _checked_length(length: int) -> int:
-    if length > _LONGEST:
-        raise ModelError(f"it needs a sequence of {length}, and {_LONGEST} is the limit. Use one tensor instead.")
-    return length
 
 
 @dataclass(frozen=True)
@@ -51,7 +24,7 @@ class _Listed(TensorSequence):
     tensors: Sequence[Tensor]
 
     def __post_init__(self) -> None:
-        if _checked_length(len(self.tensors)):
+        if checked_length(len(self.tensors)):
             common_type(self.tensors)
 
     @property
@@ -125,7 +98,7 @@ def split_to_sequence(x: Tensor, split: Tensor | None = None, *, axis: int = 0, 
     if split is not None and split.rank > 0:
         if split.rank > 1 or not isinstance(split.count, int):
             raise ModelError(f"its split has shape {show(split.shape)}, and needs a fixed length. Fix it with --dim.")
-        lengths = [sizes(element(split, 0, number), "split")[0] for number in range(_checked_length(split.count))]
+        lengths = [sizes(element(split, 0, number), "split")[0] for number in range(checked_length(split.count))]
         require_at_most(1, len(lengths), "its split is empty")
         return _Listed(split_by_attribute(x, outputs=len(lengths), axis=axis, split=lengths))
     (width,) = sizes(split, "split") if split else [1]
@@ -178,26 +151,18 @@ def sequence_map(first: TensorSequence, *others: Value, outputs: int, body: _Bod
     return [_Listed([row[number] for row in rows]) for number in range(outputs)]
 
 
+@own_operator("UnrolledLoop")
 def unrolled_loop(limit: Tensor | None, condition: Tensor | None, *carried: Value, body: _Body) -> list[Value]:
     """A Loop that carries a sequence, with code for each of its steps."""
     role = "number of steps, as it carries a sequence,"
-    (trips,) = integers(single(limit, role), role) if limit else [_LONGEST + 1]
+    (trips,) = integers(single(limit, role), role) if limit else [LONGEST + 1]
     going, states = condition, list(carried)
     rows: list[list[Any]] = []
     while len(rows) < trips and (going is None or numbers(single(going, role), role)[0]):
-        step = _checked_length(len(rows) + 1) - 1
+        step = checked_length(len(rows) + 1) - 1
         goes_on, *results = body(full((), step, INT64), full((), True, BOOL), *states)
         going, states, row = goes_on if condition else None, results[: len(carried)], results[len(carried) :]
         if len(states) < len(carried) or not all(isinstance(x, Tensor) for x in (goes_on, *row)):
             raise ModelError("its body gives other values than it takes. Export the model again.")
         rows.append(row)
     return [*states, *(stack(column) for column in zip(*rows, strict=True))]
-
-
-def takes_sequence(op_type: str, slot: int) -> bool:
-    """Whether this input of one of ONNX's operators may be a sequence."""
-    if op_type in ("Identity", "SequenceMap"):
-        return True
-    if op_type == "Loop":
-        return slot >= 2
-    return slot == 0 and op_type in _ON_A_SEQUENCE

@@ -1,20 +1,20 @@
 """Model files and fitted models, one format a reader. The format is told from the content."""
 
+import importlib
 import os
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import onnx
 
 from sofiegen.errors import ModelError, located
 from sofiegen.options import PathLike, Rounds, Shapes
-from sofiegen.readers import initializers, keras, lightgbm, onnx_ml, pytorch, scikit_learn, tmva, xgboost
+from sofiegen.readers import signs
 from sofiegen.readers.content import content_of
-from sofiegen.readers.initializers import format_1
 from sofiegen.readers.network import Network
-from sofiegen.readers.onnx_file import from_proto, read_onnx
 from sofiegen.readers.operators_file import read_operators
 from sofiegen.readers.other_formats import refuse_other_format
 
@@ -24,6 +24,34 @@ Source: TypeAlias = Any
 _KNOWN_SUFFIXES = re.compile(
     r"(?<=.)(\.(onnx|json|ubj|bin|model|txt|h5|keras|pt2?)|(\.weights?)?\.xml)(\.gz)?$", re.IGNORECASE
 )
+
+
+class Reader(NamedTuple):
+    """A module of this package, which is imported only for a model of its own."""
+
+    module: str
+    recognises: Callable[[bytes], bool] = lambda _: False
+    """The files for its function `read`."""
+    package: str = ""
+    """That of the objects for its function `from_fitted`."""
+    flags: tuple[str, ...] = ()
+    """What `read` takes beside the content. `from_fitted` takes only `rounds`."""
+
+
+READERS = (
+    Reader("keras", signs.is_keras, flags=("weights",)),
+    Reader("xgboost", signs.is_xgboost, "xgboost", ("rounds",)),
+    Reader("lightgbm", signs.is_lightgbm, "lightgbm", ("rounds",)),
+    Reader("scikit_learn", package="sklearn"),
+    Reader("tmva", signs.is_tmva),
+    Reader("pytorch", signs.is_pytorch, flags=("shapes",)),
+    Reader("onnx_file", lambda _: True, "builtins", ("path", "follow_links")),
+)
+"""The first that fits is used. The last fits anything, and refuses what is not ONNX."""
+
+
+def reader_of(content: bytes) -> Reader:
+    return next(reader for reader in READERS if reader.recognises(content))
 
 
 def _is_path(source: Source) -> bool:
@@ -54,66 +82,56 @@ def read(
     if weights_path is not None:
         with located(os.fspath(weights_path)):
             weights = content_of(Path(weights_path))
-    if not _is_path(source):
-        network = _read_object(source, rounds)
-    else:
-        content = content_of(Path(source))
+    if _is_path(source):
+        content, path = content_of(Path(source)), Path(source)
+        reader = reader_of(content)
+        flags: dict[str, object] = {
+            "rounds": rounds,
+            "shapes": shapes or {},
+            "path": path,
+            "follow_links": follow_links,
+            "weights": None,
+        }
+        if "weights" in reader.flags and not signs.is_weights_file_of_format_1(weights or b""):
+            flags["weights"], weights = weights, None
         try:
-            if keras.recognises(content):
-                _refuse_rounds(rounds)
-                for_keras, weights = (None, weights) if format_1.recognises(weights or b"") else (weights, None)
-                network = replace(keras.read(content, for_keras), files=[Path(source)])
-            else:
-                network = _read_file(content, Path(source), rounds, shapes or {}, follow_links)
+            network = _module(reader, rounds).read(content, **{name: flags[name] for name in reader.flags})
         except ModelError:
             refuse_other_format(content)
             raise
-    if weights_path is None:
-        return network
+        network = replace(network, files=network.files or [path])
+    else:
+        # By the packages of its classes, so that none of those needs importing.
+        packages = {base.__module__.partition(".")[0] for base in type(source).__mro__}
+        reader = next(reader for reader in READERS if reader.package in packages)
+        network = _module(reader, rounds).from_fitted(source, *[rounds] * ("rounds" in reader.flags))
+    return network if weights_path is None else _with_weights(network, weights, weights_path)
+
+
+def _module(reader: Reader, rounds: Rounds) -> Any:
+    if rounds not in (None, "all") and "rounds" not in reader.flags:
+        raise ModelError("--rounds is for XGBoost and LightGBM models. Leave it out.")
+    return importlib.import_module(f"{__name__}.{reader.module}")
+
+
+def _with_weights(network: Network, weights: bytes | None, path: PathLike) -> Network:
+    """`weights` is None if the reader has taken them."""
+    from sofiegen.readers import initializers
+    from sofiegen.readers.initializers import format_1
+
     if weights is not None:
-        with located(os.fspath(weights_path)):
-            network = (format_1 if format_1.recognises(weights) else initializers).replaced(network, weights)
-    return replace(network, files=[*network.files, Path(weights_path)])
+        with located(os.fspath(path)):
+            network = (format_1 if signs.is_weights_file_of_format_1(weights) else initializers).replaced(
+                network, weights
+            )
+    return replace(network, files=[*network.files, Path(path)])
 
 
 def with_operators(network: Network, path: PathLike) -> Network:
+    from sofiegen.readers.onnx_ml import BUILT_IN
+
     with located(os.fspath(path)):
         operators = read_operators(content_of(Path(path)))
-        for name in sorted(onnx_ml.BUILT_IN & operators.keys()):
+        for name in sorted(BUILT_IN & operators.keys()):
             raise ModelError(f"{name} is read as a part of the model's format, and cannot be mapped. Leave it out.")
     return replace(network, operators=operators, files=[*network.files, Path(path)])
-
-
-def _read_file(content: bytes, path: Path, rounds: Rounds, shapes: Shapes, follow_links: bool) -> Network:
-    if xgboost.recognises(content):
-        return replace(xgboost.read(content, rounds), files=[path])
-    if lightgbm.recognises(content):
-        return replace(lightgbm.read(content, rounds), files=[path])
-    _refuse_rounds(rounds)
-    if tmva.recognises(content):
-        return replace(tmva.read(content), files=[path])
-    if pytorch.recognises(content):
-        return replace(pytorch.read(content, shapes), files=[path])
-    return read_onnx(content, path, follow_links=follow_links)
-
-
-def _read_object(model: object, rounds: Rounds) -> Network:
-    # By the packages of its classes, so that none of those needs importing.
-    packages = {base.__module__.partition(".")[0] for base in type(model).__mro__}
-    if "xgboost" in packages:
-        return xgboost.from_fitted(model, rounds)
-    if "lightgbm" in packages:
-        return lightgbm.from_fitted(model, rounds)
-    _refuse_rounds(rounds)
-    if "sklearn" in packages:
-        return scikit_learn.from_fitted(model)
-    if isinstance(model, onnx.ModelProto):
-        return from_proto(model, None)
-    raise ModelError(
-        "this is not a model. Give a path, an onnx.ModelProto, or a fitted XGBoost, LightGBM or scikit-learn model."
-    )
-
-
-def _refuse_rounds(rounds: Rounds) -> None:
-    if rounds not in (None, "all"):
-        raise ModelError("--rounds is for XGBoost and LightGBM models. Leave it out.")

@@ -47,14 +47,12 @@ class Network:
     """The names of an ONNX graph's initializers, unused ones too."""
     pinned: frozenset[str] = frozenset()
     """Weights whose values the reader has written into nodes. A weights file must leave them as they are."""
-    as_exported: "Network | None" = None
-    """With the nodes of PyTorch's exporter, if the reader has replaced any. Format 1 has the signature of those."""
     training: Training | None = None
     """For a model that comes straight from a forest's trainer. It takes doubles too."""
     labels: tuple[str, ...] = ()
     """The classes or targets that its results stand for, in order. A weights file with others is refused."""
     format_1_nodes: list[onnx.NodeProto] | None = None
-    """Those by which a weights file of format 1 knows the model, if a reader has since changed them."""
+    """Those by which a weights file of format 1 knows the model, if its reader has since come to make others."""
 
     @property
     def given(self) -> set[str]:

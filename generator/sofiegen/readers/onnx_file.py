@@ -13,7 +13,6 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 
 from sofiegen.errors import ModelError, located
-from sofiegen.readers import onnx_ml
 from sofiegen.readers.content import LFS_POINTER
 from sofiegen.readers.data_files import check_data_file
 from sofiegen.readers.network import OWN_DOMAIN, Network, all_nodes, describe_node, is_standard, names_read, subgraphs
@@ -29,7 +28,7 @@ CONSTANT_TYPES = {"value_float": "f4", "value_floats": "f4", "value_int": "i8", 
 """The forms of a Constant node, besides a tensor."""
 
 
-def read_onnx(content: bytes, path: Path, *, follow_links: bool = False) -> Network:
+def read(content: bytes, path: Path, *, follow_links: bool = False) -> Network:
     try:
         model = onnx.ModelProto.FromString(content)
     except (DecodeError, UnicodeDecodeError) as error:
@@ -37,6 +36,14 @@ def read_onnx(content: bytes, path: Path, *, follow_links: bool = False) -> Netw
     if not model.graph.output:
         raise _unreadable(content, "")
     return from_proto(model, path, follow_links=follow_links)
+
+
+def from_fitted(model: object) -> Network:
+    if not isinstance(model, onnx.ModelProto):
+        raise ModelError(
+            "this is not a model. Give a path, an onnx.ModelProto, or a fitted XGBoost, LightGBM or scikit-learn model."
+        )
+    return from_proto(model, None)
 
 
 def _unreadable(content: bytes, cause: str) -> Exception:
@@ -102,6 +109,10 @@ def from_proto(model: onnx.ModelProto, path: Path | None, *, follow_links: bool 
     outputs = [output.name for output in graph.output]
     opset, files = max(opsets, default=0), list(tensors.files)
     network = Network(opset, inputs, outputs, nodes, stored, files, functions=functions, initializers=not_inputs)
+    if all(is_standard(node.domain) for node in every_node):
+        return network
+    from sofiegen.readers import onnx_ml  # Most networks need not wait for it.
+
     ml_opsets = [opset.version for opset in model.opset_import if opset.domain == "ai.onnx.ml"]
     return onnx_ml.expand(network, max(ml_opsets, default=0))
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from sofiegen.readers.network import OWN_DOMAIN, OWN_OPSET, Network, is_standard
 from sofiegen.weights.format_1 import attribute_text
-from sofiegen.weights.spelling import rank_of_result, respelled
+from sofiegen.weights.spelling import rank_of_result, respelled, under_first_name
 
 
 class _Tensor(NamedTuple):
@@ -78,7 +78,7 @@ class Architecture:
         for node in working:
             tensors.update(self._numbered(node.output))
         tensors.update(self._aliases([node for node in nodes if self._passes_on(node)], tensors))
-        described = [self._node(node, tensors, opset) for node in working]
+        described = [self._node(under_first_name(node), tensors, opset) for node in working]
         return [described, [self._use(tensors.get(name, _Tensor())) for name in outputs]]
 
     def _is_onnx(self, node: onnx.NodeProto) -> bool:

@@ -3,17 +3,20 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import onnx
 
-from sofiegen.readers.network import Network, is_standard
+from sofiegen.readers.network import OWN_DOMAIN, Network, is_standard
 from sofiegen.readers.onnx_file import TensorReader
 
 
 def signature(network: Network) -> str:
     """Weights count by their names, and other tensors by their positions."""
-    network = network.as_exported or network
+    # Functions of our own came with the nodes that replaced those of format 1.
+    functions = {key: function for key, function in network.functions.items() if key[0] != OWN_DOMAIN}
+    network = replace(network, nodes=network.format_1_nodes or network.nodes, functions=functions)
     weights = network.weights
     identities: dict[str, Any] = {value.name: ["input", number] for number, value in enumerate(network.inputs)}
     for name, values in network.stored.items():
@@ -22,8 +25,7 @@ def signature(network: Network) -> str:
     # A forest may be retrained to any size.
     for name, forest in network.forests.items():
         identities[name] = ["forest", name, forest.base.dtype.name, forest.base.size, network.feature_names]
-    nodes = network.format_1_nodes or network.nodes
-    structure = [network.opset, *_describe(nodes, network.outputs, identities, "node")]
+    structure = [network.opset, *_describe(network.nodes, network.outputs, identities, "node")]
     for key, function in sorted(network.functions.items()):
         given: dict[str, Any] = {name: ["input", number] for number, name in enumerate(function.input)}
         defaults = {attribute.name: attribute_text(attribute) for attribute in function.attribute_proto}

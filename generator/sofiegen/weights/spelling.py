@@ -7,6 +7,7 @@ from typing import Any
 import onnx
 from numpy.typing import NDArray
 
+from sofiegen.readers.network import OWN_DOMAIN
 from sofiegen.weights.format_1 import attribute_text
 
 NEW_MEANINGS = {
@@ -36,6 +37,15 @@ _KEEP_THE_HIGHEST_RANK = frozenset(
     """Add Sub Mul Div Neg Relu LeakyRelu PRelu Elu Selu Sigmoid Tanh Softplus Exp Log Clip Cast Where Dropout Concat
     Transpose BatchNormalization Conv MaxPool AveragePool""".split()  # noqa: SIM905
 )
+
+
+def under_first_name(node: onnx.NodeProto) -> onnx.NodeProto:
+    """An operator of our own that has been renamed is hashed as it was."""
+    if (node.domain, node.op_type) != (OWN_DOMAIN, "AsFeatures"):
+        return node
+    cast = onnx.helper.make_node("Cast", node.input, node.output, domain=OWN_DOMAIN, to=onnx.TensorProto.FLOAT)
+    cast.attribute.extend(node.attribute)
+    return cast
 
 
 def respelled(

@@ -13,6 +13,7 @@ import pytest
 import sofiegen
 from sofiegen import ModelError
 from sofiegen.readers import keras as reader
+from sofiegen.readers import signs
 from sofiegen.readers.keras.hdf5 import Hdf5
 from support.keras_files import SAVED, unpacked
 
@@ -141,7 +142,7 @@ def test_the_weights_of_another_model():
 @pytest.mark.parametrize("name", ["sequential.h5", "sequential.keras", "structure.json"])
 def test_a_file_that_is_cut_short(name):
     content = unpacked(f"2.22/{name}")
-    assert reader.recognises(content[:-300])
+    assert signs.is_keras(content[:-300])
     refused(content[:-300], "cut short")
 
 
@@ -199,7 +200,7 @@ def test_without_h5py(monkeypatch):
 def test_other_formats_are_left_to_their_readers():
     files = [path for path in SAVED.with_name("xgboost").iterdir() if path.suffix in (".json", ".bin", ".npz")]
     assert files
-    assert not any(reader.recognises(path.read_bytes()) for path in files)
+    assert not any(signs.is_keras(path.read_bytes()) for path in files)
 
 
 @pytest.mark.parametrize("seeds", [range(15), pytest.param(range(15, 600), marks=pytest.mark.all)])

@@ -8,19 +8,20 @@ from sofiegen.checking.peers.onnx_runtime import OnnxRuntime, OnnxRuntimeOnOurRe
 from sofiegen.checking.peers.peer import Peer
 from sofiegen.checking.peers.pytorch import PyTorch
 from sofiegen.checking.peers.tmva import TmvaReader
-from sofiegen.readers import keras, lightgbm, pytorch, tmva, xgboost
+from sofiegen.readers import reader_of
 from sofiegen.readers.content import content_of
 
-_TOOLS = (
-    (keras.recognises, (Keras, OnnxRuntimeOnOurReading)),
-    (xgboost.recognises, (XGBoost, Tl2cgen)),
-    (lightgbm.recognises, (LightGbm, Tl2cgen)),
-    (tmva.recognises, (TmvaReader,)),
-    (pytorch.recognises, (PyTorch, OnnxRuntimeOnOurReading)),
-)
+_TOOLS: dict[str, tuple[type[Peer], ...]] = {
+    "keras": (Keras, OnnxRuntimeOnOurReading),
+    "xgboost": (XGBoost, Tl2cgen),
+    "lightgbm": (LightGbm, Tl2cgen),
+    "tmva": (TmvaReader,),
+    "pytorch": (PyTorch, OnnxRuntimeOnOurReading),
+    "onnx_file": (OnnxRuntime,),
+}
 
 
 def tools_for(path: Path) -> tuple[bytes, tuple[type[Peer], ...]]:
     """The file's content, and the tools that may run it. The first is the format's own."""
     content = content_of(path)
-    return content, next((tools for recognises, tools in _TOOLS if recognises(content)), (OnnxRuntime,))
+    return content, _TOOLS[reader_of(content).module]

@@ -11,7 +11,7 @@ from typing import Any
 
 from sofiegen.checking.peers.peer import Peer, Run
 from sofiegen.checking.reference.case import Array
-from sofiegen.readers import xgboost
+from sofiegen.readers import signs
 from sofiegen.readers.xgboost.model import stored_missing
 
 
@@ -40,7 +40,7 @@ class XGBoost(Booster):
     title, package, how_to_install = "XGBoost", "xgboost", "Run `pip install xgboost-cpu`."
 
     def _open(self) -> None:
-        if xgboost.legacy.recognises(self.content):
+        if signs.is_xgboost_legacy(self.content):
             self.advice = "XGBoost 3.1 dropped this binary format, so use an earlier one."
         self.tool.set_config(verbosity=0)
         self.booster = self.tool.Booster({"nthread": 1}, model_file=bytearray(self.content))
@@ -81,7 +81,7 @@ class Tl2cgen(Booster):
     def _open(self) -> None:
         from treelite import frontend
 
-        is_xgboost = xgboost.recognises(self.content)
+        is_xgboost = signs.is_xgboost(self.content)
         kind, read = (XGBoost, frontend.from_xgboost) if is_xgboost else (LightGbm, frontend.from_lightgbm)
         trainer = kind(self.path, self.content, self.subject)
         trainer._open()

@@ -14,7 +14,7 @@ import numpy as np
 from sofiegen.checking.peers.peer import Peer, Run
 from sofiegen.checking.reference.case import Arrays
 from sofiegen.readers.keras.containers import unpack
-from sofiegen.readers.keras.hdf5 import is_hdf5
+from sofiegen.readers.signs import is_hdf5
 
 
 class Keras(Peer):

@@ -8,8 +8,9 @@ from onnx import helper, numpy_helper
 
 from sofiegen.checking.peers.peer import Peer, PeerError, Run
 from sofiegen.lowering.order import nodes_behind
+from sofiegen.readers import onnx_file
 from sofiegen.readers.network import all_nodes, is_standard, names_read
-from sofiegen.readers.onnx_file import TensorReader, read_onnx
+from sofiegen.readers.onnx_file import TensorReader
 
 _FATAL_ONLY = 4
 
@@ -79,7 +80,7 @@ class OnnxRuntime(Peer):
         return model
 
     def _replace_weights(self, graph: onnx.GraphProto) -> None:
-        own = read_onnx(self.content, self.path, follow_links=self.options.follow_links).weights
+        own = onnx_file.read(self.content, self.path, follow_links=self.options.follow_links).weights
         places = {tensor.name: tensor for tensor in graph.initializer}
         places |= {node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"}
         for name, values in self.network.weights.items():

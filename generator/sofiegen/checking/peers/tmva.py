@@ -8,7 +8,8 @@ import numpy as np
 
 from sofiegen.checking.peers.peer import Peer, Run
 from sofiegen.checking.reference.case import Arrays
-from sofiegen.readers.tmva.document import parse, text_of
+from sofiegen.readers.signs import tmva_text
+from sofiegen.readers.tmva.document import parse
 from sofiegen.readers.tmva.method import Task, read_method
 
 # The loop over rows is C++, as the Reader's users write it. For a row in no category it gives no values.
@@ -52,7 +53,7 @@ class TmvaReader(Peer):
             add(variable.expression, event[column:])
         with tempfile.TemporaryDirectory() as folder:  # It opens only plain files whose names end in .xml.
             path = Path(folder, "model.xml")
-            path.write_text(text_of(self.content).read().lstrip(), encoding="utf-8")
+            path.write_text(tmva_text(self.content).read().lstrip(), encoding="utf-8")
             reader.BookMVA("model", str(path))
         root.gInterpreter.Declare(_EVALUATE)
         evaluate, task = root.sofiegen_tmva_rows, (method.task is Task.REGRESSION, method.task is Task.MULTICLASS)

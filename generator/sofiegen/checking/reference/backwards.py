@@ -13,7 +13,7 @@ from sofiegen.checking.reference.own_operators import bin_centres
 from sofiegen.readers.network import OWN_DOMAIN, is_standard
 
 _INVERSES = {"Add": np.subtract, "Sub": np.add, "Mul": np.divide, "Div": np.multiply}
-_KEEP_VALUES = ("Cast", "Identity", "IfEqual", "Rows")
+_KEEP_VALUES = ("AsFeatures", "Cast", "Identity", "IfEqual", "Rows")
 
 
 class Backwards:

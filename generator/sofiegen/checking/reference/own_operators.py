@@ -63,7 +63,7 @@ def _if_less(a: Array, b: Array, yes: Array, no: Array) -> Array:
     return np.where(a < b, yes, no)
 
 
-def _cast(x: Array, *, to: int, mode: bytes = b"") -> Array:
+def _as_features(x: Array, *, mode: bytes = b"") -> Array:
     if mode == b"keep":
         return x
     nearest = x.astype(np.float32)
@@ -75,8 +75,8 @@ def _columns(x: Array, *, indices: Sequence[int]) -> Array:
 
 
 OWN_OPERATORS: dict[str, Callable[..., Array]] = {
+    "AsFeatures": _as_features,
     "BestColumn": _best_column,
-    "Cast": _cast,
     "Columns": _columns,
     "CopySign": np.copysign,
     "Expm1": np.expm1,

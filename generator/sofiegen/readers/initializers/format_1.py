@@ -4,7 +4,6 @@ Such a file knows its model by a hash of the nodes, so it does not fit a network
 """
 
 import json
-import re
 import zlib
 from dataclasses import replace
 
@@ -13,12 +12,7 @@ import numpy as np
 from sofiegen.errors import ModelError
 from sofiegen.readers.network import Network, stored_type
 
-_START = re.compile(rb'.{8}\{"__metadata__":\{"sofie\.format":"1"', re.DOTALL)
 _SAME_MODEL = "Give the model that the file was written from."
-
-
-def recognises(content: bytes) -> bool:
-    return bool(_START.match(content))
 
 
 def replaced(network: Network, content: bytes) -> Network:

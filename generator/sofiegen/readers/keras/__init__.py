@@ -6,13 +6,11 @@ from typing import Any
 from sofiegen.errors import ModelError, located
 from sofiegen.readers import initializers
 from sofiegen.readers.keras.architecture import Layer, parse, refuse_unsupported, refusing_malformed
-from sofiegen.readers.keras.containers import architecture_beside, has_weights, recognises, unpack, weights_of
+from sofiegen.readers.keras.containers import architecture_beside, has_weights, unpack, weights_of
 from sofiegen.readers.keras.layers import LAYERS
 from sofiegen.readers.keras.models import to_network
 from sofiegen.readers.keras.variables import assign_weights
 from sofiegen.readers.network import Network
-
-__all__ = ["read", "recognises"]
 
 _OTHER_FILE = "the file of --initializers"
 

@@ -1,20 +1,15 @@
 """Takes the architecture and the weights out of each kind of file."""
 
 import json
-import re
 from dataclasses import dataclass
 from typing import Any
 
 from sofiegen.errors import ModelError
 from sofiegen.limits import LARGEST_UNPACKED
 from sofiegen.readers.archives import unzipped
-from sofiegen.readers.keras.hdf5 import Hdf5, is_hdf5
+from sofiegen.readers.keras.hdf5 import Hdf5
 from sofiegen.readers.keras.origin import Origin
-
-_ARCHIVED_WEIGHTS = "model.weights.h5"
-_NEAR_AN_END = 2**16
-# json.dump(model.to_json(), file) is a common way to save one, and gives a string that holds the JSON.
-_ARCHITECTURE = re.compile(r'\s*"?\{.*"class_name\\?"\s*:', re.DOTALL)
+from sofiegen.readers.signs import KERAS_WEIGHTS, is_hdf5, is_keras_archive
 
 
 @dataclass(frozen=True)
@@ -24,20 +19,8 @@ class Saved:
     origin: Origin
 
 
-def recognises(content: bytes) -> bool:
-    head = content[:_NEAR_AN_END].decode(json.detect_encoding(content), errors="replace")
-    return has_weights(content) or bool(_ARCHITECTURE.match(head) and '"learner"' not in head)
-
-
 def has_weights(content: bytes) -> bool:
-    return is_hdf5(content) or _is_archive(content)
-
-
-def _is_archive(content: bytes) -> bool:
-    """By its first member, which a file that is cut short still has, or else by its table of contents."""
-    return content.startswith(b"PK\3\4") and (
-        content.startswith(b"metadata.json", 30) or _ARCHIVED_WEIGHTS.encode() in content[-_NEAR_AN_END:]
-    )
+    return is_hdf5(content) or is_keras_archive(content)
 
 
 def unpack(content: bytes) -> Saved:
@@ -46,8 +29,8 @@ def unpack(content: bytes) -> Saved:
         text = file.text("model_config")
         version = "3" if text is None else file.text("keras_version") or "1"
         return Saved(text and _document(text), file, Origin.of(version, file.text("backend")))
-    if _is_archive(content):
-        metadata, config, weights = _members(content, "metadata.json", "config.json", _ARCHIVED_WEIGHTS)
+    if is_keras_archive(content):
+        metadata, config, weights = _members(content, "metadata.json", "config.json", KERAS_WEIGHTS)
         return Saved(_document(config), Hdf5(weights), Origin.of(str(_document(metadata).get("keras_version")), None))
     document = _document(content)
     version = document.get("keras_version", "2" if '"batch_input_shape"' in json.dumps(document) else "3")
@@ -55,7 +38,7 @@ def unpack(content: bytes) -> Saved:
 
 
 def weights_of(content: bytes) -> Hdf5:
-    return Hdf5(content if is_hdf5(content) else _members(content, _ARCHIVED_WEIGHTS)[0])
+    return Hdf5(content if is_hdf5(content) else _members(content, KERAS_WEIGHTS)[0])
 
 
 def architecture_beside(weights: bytes) -> Any:

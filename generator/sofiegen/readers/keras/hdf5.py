@@ -10,10 +10,6 @@ from sofiegen import isolated
 from sofiegen.errors import ModelError
 
 
-def is_hdf5(content: bytes) -> bool:
-    return content.startswith(b"\x89HDF\r\n\x1a\n")
-
-
 class Hdf5:
     """Paths have no leading slash, and that of the root is empty."""
 

@@ -1,7 +1,6 @@
 """LightGBM's text format, and its fitted models."""
 
 import importlib
-import re
 from typing import Any
 
 import numpy as np
@@ -16,21 +15,15 @@ from sofiegen.readers.lightgbm.objectives import prediction
 from sofiegen.readers.lightgbm.text import parse
 from sofiegen.readers.lightgbm.trees import read_tree
 from sofiegen.readers.network import Network
+from sofiegen.readers.signs import is_json
 
-_TEXT = re.compile(rb"(?:\xef\xbb\xbf)?\s*tree\s+\w+=")
-_JSON = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"')
-_JSON_KEY = re.compile(rb'"max_feature_idx"\s*:')
 _USED = {"version", "num_class", "num_tree_per_iteration", "max_feature_idx", "objective", "average_output"}
 _DESCRIPTIVE = {"tree", "feature_names", "feature_infos", "tree_sizes", "label_index", "monotone_constraints"}
 _NEWEST_MAJOR_VERSION = 4
 
 
-def recognises(content: bytes) -> bool:
-    return bool(_TEXT.match(content) or (_JSON.match(content) and _JSON_KEY.search(content)))
-
-
 def read(content: bytes, rounds: Rounds) -> Network:
-    if _JSON.match(content):
+    if is_json(content):
         raise ModelError(
             "this is LightGBM's JSON dump, which LightGBM itself cannot load. "
             'Save the model with save_model("model.txt").'

@@ -52,7 +52,7 @@ def expand(network: Network, version: int) -> Network:
     return replace(
         network,
         nodes=builder.nodes,
-        format_1_nodes=list(map(_without_mode, builder.nodes)) if seen else None,
+        format_1_nodes=list(map(_in_format_1, builder.nodes)) if seen else None,
         stored=network.stored | builder.stored,
         forests=network.forests | builder.forests,
         notes=tuple(notes),
@@ -93,7 +93,7 @@ def _is_supported(node: onnx.NodeProto, network: Network) -> bool:
 
 
 def _input_mode(node: onnx.NodeProto, network: Network) -> str | None:
-    """See the operator Cast in ops/forest.py."""
+    """See the operator AsFeatures in ops/forest.py."""
     if node.op_type in ("ArrayFeatureExtractor", "ZipMap"):
         return "keep"
     # Only then, because a retraining may bring other branch modes, and the nodes should stay the same.
@@ -105,8 +105,8 @@ def _input_mode(node: onnx.NodeProto, network: Network) -> str | None:
     return None
 
 
-def _without_mode(node: onnx.NodeProto) -> onnx.NodeProto:
-    if (node.domain, node.op_type) != (OWN_DOMAIN, "Cast"):
+def _in_format_1(node: onnx.NodeProto) -> onnx.NodeProto:
+    if (node.domain, node.op_type) != (OWN_DOMAIN, "AsFeatures"):
         return node
     return onnx.helper.make_node("Cast", node.input, node.output, domain=OWN_DOMAIN, to=onnx.TensorProto.FLOAT)
 
@@ -118,7 +118,7 @@ def _replace_node(node: onnx.NodeProto, stem: str, builder: Builder, network: Ne
         raise malformed(f"it has the inputs {list(node.input)}, and takes {inputs}")
     first = len(builder.nodes)
     mode = _input_mode(node, network)
-    x = builder.node("Cast", node.input[0], name=f"{stem}_input", to=onnx.TensorProto.FLOAT, mode=mode)
+    x = builder.node("AsFeatures", node.input[0], name=f"{stem}_input", mode=mode)
     expansion = Expansion(builder, stem, x, [network.stored[name] for name in node.input[1:]], Attributes(node))
     with np.errstate(invalid="ignore"):  # Thresholds and weights may be infinite or NaN.
         results = _OPERATORS[node.op_type](expansion)

@@ -17,10 +17,8 @@ import onnx
 from sofiegen.errors import ModelError
 from sofiegen.options import Shapes
 from sofiegen.readers.network import Network
-from sofiegen.readers.pytorch.archive import recognises, safe_copy
+from sofiegen.readers.pytorch.archive import safe_copy
 from sofiegen.readers.pytorch.replacing import Conversion
-
-__all__ = ["read", "recognises"]
 
 _PACKAGES = ("torch", "onnxscript", "onnxruntime")
 

@@ -11,14 +11,12 @@ from sofiegen.errors import ModelError
 from sofiegen.limits import LARGEST_FILE
 from sofiegen.readers.archives import unzipped
 from sofiegen.readers.pytorch import safe_program
+from sofiegen.readers.signs import is_pytorch_legacy
 
 WHAT_TO_SAVE = (
     'Save `torch.export.save(torch.export.export(model.eval(), example_inputs), "model.pt2")`, '
     'or `torch.jit.trace(model.eval(), example_inputs).save("model.pt")`.'
 )
-
-_LEGACY_MAGIC = re.compile(rb"\x80[\x02-\x05](\x95.{8})?\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19\.", re.DOTALL)
-_KNOWN_MEMBER = re.compile(rb"/data\.pkl|/data/(\d|weights/)|/archive_format|serialized_exported_program\.json")
 
 _SCRIPT_MEMBERS = re.compile(r"(data|constants|traced_inputs)(\.pkl|/\d+)|code/.*\.py|(\.data/)?version|byteorder")
 # TorchScript cannot reach Python. These are its ways to reach files, to run while loading, and to call other C++.
@@ -29,16 +27,12 @@ _UNSAFE_SCRIPT = re.compile(
 )
 
 
-def recognises(content: bytes) -> bool:
-    return bool(_LEGACY_MAGIC.match(content) or (content.startswith(b"PK\x03\x04") and _KNOWN_MEMBER.search(content)))
-
-
 def is_exported_program(members: dict[str, bytes]) -> bool:
     return "archive_format" in members
 
 
 def safe_copy(content: bytes) -> bytes:
-    if _LEGACY_MAGIC.match(content):
+    if is_pytorch_legacy(content):
         raise _saved_by_pickle(content)
     members = members_of(content)
     if is_exported_program(members):

@@ -89,7 +89,9 @@ class Conversion:
             for name, values in original.weights.items()
             if values.size == 1 and name.partition(" (subgraph tensor ")[0] in self.pinned
         )
-        return replace(network, nodes=list(graph.node), functions=functions, pinned=pinned, as_exported=original)
+        return replace(
+            network, nodes=list(graph.node), functions=functions, pinned=pinned, format_1_nodes=original.nodes
+        )
 
     def _functions(self) -> list[onnx.FunctionProto]:
         used = {node.op_type for nodes in self.replacements.values() for node in nodes if node.domain == OWN_DOMAIN}

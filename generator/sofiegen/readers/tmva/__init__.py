@@ -1,6 +1,5 @@
 """TMVA's XML weight files. The authority is TMVA::Reader; docs/formats/tmva.md has the rules."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,26 +7,17 @@ import numpy as np
 from sofiegen.errors import ModelError
 from sofiegen.readers.builder import Builder
 from sofiegen.readers.network import Network
+from sofiegen.readers.signs import TMVA_TEXT_FORMAT, tmva_opening
 from sofiegen.readers.tmva.category import add_categories
-from sofiegen.readers.tmva.document import parse, text_of
+from sofiegen.readers.tmva.document import parse
 from sofiegen.readers.tmva.method import Task, labels_of, read_method
 from sofiegen.readers.tmva.response import add_response
 
-_TEXT_FORMAT = "#GEN -*-"
 _ANSWER_TO_NAN = -999
 
 
-def _opening(content: bytes) -> str:
-    return text_of(content).read(4096).lstrip(" \t\r\n")
-
-
-def recognises(content: bytes) -> bool:
-    opening = _opening(content)
-    return opening.startswith(_TEXT_FORMAT) or re.match(r"<[?!A-Za-z]", opening) is not None
-
-
 def read(content: bytes) -> Network:
-    if _opening(content).startswith(_TEXT_FORMAT):
+    if tmva_opening(content).startswith(TMVA_TEXT_FORMAT):
         raise ModelError(
             "this is TMVA's old text format. Book it in a TMVA::Reader and call the method's WriteStateToFile, "
             "or train it again, to get a .weights.xml file."

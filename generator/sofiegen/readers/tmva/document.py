@@ -1,7 +1,5 @@
 """Parses the XML, and reads values from it with a refusal for whatever is absent or malformed."""
 
-import codecs
-import io
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TextIO
@@ -12,6 +10,7 @@ from numpy.typing import NDArray
 
 from sofiegen.errors import ModelError
 from sofiegen.limits import DEEPEST_NESTING
+from sofiegen.readers.signs import tmva_text
 from sofiegen.readers.tmva.nodes import Nodes
 
 _CHUNK = 2**20
@@ -89,12 +88,6 @@ class Element:
         return values
 
 
-def text_of(content: bytes) -> TextIO:
-    """ROOT copies titles and paths into the file in whatever encoding they had, so bad bytes are no error."""
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return io.TextIOWrapper(io.BytesIO(content), "utf-16" if is_wide else "utf-8-sig", errors="replace")
-
-
 def parse(content: bytes) -> Element:
     root = _Parser().parse(content)
     if root.tag != "MethodSetup":
@@ -115,7 +108,7 @@ class _Parser:
 
     def parse(self, content: bytes) -> Element:
         try:
-            for chunk in self._chunks(text_of(content)):
+            for chunk in self._chunks(tmva_text(content)):
                 self._expat.Parse(chunk, False)
             self._expat.Parse("", True)
         except expat.ExpatError as error:

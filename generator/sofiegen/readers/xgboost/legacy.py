@@ -1,15 +1,14 @@
 """The binary format that XGBoost wrote until 3.0: its C structures as they lie in memory, little-endian."""
 
-import re
 import struct
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sofiegen.readers.signs import XGBOOST_MAGIC
 from sofiegen.readers.xgboost.cursor import Cursor
 
-_MAGIC = b"binf"
 # Each header ends in bytes that are reserved, or that matter only in training.
 _LEARNER = struct.Struct("<fIii4xIII104x")
 _BOOSTER = struct.Struct("<ii152x")
@@ -17,19 +16,13 @@ _LINEAR_BOOSTER_BYTES = 136
 _TREE = struct.Struct("<ii12xi124x")
 _NODE = np.dtype([("parent", "<i4"), ("left", "<i4"), ("right", "<i4"), ("split", "<u4"), ("number", "<f4")])
 _NODE_STATISTICS_BYTES = 16
-_NAMES = re.compile(rb".\0{7}[a-z]+:[a-z_]+.\0{7}(?:gbtree|dart|gblinear)", re.DOTALL)
-
-
-def recognises(content: bytes) -> bool:
-    """Some versions wrote no magic number, but the objective and the booster are always named after the header."""
-    return content.startswith(_MAGIC) or bool(_NAMES.match(content, _LEARNER.size))
 
 
 def decode(content: bytes) -> dict[str, Any]:
     """The document that XGBoost's JSON would hold."""
     file = _File(content)
-    if content.startswith(_MAGIC):
-        file.take(len(_MAGIC))
+    if content.startswith(XGBOOST_MAGIC):
+        file.take(len(XGBOOST_MAGIC))
     base_score, features, classes, has_attributes, major, minor, targets = file.unpack(_LEARNER)
     objective, name = file.string(), file.string()
     booster: dict[str, Any] = {"name": name}
