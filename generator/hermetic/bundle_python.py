@@ -17,9 +17,6 @@ _STANDARD_LIBRARY = Path(os.__file__).parent
 _VERSION = sys.version_info
 _TIMELESS = py_compile.PycInvalidationMode.UNCHECKED_HASH
 
-# Each input slows every sandbox. These are half of all the files, and have no native code, so they can leave WHEELS.
-_ZIPPED_WHEELS = ("mpmath", "sympy")
-
 # Large, or tied to libraries for screens and databases.
 _UNWANTED = re.compile(r"_?(tkinter|turtle|idlelib|curses|readline|sqlite3|g?dbm|nis|lib2to3|ensurepip|pydoc_data)")
 
@@ -42,8 +39,6 @@ def bundle(wheels: Path, folder: Path) -> None:
     modules.mkdir(exist_ok=True)
     with zipfile.ZipFile(modules / f"python{_VERSION.major}{_VERSION.minor}.zip", "w") as archive:
         _add_standard_library(archive)
-        for name in _ZIPPED_WHEELS:
-            _move_package(archive, wheels / name)
 
 
 def _is_wanted(module: Path) -> bool:
@@ -72,12 +67,6 @@ def _add_standard_library(archive: zipfile.ZipFile) -> None:
             if not {"test", "tests"}.intersection(name.parts):
                 py_compile.compile(str(source), str(bytecode), str(name), doraise=True, invalidation_mode=_TIMELESS)
                 _add(archive, name, bytecode)
-
-
-def _move_package(archive: zipfile.ZipFile, package: Path) -> None:
-    for bytecode in sorted(package.rglob("*.pyc")):
-        _add(archive, bytecode.relative_to(package.parent), bytecode)
-    shutil.rmtree(package)
 
 
 def _add(archive: zipfile.ZipFile, name: Path, bytecode: Path) -> None:

@@ -48,12 +48,12 @@ if _choice == 'pinned'
   _import_path += _wheels.stdout().strip()
   _flags = ['-I', '-S']  # They ignore the host's packages and PYTHON* variables.
 else
-  _trial = run_command(_python, '-c', 'import numpy, onnx, sympy', check: false)
+  _trial = run_command(_python, '-c', 'import numpy, onnx', check: false)
   if _trial.returncode() != 0
     error(
       '\n'.join(
-        'The generator needs numpy, onnx and sympy. ' + _trial.stderr().strip().split('\n')[-1],
-        'Run `@0@ -m pip install numpy onnx sympy`,'.format(_python),
+        'The generator needs numpy and onnx. ' + _trial.stderr().strip().split('\n')[-1],
+        'Run `@0@ -m pip install numpy onnx`,'.format(_python),
         'or name another python3 under [binaries] in a native file.',
       ),
     )

@@ -59,7 +59,7 @@ def test_nodownload_uses_the_packages_of_python3(meson, tmp_path):
     meson.write("native.ini", f"[binaries]\npython3 = '{python}'\n")
     log = meson.configure("--wrap-mode=nodownload", generator="auto", succeeds=False)
     assert "No module named" in log
-    assert f"{python} -m pip install numpy onnx sympy" in log
+    assert f"{python} -m pip install numpy onnx" in log
 
 
 def test_the_subprojects_own_generator_runs_again_when_it_changes(meson):

@@ -22,7 +22,7 @@ from support.tools import ROOT, run
 NEW_PROCESS = """
 import json, sys, sofiegen
 y = sofiegen.compile(sys.argv[1]).run([[1, 2]])["y"].ravel().tolist()
-print(json.dumps([y, sorted({"onnx", "sympy", "torch", "sofiegen.pipeline"} & set(sys.modules))]))
+print(json.dumps([y, sorted({"onnx", "torch", "sofiegen.pipeline"} & set(sys.modules))]))
 """
 
 

@@ -1,6 +1,5 @@
 """What the passes make of a graph. Other tests check that the values stay right."""
 
-import subprocess
 import sys
 
 import pytest
@@ -12,7 +11,7 @@ from sofiegen.ir.program import Chain
 from sofiegen.lowering.lower import lower
 from sofiegen.passes import optimise
 from sofiegen.readers import read
-from support.models import Builder, mlp, saved
+from support.models import Builder, mlp
 from support.networks import chains_everywhere
 
 
@@ -135,9 +134,3 @@ def test_a_chain_deeper_than_the_stack(tmp_path):
     for _ in range(sys.getrecursionlimit()):
         x = b.Add(x, b.Tanh(x))
     assert sofiegen.generate(b.model(x), tmp_path).source.read_text().count("// Tanh") == sys.getrecursionlimit()
-
-
-def test_a_model_with_fixed_shapes_does_not_wait_for_sympy(tmp_path):
-    script = "import sys, sofiegen; sofiegen.generate(*sys.argv[1:]); print('sympy' in sys.modules)"
-    command = [sys.executable, "-c", script, saved(mlp(batch=1), tmp_path / "m.onnx"), tmp_path]
-    assert subprocess.check_output(command) == b"False\n"

@@ -19,7 +19,7 @@ from sofiegen.options import Flags, Options
 
 _logger = logging.getLogger("sofiegen")
 
-_PACKAGES_THAT_TRANSLATE = ("numpy", "onnx", "sympy", "h5py", "uproot", "torch", "onnxscript")
+_PACKAGES_THAT_TRANSLATE = ("numpy", "onnx", "h5py", "uproot", "torch", "onnxscript")
 
 
 def compile(source: Any, **flags: Unpack[Flags]) -> CompiledModel:
