@@ -15,7 +15,7 @@ from sofiegen.ir.dtypes import DType, carrier
 from sofiegen.jit import cache
 from sofiegen.jit.build import remedy
 from sofiegen.jit.inputs import Signature, dynamic_sizes, input_arrays
-from sofiegen.jit.plugin import GrowingArray, Plugin, address, packed
+from sofiegen.jit.plugin import GrowingArray, Plugin, address, packed, packer
 from sofiegen.training import Training
 
 _LARGEST_COPY = 2**18
@@ -46,9 +46,11 @@ class CompiledModel:
     ) -> None:
         """Empty `weights` stand for those in the library."""
         paths = [library, cache.stored(weights, ".safetensors")] if weights else [library]
-        self._plugin = Plugin(library, str(*paths[1:]), backend)
-        self._signature = Signature(self._plugin.inputs, self._plugin.sizes, feature_names, training)
+        self._plugin = plugin = Plugin(library, str(*paths[1:]), backend)
+        self._signature = Signature(plugin.inputs, plugin.sizes, feature_names, training)
         self._files, self._backend = list(map(_held, paths)), backend
+        self._pack_inputs, self._pack_outputs = packer(len(plugin.inputs)), packer(len(plugin.outputs))
+        self._narrowed = [(name, dtype) for name, dtype in plugin.outputs.items() if dtype != carrier(dtype)]
         self._last_plan: _Plan | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -81,12 +83,15 @@ class CompiledModel:
         if seed is None:
             seed = secrets.randbits(64) if plugin.is_random else 0
         run = plugin.run_doubles if plugin.run_doubles and arrays[0].itemsize == 8 else plugin.run
-        addresses = packed([*map(address, arrays)]), packed([*map(address, results)])
-        plugin.check(run(plugin.session, plan.sizes, *addresses, seed))
+        addresses = self._pack_inputs(*map(address, arrays)), self._pack_outputs(*map(address, results))
+        if error := run(plugin.session, plan.sizes, *addresses, seed):
+            plugin.check(error)
         for number in plugin.growing:
             results[number] = results[number].copy(plan.results[number][1])
-        outputs = zip(plugin.outputs.items(), results, strict=True)
-        return {name: y.astype(dtype, copy=False) for (name, dtype), y in outputs}
+        outputs = dict(zip(plugin.outputs, results, strict=True))
+        for name, dtype in self._narrowed:
+            outputs[name] = outputs[name].astype(dtype)
+        return outputs
 
     def _plan(self, shapes: list[tuple[int, ...]]) -> _Plan:
         sizes, types = dynamic_sizes(self._signature, shapes), map(carrier, self._plugin.outputs.values())

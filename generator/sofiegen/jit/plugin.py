@@ -3,7 +3,7 @@
 import os
 import struct
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from ctypes import (
     CDLL,
     CFUNCTYPE,
@@ -92,7 +92,7 @@ class _Descriptor(Structure):
 
 
 class Plugin:
-    """A loaded library, with one session. Its C arrays of sizes and of addresses are made by `packed`."""
+    """A loaded library, with one session."""
 
     def __init__(self, library: Path, weights_path: str, backend: str) -> None:
         try:
@@ -134,9 +134,13 @@ class Plugin:
             raise ValueError(message)
 
 
+def packer(length: int) -> Callable[..., bytes]:
+    """Makes C arrays of sizes or of addresses, much sooner than ctypes does."""
+    return struct.Struct(f"{length}N").pack
+
+
 def packed(words: Sequence[int]) -> bytes:
-    """Much quicker than an array of ctypes."""
-    return struct.pack(f"{len(words)}N", *words)
+    return packer(len(words))(*words)
 
 
 def address(array: NDArray[Any] | GrowingArray) -> int:
