@@ -85,7 +85,7 @@ def test_an_option_chooses_the_installed_generator(meson, sofie_prefix):
 def write_project_without_dictionaries(meson):
     meson.copy_example()
     program = "test('tagger', executable('tagger_test', 'tagger_test.cxx', tagger[0], link_with: libtagger))\n"
-    meson.write("meson.build", START + documented("meson.md", "dependency('sofie')") + program)
+    meson.write("meson.build", START + documented("build/meson.md", "dependency('sofie')") + program)
 
 
 @pytest.mark.parametrize("route", ["wheel", pytest.param("wrap", marks=pytest.mark.all)])
@@ -123,9 +123,11 @@ def test_a_site_installs_its_choice_of_blas(meson, sofie_prefix):
 @pytest.mark.all
 def test_a_site_installs_its_choice_of_device(meson, sofie_prefix):
     meson.copy_example()
-    generate = documented("meson.md", "dependency('sofie')").split("libtagger =")[0]
+    generate = documented("build/meson.md", "dependency('sofie')").split("libtagger =")[0]
     program = "executable('tagger_test', 'tagger_test.cxx', tagger[0], link_with: libtagger)\n"
-    meson.write("meson.build", START + generate + documented("meson.md", "get_variable('device_compiler')") + program)
+    meson.write(
+        "meson.build", START + generate + documented("build/meson.md", "get_variable('device_compiler')") + program
+    )
     nvcc = tool("cuda/bin/nvcc")
     install_description(
         meson, sofie_prefix, "-Dmodel_backend=cuda", f"-Ddevice_compiler={nvcc}", "-Dmodel_args=-arch=sm_90"
@@ -142,7 +144,7 @@ def test_a_devices_model_installs(meson, tmp_path):
         f"""{START}
 sofie = subproject('sofie')
 tagger = custom_target(input: 'tagger.onnx', kwargs: sofie.get_variable('model_with_weights'), install: true)
-{documented("meson.md", "libraries: libtagger")}
+{documented("build/meson.md", "libraries: libtagger")}
 """,
     )
     nvcc, prefix = tool("cuda/bin/nvcc"), tmp_path / "prefix"
@@ -156,7 +158,7 @@ tagger = custom_target(input: 'tagger.onnx', kwargs: sofie.get_variable('model_w
 def test_the_first_project_of_the_manual_takes_a_forest_and_keeps_its_flags_to_itself(meson):
     save_forest(meson.folder)
     save_scaling_program(meson.folder)
-    text = documented("meson.md", "project('reco'")
+    text = documented("build/meson.md", "project('reco'")
     meson.write("meson.build", text.replace("tagger", "scale").replace("reco.cxx", "main.cxx"))
     meson.configure(*meson.quickly)
     meson.build()
@@ -194,7 +196,7 @@ test('values', values, args: scale[2])
 @pytest.mark.parametrize("generator", ["unpinned", "installed"])
 def test_a_static_models_pkg_config_file_names_the_blas_and_nothing_of_sofie(meson, generator):
     meson.copy_example()
-    meson.write("meson.build", f"{START}sofie = subproject('sofie')\n{documented('meson.md', 'datadir')}")
+    meson.write("meson.build", f"{START}sofie = subproject('sofie')\n{documented('build/meson.md', 'datadir')}")
     options = ["--default-library=static", "-Dsofie:model_backend=blas", "-Dsofie:blas=openblas"]
     meson.configure(*options, generator=generator)
     fields = dict(re.findall(r"^(\S+): (.*)", meson.built("tagger.pc").read_text(), re.MULTILINE))
@@ -203,7 +205,7 @@ def test_a_static_models_pkg_config_file_names_the_blas_and_nothing_of_sofie(mes
 
 def test_the_host_library_refuses_a_device(meson):
     meson.copy_example()
-    meson.write("meson.build", documented("meson.md", "project('reco'").replace("reco.cxx", "tagger_test.cxx"))
+    meson.write("meson.build", documented("build/meson.md", "project('reco'").replace("reco.cxx", "tagger_test.cxx"))
     meson.configure("-Dsofie:model_backend=sycl", f"-Dsofie:device_compiler={tool('sycl/bin/icpx')}")
     assert "need custom_target() with sofie's `device_library`" in meson.build("libtagger.a", succeeds=False)
 

@@ -43,7 +43,7 @@ def with_operators(project, *, on_device):
     save_scaling_program(project.folder)
     if isinstance(project, Meson):
         *generating, library = (
-            documented("custom-operators.md", "custom_target").replace("tagger", "scale").splitlines()
+            documented("guide/custom-operators.md", "custom_target").replace("tagger", "scale").splitlines()
         )
         project.write(
             "meson.build", _MESON.format(rules="\n".join([*generating, _MESON_DEVICE if on_device else library]))
