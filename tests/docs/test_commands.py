@@ -13,6 +13,7 @@ CI = {
     *("guide/tutorial.md", "guide/testing-models.md", "guide/timing-models.md", "guide/moving-from-tmva.md"),
     *("guide/python.md", "guide/weights.md", "build/by-hand.md"),
     *("formats/forests.md", "formats/onnx.md", "formats/onnx-ml.md", "formats/scikit-learn.md"),
+    "internals/adding-an-operator.md",
 }
 ALL = {"guide/root.md", "formats/keras.md", "formats/pytorch.md"}
 
@@ -40,7 +41,9 @@ def test_a_reader_can_follow_the_page(page, monkeypatch):
 
 
 def test_a_block_that_is_not_run_says_why():
-    assert not [block.place for page in PAGES for block in blocks(page) if block.kind == "not run" and not block.argument]
+    assert not [
+        block.place for page in PAGES for block in blocks(page) if block.kind == "not run" and not block.argument
+    ]
 
 
 @pytest.mark.parametrize(

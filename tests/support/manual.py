@@ -10,7 +10,6 @@ import io
 import os
 import re
 import shlex
-import shutil
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -81,11 +80,10 @@ _FILES = {
 
 def _compile_quickly(folder):
     """Puts a `c++` first on the path that does not optimise, and builds one instruction set."""
-    compiler = folder / "c++"
-    quick = shlex.quote(str(ROOT / "tests/support/quick_cxx"))
-    compiler.write_text(f'#!/bin/sh\nPATH={shlex.quote(os.environ["PATH"])} exec {quick} "$@"\n')
+    compiler, quick = folder / "c++", ROOT / "tests/support/quick_cxx"
+    compiler.write_text(f'#!/bin/sh\nPATH={shlex.quote(os.environ["PATH"])} exec {shlex.quote(str(quick))} "$@"\n')
     compiler.chmod(0o755)
-    os.environ.pop("CXX", None)
+    os.environ["CXX"] = str(quick)
     os.environ["PATH"] = os.pathsep.join([str(folder), str(Path(sys.executable).parent), os.environ["PATH"]])
 
 
@@ -111,6 +109,8 @@ def _run(block, python_names):
     assert block.language == "python", f"{block.place}: nothing runs {block.language!r}. Say why it is not run."
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         exec(compile(block.text, block.place, "exec"), python_names)
+        for test in re.findall(r"^def (test_\w+)", block.text, re.MULTILINE):
+            python_names[test]()
     return printed.getvalue()
 
 
@@ -149,7 +149,7 @@ def follow(page, rewrite=False):
     for block, printed in reversed(outputs):
         if not shows(block.text, printed, block.kind.endswith("vary")):
             assert rewrite and printed, (
-                f"{block.place} is out of date. In tests/, `python -m support.manual --rewrite {page}` writes:\n{printed}"
+                f"{block.place} is out of date. In tests/, run `python -m support.manual --rewrite {page}`.\n{printed}"
             )
             source = source[: block.start] + printed + source[block.start + len(block.text) :]
             page.write_text(source)
