@@ -12,7 +12,7 @@ Inputs = dict[str, NDArray[np.float32]]
 
 
 def _shapes(model: Path) -> dict[str, list[int | str]]:
-    """Dynamic sizes have the names that docs/guide/cpp.md gives them."""
+    """Dynamic sizes have the names that docs/reference/session.md gives them."""
     graph = onnx.load(model, load_external_data=False).graph
     stored = {tensor.name for tensor in graph.initializer}
     return {

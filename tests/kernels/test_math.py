@@ -1,4 +1,4 @@
-"""The error bounds of docs/reference/operators.md, which math_error.cxx holds."""
+"""The error bounds of docs/reference/accuracy.md, which math_error.cxx holds."""
 
 import pytest
 

@@ -81,7 +81,7 @@ def rounded_at_most(limit: ArrayLike) -> NDArray[np.float64]:
 @dataclass(frozen=True)
 class Forest:
     arrays: dict[str, NDArray[Any]]
-    """As docs/guide/weights.md describes them."""
+    """As docs/reference/weights-format.md describes them."""
     features_needed: int
     widest_place: str
     """A node that uses the last of those features."""

@@ -1,4 +1,4 @@
-"""Writes the weights file. docs/guide/weights.md has the format, which every later release must still read."""
+"""Writes the weights file, which every later release must still read. See docs/reference/weights-format.md."""
 
 import json
 import struct

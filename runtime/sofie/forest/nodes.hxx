@@ -1,5 +1,5 @@
-// A forest's node arrays as the weights file holds them (see docs/guide/weights.md), checked so that no walk can go
-// astray.
+// A forest's node arrays as the weights file holds them (see docs/reference/weights-format.md), checked so that no walk
+// can go astray.
 #pragma once
 
 #include "sofie/weights/file.hxx"

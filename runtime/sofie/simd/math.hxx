@@ -1,5 +1,5 @@
 // Element-wise functions, each written once for every vector width.
-// All keep NaN, handle infinities and reach subnormal results. docs/reference/operators.md gives the error bounds.
+// All keep NaN, handle infinities and reach subnormal results. docs/reference/accuracy.md gives the error bounds.
 // Of a number, none raises an invalid, divide-by-zero or overflow exception that the C library's would not. Both sides
 // of a `where` are computed, so it is the operands that are chosen or clamped, and not only the result.
 // The polynomials are minimax fits on the stated intervals, with coefficients rounded to float.

@@ -1,4 +1,4 @@
-// Opens a weights file and checks that it is whole and belongs to the model. docs/guide/weights.md has the format.
+// Opens a weights file and checks that it is whole and belongs to the model. See docs/reference/weights-format.md.
 #pragma once
 
 #include "sofie/weights/checksum.hxx"

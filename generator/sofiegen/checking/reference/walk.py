@@ -1,4 +1,4 @@
-"""Walks a forest's plain node arrays, which docs/guide/weights.md describes."""
+"""Walks a forest's plain node arrays, which docs/reference/weights-format.md describes."""
 
 import numpy as np
 
