@@ -1,8 +1,11 @@
 """The `sofiegen` command."""
 
 import argparse
+import atexit
 import errno
+import gc
 import importlib
+import os
 import re
 import signal
 import sys
@@ -30,6 +33,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if arguments.command == "include-dir":
         print(include_dir())
         return 0
+    if argv is None and arguments.command == "generate":
+        _tune_for_a_short_life()
     try:
         outcome = _run(arguments)
         print("".join(f"{printable(line)}\n" for line in outcome.lines), end="", flush=True)
@@ -43,6 +48,13 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _failure(_explained(error, arguments.model))
     # Only here has the traceback let go of the model's memory.
     return _failure([f"sofiegen: {arguments.model}: out of memory. Allow the process more, or use a smaller model."])
+
+
+def _tune_for_a_short_life() -> None:
+    """For a process of our own, which a build starts once for every model."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread on each core, to spin unused.
+    gc.set_threshold(200_000)  # Modules and graphs live to the end, so the collector finds little.
+    atexit.register(gc.freeze)  # Nor need it look on the way out.
 
 
 def _is_out_of_memory(error: BaseException | None) -> bool:

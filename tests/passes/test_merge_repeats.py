@@ -10,8 +10,8 @@ from onnx import TensorProto
 from sofiegen.ir.dtypes import FLOAT32
 from sofiegen.ir.expression import Apply, Function, Literal, parts
 from sofiegen.ir.forms import Forms
-from sofiegen.ir.primitives import Call, Map, MatMul, Reduce
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.primitives import Call, MatMul, Reduce
+from sofiegen.ir.tensor import Map, Tensor
 from sofiegen.ir.user_code import Formula, UserFunction
 from sofiegen.lowering.lower import lower
 from sofiegen.passes import TargetPasses, optimise

@@ -6,13 +6,13 @@ import pytest
 
 from sofiegen.backends import TARGETS
 from sofiegen.ir.dtypes import FLOAT32, INT64
-from sofiegen.ir.expression import Apply, Function, Literal, Lookup, Product
+from sofiegen.ir.expression import Apply, Function, Literal, Product
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.index import DEPTH, Index, along, subscript_axis
-from sofiegen.ir.primitives import Alias, Concat, Input, Map, MatMul, Prepared, Reduce, Reduction
+from sofiegen.ir.primitives import Concat, Input, MatMul, Prepared, Reduce, Reduction
 from sofiegen.ir.program import Chain, Memory, Repeat
 from sofiegen.ir.size import symbol
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.tensor import Alias, Lookup, Map, Tensor
 from sofiegen.ir.verify import MalformedError, verify
 from sofiegen.lowering.lower import lower
 from sofiegen.passes import TargetPasses, optimise

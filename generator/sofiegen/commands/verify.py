@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from sofiegen import BuildError, CompiledModel, ModelError
 from sofiegen.checking.harness.program import Subject, read_subject
 from sofiegen.checking.reference.case import Case, values_of
 from sofiegen.checking.reference.difference import Difference, difference, zeros_would_pass
@@ -15,8 +14,10 @@ from sofiegen.commands import Outcome
 from sofiegen.commands.progress import stage
 from sofiegen.commands.references import FileReference, Reference, ToolReference
 from sofiegen.commands.text import counted
+from sofiegen.errors import BuildError, ModelError
 from sofiegen.ir.size import show
 from sofiegen.jit.compiling import compiled
+from sofiegen.jit.model import CompiledModel
 from sofiegen.options import Options
 from sofiegen.pipeline import lower_network
 from sofiegen.readers.network import describe_node

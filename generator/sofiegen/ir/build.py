@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from sofiegen.errors import ModelError
 from sofiegen.ir.broadcasting import broadcast, broadcast_position
 from sofiegen.ir.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT64, DType, Number, carrier, is_integer
-from sofiegen.ir.expression import Apply, Coordinate, Function, Load
+from sofiegen.ir.expression import Apply, Coordinate, Function
+from sofiegen.ir.graph import current_region
 from sofiegen.ir.index import DEPTH, Index, along, identity
-from sofiegen.ir.primitives import Call, Kernel, Known, Map, MatMul, Measure, Reduce, Reduction
+from sofiegen.ir.primitives import Call, Kernel, Known, MatMul, Measure, Reduce, Reduction
 from sofiegen.ir.recording import current, require_equal
 from sofiegen.ir.size import Shape, Size, Symbolic, overlength, show
-from sofiegen.ir.tensor import Tensor, apply, common_type, equal, fixed_value, where
+from sofiegen.ir.tensor import Load, Map, Tensor, apply, common_type, equal, fixed_value, where
 from sofiegen.ir.user_code import UserFunction
 from sofiegen.ir.views import checked_axis, reshape
 
@@ -77,7 +78,7 @@ def rounded(x: Tensor) -> Tensor:
 def measure(count: Tensor) -> Symbolic:
     """The value of a tensor of one integer, as a size. The call throws if it is negative."""
     size = current().new_symbol("size")
-    current().region.measures.append(Tensor((), INT64, Measure(cast(reshape(count, ()), INT64).at(), size)))
+    current_region().measures.append(Tensor((), INT64, Measure(cast(reshape(count, ()), INT64).at(), size)))
     return size
 
 

@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 
 from sofiegen.errors import ModelError
 from sofiegen.ir.dtypes import BFLOAT16, BOOL, FLOAT16, DType, Number, carrier, highest, is_float, is_integer, lowest
-from sofiegen.ir.expression import Apply, Checked, Coordinate, Expression, Function, Literal, Load, Lookup, parts
+from sofiegen.ir.expression import Apply, Checked, Coordinate, Expression, Function, Literal, parts
 from sofiegen.ir.graph import in_order
 from sofiegen.ir.index import DEPTH, Index, subscript_axis
-from sofiegen.ir.primitives import Alias, Concat, Known, Map, Reduce, Weight, expressions_of
+from sofiegen.ir.primitives import Concat, Known, Reduce, Weight
 from sofiegen.ir.size import Shape, Size, Symbolic, excess, floor_quotient, is_static, never_negative, overlength
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.tensor import Alias, Load, Lookup, Map, Tensor
 
 _MOST_ELEMENTS = 4096
 
@@ -70,7 +70,7 @@ def _evaluate(tensor: Tensor) -> Value | None:
         return None
     if isinstance(primitive, Alias):
         return found[0] if len(found[0].elements) == tensor.count else None
-    ordered = {body: parts(body) for body in expressions_of(primitive)}
+    ordered = {body: parts(body) for body in primitive.expressions}
     elements = [_element(tensor, axes, ordered) for axes in _coordinates(tensor.shape)]
     weights = {key: array for value in found for key, array in value.weights.items()}
     return Value(elements, weights) if any(element is not None for element in elements) else None

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from enum import StrEnum, auto
-from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, TypeAlias
+from typing import ClassVar
 
-from sofiegen.ir.dtypes import FLOAT32, INT64, DType, Number, carrier
-from sofiegen.ir.index import Index, Position, flatten
+from sofiegen.ir.dtypes import FLOAT32, INT64, DType, Number
+from sofiegen.ir.index import Index
 from sofiegen.ir.size import Size
 from sofiegen.ir.user_code import Formula
-
-if TYPE_CHECKING:
-    from sofiegen.ir.tensor import Tensor
 
 
 class Function(StrEnum):
@@ -76,31 +72,22 @@ class Function(StrEnum):
     ATANH = auto()
 
 
-@dataclass(frozen=True)
-class Load:
-    tensor: Tensor
-    position: Position
-
-    @cached_property
-    def offset(self) -> Index:
-        return flatten(self.position, self.tensor.shape)
+class Expression:
+    """One of the classes below, or a Load or a Lookup, which are in tensor.py with what they read."""
 
     @property
     def dtype(self) -> DType:
-        return carrier(self.tensor.dtype)
-
-    def substitute(self, replacements: Mapping[int, Index]) -> Load:
-        return Load(self.tensor, tuple(index.substitute(replacements) for index in self.position))
+        raise NotImplementedError
 
 
 @dataclass(frozen=True, eq=False)
-class Literal:
+class Literal(Expression):
     value: Number
     dtype: DType = FLOAT32
 
 
 @dataclass(frozen=True)
-class Coordinate:
+class Coordinate(Expression):
     """The value of an index. One without axes is a size."""
 
     index: Index
@@ -108,14 +95,14 @@ class Coordinate:
 
 
 @dataclass(frozen=True)
-class Product:
+class Product(Expression):
     """In an epilogue, the element of the product, convolution or reduction itself."""
 
     dtype: ClassVar[DType] = FLOAT32
 
 
 @dataclass(frozen=True, eq=False)
-class Apply:
+class Apply(Expression):
     """Compared by identity: an expression is a graph, and a shared part is computed once."""
 
     function: Function | Formula
@@ -124,7 +111,7 @@ class Apply:
 
 
 @dataclass(frozen=True, eq=False)
-class Checked:
+class Checked(Expression):
     """Its one operand as a position along an axis. A negative one counts from the end, and one outside throws."""
 
     operands: tuple[Expression, ...]
@@ -133,27 +120,14 @@ class Checked:
     dtype: ClassVar[DType] = INT64
 
 
-@dataclass(frozen=True, eq=False)
-class Lookup:
-    """A load whose position depends on data: operand k is the value of the axis `subscript_axis(k)`."""
-
-    load: Load
-    operands: tuple[Expression, ...]
-
-    @property
-    def dtype(self) -> DType:
-        return self.load.dtype
-
-
-Expression: TypeAlias = Load | Literal | Coordinate | Product | Apply | Checked | Lookup
-
-
 def operands_of(expression: Expression) -> tuple[Expression, ...]:
-    return expression.operands if isinstance(expression, Apply | Checked | Lookup) else ()
+    return getattr(expression, "operands", ())
 
 
 def parts(expression: Expression, is_leaf: Callable[[Expression], bool] = lambda _: False) -> list[Expression]:
     """Every distinct part, operands before their users."""
+    if not operands_of(expression):
+        return [expression]
     found: dict[Expression, None] = {}
 
     def visit(part: Expression) -> None:
@@ -164,58 +138,3 @@ def parts(expression: Expression, is_leaf: Callable[[Expression], bool] = lambda
 
     visit(expression)
     return list(found)
-
-
-def loads(expression: Expression) -> list[Load]:
-    """Those of lookups too."""
-    return [
-        part if isinstance(part, Load) else part.load for part in parts(expression) if isinstance(part, Load | Lookup)
-    ]
-
-
-def indices(expression: Expression) -> list[Index]:
-    coordinates = (part.index for part in parts(expression) if isinstance(part, Coordinate))
-    return [*(load.offset for load in loads(expression)), *coordinates]
-
-
-def axes_of(expression: Expression) -> set[int]:
-    """The axes along which the value may change."""
-    return {axis for index in indices(expression) for axis in index.axes}
-
-
-def is_plain(expression: Expression) -> bool:
-    """Whether it is only float32 arithmetic and comparisons on loads, which every kernel can take in."""
-    return expression.dtype == FLOAT32 and all(
-        all(operand.dtype == FLOAT32 for operand in part.operands[part.function == Function.WHERE :])
-        if isinstance(part, Apply)
-        else isinstance(part, Load | Literal | Product) and part.dtype == FLOAT32
-        for part in parts(expression)
-    )
-
-
-def rewrite(expression: Expression, change: Callable[[Expression], Expression | None]) -> Expression:
-    """Swap each part for what `change` gives, unless that is None. A lookup's load must stay a load."""
-    rewritten: dict[Expression, Expression] = {}
-    for part in parts(expression):
-        result = change(part)
-        if result is None and isinstance(part, Apply | Checked | Lookup):
-            result = replace(part, operands=tuple(rewritten[operand] for operand in part.operands))
-            if isinstance(result, Lookup) and isinstance(load := change(result.load), Load):
-                result = replace(result, load=load)
-        rewritten[part] = result or part
-    return rewritten[expression]
-
-
-def replace_loads(expression: Expression, change: Callable[[Load], Expression]) -> Expression:
-    return rewrite(expression, lambda part: change(part) if isinstance(part, Load) else None)
-
-
-def substitute(expression: Expression, replacements: Mapping[int, Index]) -> Expression:
-    """The expression with some of its axes replaced by indices."""
-
-    def moved(part: Expression) -> Expression | None:
-        if isinstance(part, Coordinate):
-            return Coordinate(part.index.substitute(replacements))
-        return part.substitute(replacements) if isinstance(part, Load) else None
-
-    return rewrite(expression, moved)

@@ -6,10 +6,10 @@ from dataclasses import fields, is_dataclass
 
 import numpy as np
 
-from sofiegen.ir.expression import Load
-from sofiegen.ir.primitives import Input, Loop, Weight
+from sofiegen.ir.graph import Loop
+from sofiegen.ir.primitives import Input, Weight
 from sofiegen.ir.size import Symbolic
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.tensor import Load, Tensor
 
 
 class Forms:
@@ -24,7 +24,7 @@ class Forms:
 
     def number(self, value: object) -> int:
         if id(value) not in self._seen:
-            form = type(value), self.form(value)
+            form: Hashable = (type(value).__name__, self.form(value))
             self._seen[id(value)] = value, self._numbers.setdefault(form, len(self._numbers))
         return self._seen[id(value)][1]
 

@@ -4,15 +4,49 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
 from numpy.typing import NDArray
 
-from sofiegen.ir.expression import Load
-from sofiegen.ir.primitives import Loop, Measure, with_loads
-from sofiegen.ir.recording import Need
+from sofiegen.ir.dtypes import UINT64
+from sofiegen.ir.primitives import Input, Measure
+from sofiegen.ir.recording import Need, Region, current
+from sofiegen.ir.rewriting import with_loads
 from sofiegen.ir.size import Shape, Size, Symbolic
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.tensor import Load, ReadsWhole, Tensor
+
+SEED = Tensor((), UINT64, Input(), name="seed")
+"""An input of every model that draws random numbers."""
+
+
+@dataclass(eq=False)
+class GraphRegion(Region):
+    """A region that lowering will make a graph of."""
+
+    measures: list[Tensor] = field(default_factory=list)
+
+
+def current_region() -> GraphRegion:
+    region = current().region
+    assert isinstance(region, GraphRegion), "only lowering has one"
+    return region
+
+
+@dataclass(frozen=True, eq=False)
+class Loop(ReadsWhole):
+    """Runs a graph, whose inputs are the operands, for each step from 0. It has no memory: see Result.
+
+    The first inputs are states, which the body's first outputs replace. Its other outputs are stacked.
+    """
+
+    varies: ClassVar[bool] = True
+    trips: Size
+    step: Symbolic
+    body: Graph
+    operands: tuple[Load, ...]
+    states: int
+    conditional: bool
+    """Whether the first state is a bool that ends the loop once it is false."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +60,7 @@ class Graph:
     sizes: dict[Size, str] = field(default_factory=dict)
     """The dynamic sizes that the caller gives, with their names."""
     seed: Tensor | None = None
-    """An input, if the model draws random numbers."""
+    """SEED, if the model reads it."""
     pinned: dict[str, NDArray[Any]] = field(default_factory=dict)
     """The weights that decided a shape, and so may not change."""
     namesakes: dict[Size, Size] = field(default_factory=dict)

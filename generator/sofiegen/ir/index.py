@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeAlias
 
-from sofiegen.ir.size import Shape, Size
+from sofiegen.ir.size import Shape, Size, product
 
 DEPTH = -1
 """The axis that a reduction or a matrix product sums over. Axes 0, 1, ... are those of the result."""
@@ -31,9 +32,12 @@ class Index:
     def axes(self) -> set[int]:
         return {axis for axis, _ in self.terms}
 
+    @property
+    def sizes(self) -> Shape:
+        return (self.start, *(stride for _, stride in self.terms))
+
     def __add__(self, other: Index) -> Index:
-        strides = ((axis, self.stride(axis) + other.stride(axis)) for axis in sorted(self.axes | other.axes))
-        return Index(tuple(term for term in strides if term[1] != 0), self.start + other.start)
+        return _sum([(self, 1), (other, 1)])
 
     def __mul__(self, factor: Size) -> Index:
         if factor == 0:
@@ -42,8 +46,8 @@ class Index:
 
     def substitute(self, replacements: Mapping[int, Index]) -> Index:
         """Replace axes by indices. Axes without a replacement stay."""
-        terms = (replacements.get(axis, Index(((axis, 1),))) * stride for axis, stride in self.terms)
-        return sum(terms, Index(start=self.start))
+        terms = [(replacements.get(axis) or Index(((axis, 1),)), stride) for axis, stride in self.terms]
+        return _sum(terms, self.start)
 
     def without(self, axes: Iterable[int]) -> Index:
         return self.substitute(dict.fromkeys(axes, Index()))
@@ -52,11 +56,23 @@ class Index:
 Position: TypeAlias = tuple[Index, ...]
 
 
+def _sum(scaled: Iterable[tuple[Index, Size]], start: Size = 0) -> Index:
+    """Of each index times its factor."""
+    strides: dict[int, Size] = {}
+    for index, factor in scaled:
+        if index.start != 0:
+            start += index.start * factor
+        for axis, stride in index.terms:
+            strides[axis] = strides.get(axis, 0) + stride * factor
+    return Index(tuple(sorted(term for term in strides.items() if term[1] != 0)), start)
+
+
 def along(axis: int, extent: Size) -> Index:
     """The index that runs along an axis. With one element it is 0, so such axes appear in no index."""
     return Index() if extent == 1 else Index(((axis, 1),))
 
 
+@lru_cache(maxsize=2**12)
 def identity(shape: Shape) -> Position:
     return tuple(along(axis, extent) for axis, extent in enumerate(shape))
 
@@ -67,10 +83,12 @@ def long_axes(shape: Shape) -> list[int]:
 
 def flatten(position: Position, shape: Shape) -> Index:
     """The row-major offset of a position."""
-    offset = Index()
-    for index, extent in zip(position, shape, strict=True):
-        offset = offset * extent + index
-    return offset
+    return _sum(zip(position, _strides(shape), strict=True))
+
+
+@lru_cache(maxsize=2**12)
+def _strides(shape: Shape) -> Shape:
+    return tuple(product(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def contiguous(shape: Shape) -> Index:

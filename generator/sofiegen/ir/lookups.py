@@ -10,12 +10,12 @@ from typing import TypeAlias
 
 from sofiegen.ir.build import cast
 from sofiegen.ir.dtypes import INT64
-from sofiegen.ir.expression import Checked, Expression, Lookup
+from sofiegen.ir.expression import Checked, Expression
 from sofiegen.ir.index import Index, Position, flatten, identity, subscript_axis
-from sofiegen.ir.primitives import Map, Reduction, Scatter
+from sofiegen.ir.primitives import Reduction, Scatter
 from sofiegen.ir.recording import current
 from sofiegen.ir.size import Shape, Size
-from sofiegen.ir.tensor import Tensor, common_type
+from sofiegen.ir.tensor import Lookup, Map, Tensor, common_type
 from sofiegen.ir.views import broadcast_to
 
 Place: TypeAlias = Index | Tensor

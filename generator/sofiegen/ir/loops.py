@@ -7,10 +7,10 @@ from typing import TypeAlias
 from sofiegen.errors import ModelError
 from sofiegen.ir.build import full, measure, reduce
 from sofiegen.ir.dtypes import BOOL, INT64
-from sofiegen.ir.graph import Graph
+from sofiegen.ir.graph import Graph, GraphRegion, Loop
 from sofiegen.ir.index import identity
-from sofiegen.ir.primitives import Input, Loop, Reduction, Result
-from sofiegen.ir.recording import Region, current, recording, require_equal
+from sofiegen.ir.primitives import Input, Reduction, Result
+from sofiegen.ir.recording import current, recording, require_equal
 from sofiegen.ir.size import Size, Symbolic, at_zero, show, smaller, symbols_in
 from sofiegen.ir.tensor import Tensor
 from sofiegen.ir.views import reshape, view
@@ -28,7 +28,7 @@ def loop(
     Nothing is moved out of the body but constants: compute beforehand what is the same in every step.
     """
     step = current().new_symbol("step")
-    region = Region((*current().region.steps, step))
+    region = GraphRegion((*current().region.steps, step))
     with recording(region=region):
         states = [Tensor(x.shape, x.dtype, Input()) for x in initial]
         following, stacked = body(step, states)
@@ -42,7 +42,7 @@ def loop(
 
 
 def _sizes_outside(
-    trips: Size, region: Region, initial: dict[Tensor, Tensor], stacked: Sequence[Tensor]
+    trips: Size, region: GraphRegion, initial: dict[Tensor, Tensor], stacked: Sequence[Tensor]
 ) -> dict[Size, Size]:
     """A stack needs its shape before the loop, so the first step decides. Sizes from data take a trial of that step."""
     inner = set(Graph({}, {}, {}, region.measures).measured)
@@ -64,7 +64,7 @@ def _with_sizes(x: Tensor, sizes: dict[Size, Size]) -> Tensor:
 
 
 def _results(
-    trips: Size, region: Region, initial: dict[Tensor, Tensor], given: Sequence[Tensor], conditional: bool
+    trips: Size, region: GraphRegion, initial: dict[Tensor, Tensor], given: Sequence[Tensor], conditional: bool
 ) -> list[Tensor]:
     """Closes a body. `initial` has the first value of each state, and `given` starts with their next ones."""
     outputs = {f"result{number}": x for number, x in enumerate(given)}

@@ -1,32 +1,34 @@
-"""The few ways in which a tensor comes to be. Back ends implement these, and no operator."""
+"""The few ways in which a tensor comes to be. Back ends implement these, and no operator.
+
+Three are elsewhere: Map and Alias in tensor.py, whose arithmetic needs them, and Loop in graph.py.
+"""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from numpy.typing import NDArray
 
 from sofiegen.ir.dtypes import DType, Number, highest, lowest
-from sofiegen.ir.expression import Checked, Expression, Function, Load, Product, indices, loads, parts, replace_loads
+from sofiegen.ir.expression import Expression, Function, Product
 from sofiegen.ir.index import Index, long_axes
 from sofiegen.ir.size import Shape, Size, Symbolic, excess, floor_quotient, product
+from sofiegen.ir.tensor import Load, Primitive, ReadsWhole
 from sofiegen.ir.user_code import UserFunction
-
-if TYPE_CHECKING:
-    from sofiegen.ir.graph import Graph
 
 
 @dataclass(frozen=True)
-class Input:
+class Input(Primitive):
     """Given by the caller or, in a loop's body, by the loop."""
+
+    varies: ClassVar[bool] = True
 
 
 @dataclass(frozen=True, eq=False)
-class Weight:
+class Weight(Primitive):
     """Read from the weights file. No code depends on the values, unless they decide a shape (see evaluate.py)."""
 
     key: str
@@ -34,7 +36,7 @@ class Weight:
 
 
 @dataclass(frozen=True)
-class StoredForest:
+class StoredForest(Primitive):
     """Node arrays in the weights file, from which an engine's tables are built on load."""
 
     key: str
@@ -45,31 +47,22 @@ class StoredForest:
 
 
 @dataclass(frozen=True, eq=False)
-class Known:
+class Known(Primitive):
     """Values that belong to the architecture, such as a shape or a table of indices."""
 
     values: NDArray[Any]
 
 
 @dataclass(frozen=True)
-class Alias:
-    """The source's memory, under another shape."""
-
-    source: Load
-
-
-@dataclass(frozen=True)
-class Map:
-    body: Expression
-
-
-@dataclass(frozen=True)
-class Concat:
+class Concat(Primitive):
     """Maps that follow each other along an axis. Each counts that axis from 0."""
 
     axis: int
     lengths: Shape
     bodies: tuple[Expression, ...]
+
+    def own_sizes(self) -> Shape:
+        return self.lengths
 
 
 class Reduction(Enum):
@@ -83,7 +76,7 @@ class Reduction(Enum):
 
 
 @dataclass(frozen=True)
-class Reduce:
+class Reduce(Primitive):
     """The epilogue of the reduction of the body along the DEPTH axis."""
 
     reduction: Reduction
@@ -91,15 +84,21 @@ class Reduce:
     body: Expression
     epilogue: Expression = field(default_factory=Product)
 
+    def own_sizes(self) -> Shape:
+        return (self.depth,)
+
 
 @dataclass(frozen=True)
-class MatMul:
+class MatMul(Primitive):
     """The epilogue of the sum of left * right along the DEPTH axis, in float32."""
 
     depth: Size
     left: Load
     right: Load
     epilogue: Expression = field(default_factory=Product)
+
+    def own_sizes(self) -> Shape:
+        return (self.depth,)
 
     def column_axis(self, shape: Shape) -> int | None:
         """The last long axis of the result, if only the right operand varies along it."""
@@ -133,7 +132,7 @@ class Window:
 
 
 @dataclass(frozen=True)
-class Convolution:
+class Convolution(ReadsWhole):
     """From [batch, ..., channels] to the same form, with weights in ONNX's order. Both operands are whole tensors.
 
     A transposed one spreads where the other gathers: input i adds to output i * stride + tap * dilation - before.
@@ -146,6 +145,9 @@ class Convolution:
     transposed: bool
     epilogue: Expression = field(default_factory=Product)
 
+    def own_sizes(self) -> Shape:
+        return tuple(window.before for window in self.windows)
+
 
 def multiply_adds_of_convolution(batch: Size, windows: tuple[Window, ...], weights: Load, transposed: bool) -> Size:
     """As the definition counts them, even where a method such as Winograd's needs fewer."""
@@ -153,7 +155,7 @@ def multiply_adds_of_convolution(batch: Size, windows: tuple[Window, ...], weigh
 
 
 @dataclass(frozen=True)
-class Scatter:
+class Scatter(Primitive):
     """The base, after each update in row-major order has replaced, or been reduced with, the element that it names."""
 
     base: Expression
@@ -167,33 +169,21 @@ class Scatter:
     apart: frozenset[int]
     """The axes along which no two updates name the same element."""
 
+    def own_sizes(self) -> Shape:
+        return (*self.extents, *self.target.sizes)
+
 
 @dataclass(frozen=True)
-class Measure:
+class Measure(Primitive):
     """Gives a symbol the value of an element, which makes a size that depends on data. It has no memory."""
 
+    varies: ClassVar[bool] = True
     source: Load
     size: Symbolic
 
 
-@dataclass(frozen=True, eq=False)
-class Loop:
-    """Runs a graph, whose inputs are the operands, for each step from 0. It has no memory: see Result.
-
-    The first inputs are states, which the body's first outputs replace. Its other outputs are stacked.
-    """
-
-    trips: Size
-    step: Symbolic
-    body: Graph
-    operands: tuple[Load, ...]
-    states: int
-    conditional: bool
-    """Whether the first state is a bool that ends the loop once it is false."""
-
-
 @dataclass(frozen=True)
-class Result:
+class Result(ReadsWhole):
     """A loop's last state, or one of its stacks, by the name of the body's output."""
 
     loop: Load
@@ -210,7 +200,7 @@ class Work(NamedTuple):
 
 
 @dataclass(frozen=True)
-class TargetStep(ABC):
+class TargetStep(Primitive, ABC):
     """A step that one target's passes bring in, and only its printer knows."""
 
     @abstractmethod
@@ -219,7 +209,7 @@ class TargetStep(ABC):
 
 
 @dataclass(frozen=True)
-class Prepared(ABC):
+class Prepared(Primitive, ABC):
     """Constants in a form of one target's own, which its steps read as a whole."""
 
     @property
@@ -245,67 +235,17 @@ class Kernel(StrEnum):
 
 
 @dataclass(frozen=True)
-class Call:
+class Call(ReadsWhole):
     """A function of whole tensors. It takes the sizes, then the tensors."""
 
     kernel: Kernel | UserFunction
     sizes: Shape
     operands: tuple[Load, ...]
 
+    def own_sizes(self) -> Shape:
+        return self.sizes
+
 
 Leaf: TypeAlias = Input | Weight | StoredForest | Known
 WithEpilogue: TypeAlias = Reduce | MatMul | Convolution
 OfTarget: TypeAlias = Prepared | TargetStep
-Primitive: TypeAlias = Leaf | Alias | Map | Concat | WithEpilogue | Scatter | Measure | Loop | Result | Call | OfTarget
-
-ReadsWhole: TypeAlias = Alias | Convolution | Loop | Result | Call
-"""These take their operands as they lie in memory, and not through an index. An epilogue is the exception."""
-
-
-def _expression_fields(primitive: Primitive) -> dict[str, Any]:
-    values = {item.name: getattr(primitive, item.name) for item in fields(primitive)}
-    return {
-        name: value
-        for name, value in values.items()
-        if isinstance(value[0] if isinstance(value, tuple) and value else value, Expression)
-    }
-
-
-def expressions_of(primitive: Primitive) -> list[Expression]:
-    values = _expression_fields(primitive).values()
-    return [expression for value in values for expression in (value if isinstance(value, tuple) else (value,))]
-
-
-def with_expressions(primitive: Primitive, change: Callable[[Expression], Expression]) -> Primitive:
-    """The primitive with every expression changed. Where only a load may stand, `change` must give one."""
-    changed: dict[str, Any] = {
-        name: tuple(map(change, value)) if isinstance(value, tuple) else change(value)
-        for name, value in _expression_fields(primitive).items()
-    }
-    return replace(primitive, **changed) if changed else primitive
-
-
-def loads_of(primitive: Primitive) -> list[Load]:
-    return [load for expression in expressions_of(primitive) for load in loads(expression)]
-
-
-def with_loads(primitive: Primitive, change: Callable[[Load], Expression]) -> Primitive:
-    return with_expressions(primitive, lambda expression: replace_loads(expression, change))
-
-
-def sizes_of(primitive: Primitive) -> list[Size]:
-    """The sizes that its work depends on, apart from the shapes of its result and its operands."""
-    expressions = expressions_of(primitive)
-    used = [index for expression in expressions for index in indices(expression)]
-    sizes = [part.extent for expression in expressions for part in parts(expression) if isinstance(part, Checked)]
-    match primitive:
-        case Reduce(depth=depth) | MatMul(depth=depth):
-            sizes.append(depth)
-        case Concat(lengths=extents) | Call(sizes=extents):
-            sizes += extents
-        case Scatter(extents=extents, target=target):
-            sizes += extents
-            used.append(target)
-        case Convolution(windows=windows):
-            sizes += [window.before for window in windows]
-    return [*sizes, *(size for index in used for size in (index.start, *dict(index.terms).values()))]

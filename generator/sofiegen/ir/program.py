@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from sofiegen.ir.graph import Graph
-from sofiegen.ir.primitives import Loop
+from sofiegen.ir.graph import Graph, Loop
 from sofiegen.ir.size import Shape, Size
 from sofiegen.ir.tensor import Tensor
 

@@ -8,15 +8,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Any, Literal, NoReturn
+from typing import Any, Literal, NoReturn
 
 from numpy.typing import NDArray
 
 from sofiegen.errors import ModelError
 from sofiegen.ir.size import Size, Symbolic, differ, excess, never_negative, symbol, symbols_in
-
-if TYPE_CHECKING:
-    from sofiegen.ir.tensor import Tensor
 
 
 @dataclass(frozen=True)
@@ -79,17 +76,15 @@ class Region:
     """The counters of the loops around it."""
     checks: dict[Need, str] = field(default_factory=dict)
     """With the node that needs each."""
-    measures: list[Tensor] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Recording:
-    region: Region = field(default_factory=Region)
+    region: Region
     name: str = ""
     """For the tensors that are being built."""
     nodes: tuple[str, ...] = ()
     """The nodes of the model that they compute."""
-    seed: Tensor | None = None
     pinned: dict[str, NDArray[Any]] = field(default_factory=dict)
     """The weights whose values have decided a shape."""
     numbers: Iterator[int] = field(default_factory=itertools.count)
@@ -126,9 +121,7 @@ class _Closed:
 
 
 _CLOSED: Any = _Closed()
-_OUTSIDE_LOWERING = Recording(
-    Region((), _CLOSED, _CLOSED), pinned=_CLOSED, numbers=_CLOSED, streams=_CLOSED, assumed=_CLOSED
-)
+_OUTSIDE_LOWERING = Recording(Region((), _CLOSED), pinned=_CLOSED, numbers=_CLOSED, streams=_CLOSED, assumed=_CLOSED)
 """A pass may build tensors, and label them, as long as that implies nothing new."""
 _CURRENT: ContextVar[Recording] = ContextVar("recording", default=_OUTSIDE_LOWERING)
 

@@ -1,20 +1,115 @@
-"""Tensors, and element-wise arithmetic on them with NumPy's broadcasting."""
+"""A tensor is made by a primitive, which reads other tensors through loads. Arithmetic broadcasts as NumPy's does."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import TypeAlias
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, ClassVar, TypeAlias
 
 from sofiegen.errors import ModelError
 from sofiegen.ir.broadcasting import broadcast, broadcast_position
 from sofiegen.ir.dtypes import BOOL, INT64, DType, Number, carrier, highest, is_float, lowest
-from sofiegen.ir.expression import Apply, Coordinate, Expression, Function, Literal, Load
-from sofiegen.ir.index import Index, identity
-from sofiegen.ir.primitives import Alias, Input, Loop, Map, Measure, Primitive, loads_of, sizes_of
+from sofiegen.ir.expression import Apply, Checked, Coordinate, Expression, Function, Literal, parts
+from sofiegen.ir.index import Index, Position, flatten, identity
 from sofiegen.ir.recording import Region, current
 from sofiegen.ir.size import Shape, Size, Symbolic, is_static, product
 from sofiegen.ir.user_code import Formula
+
+
+@dataclass(frozen=True)
+class Load(Expression):
+    tensor: Tensor
+    position: Position
+
+    @cached_property
+    def offset(self) -> Index:
+        return flatten(self.position, self.tensor.shape)
+
+    @property
+    def dtype(self) -> DType:
+        return carrier(self.tensor.dtype)
+
+    def substitute(self, replacements: Mapping[int, Index]) -> Load:
+        return Load(self.tensor, tuple(index.substitute(replacements) for index in self.position))
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup(Expression):
+    """A load whose position depends on data: operand k is the value of the axis `subscript_axis(k)`."""
+
+    load: Load
+    operands: tuple[Expression, ...]
+
+    @property
+    def dtype(self) -> DType:
+        return self.load.dtype
+
+
+def loads(expression: Expression) -> list[Load]:
+    """Those of lookups too."""
+    return [
+        part if isinstance(part, Load) else part.load for part in parts(expression) if isinstance(part, Load | Lookup)
+    ]
+
+
+def indices(expression: Expression) -> list[Index]:
+    coordinates = (part.index for part in parts(expression) if isinstance(part, Coordinate))
+    return [*(load.offset for load in loads(expression)), *coordinates]
+
+
+@dataclass(frozen=True, eq=False)
+class Primitive:
+    """A way in which a tensor comes to be. What it reads is found in its fields."""
+
+    varies: ClassVar[bool] = False
+    """Whether it may differ from call to call, even if its operands do not."""
+
+    @cached_property
+    def expression_fields(self) -> dict[str, Any]:
+        """Those that hold an expression, or a tuple of them."""
+        values = {item.name: getattr(self, item.name) for item in fields(self)}
+        return {
+            name: value
+            for name, value in values.items()
+            if isinstance(value[0] if isinstance(value, tuple) and value else value, Expression)
+        }
+
+    @cached_property
+    def expressions(self) -> list[Expression]:
+        values = self.expression_fields.values()
+        return [expression for value in values for expression in (value if isinstance(value, tuple) else (value,))]
+
+    @cached_property
+    def loads(self) -> list[Load]:
+        return [load for expression in self.expressions for load in loads(expression)]
+
+    @property
+    def used_sizes(self) -> list[Size]:
+        """Those that its work depends on, apart from the shapes of its result and its operands."""
+        extents = [part.extent for each in self.expressions for part in parts(each) if isinstance(part, Checked)]
+        strides = [size for each in self.expressions for index in indices(each) for size in index.sizes]
+        return [*extents, *self.own_sizes(), *strides]
+
+    def own_sizes(self) -> Shape:
+        """Those outside its expressions."""
+        return ()
+
+
+class ReadsWhole(Primitive):
+    """It takes its operands as they lie in memory, and not through an index. An epilogue is the exception."""
+
+
+@dataclass(frozen=True)
+class Alias(ReadsWhole):
+    """The source's memory, under another shape."""
+
+    source: Load
+
+
+@dataclass(frozen=True)
+class Map(Primitive):
+    body: Expression
 
 
 @dataclass(eq=False, repr=False)
@@ -31,12 +126,12 @@ class Tensor:
     """Whether this is the same in every call, and so can be computed once, on load."""
 
     def __post_init__(self) -> None:
-        self.operands = tuple(dict.fromkeys(load.tensor for load in loads_of(self.primitive)))
+        self.operands = tuple(dict.fromkeys(load.tensor for load in self.primitive.loads))
         self.is_constant = (
-            not isinstance(self.primitive, Input | Measure | Loop)
+            not self.primitive.varies
             and is_static(self.shape)
             and all(operand.is_constant for operand in self.operands)
-            and is_static(sizes_of(self.primitive))
+            and is_static(self.primitive.used_sizes)
         )
 
     @property

@@ -20,18 +20,16 @@ from sofiegen.ir.expression import (
     Expression,
     Function,
     Literal,
-    Load,
-    Lookup,
     Product,
     operands_of,
     parts,
 )
-from sofiegen.ir.graph import Graph
+from sofiegen.ir.graph import Graph, Loop
 from sofiegen.ir.index import DEPTH, Index, subscript_axis
-from sofiegen.ir.primitives import Alias, Input, Loop, ReadsWhole, Weight, expressions_of
+from sofiegen.ir.primitives import Input, Weight
 from sofiegen.ir.program import Chain, Memory, Program, Repeat, Step
 from sofiegen.ir.size import Size, show
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.tensor import Alias, Load, Lookup, ReadsWhole, Tensor
 from sofiegen.ir.user_code import Formula
 
 _WIDTH = 100
@@ -171,9 +169,10 @@ class _Text:
         start = f"{self._declared(tensor, memory)} = {type(primitive).__name__}"
         if isinstance(primitive, Weight):
             return [start]
-        every_part = dict.fromkeys(part for expression in expressions_of(primitive) for part in parts(expression))
+        every_part = dict.fromkeys(part for expression in primitive.expressions for part in parts(expression))
         uses = Counter(operand for part in every_part for operand in operands_of(part))
-        self._shared, shared = {}, []
+        self._shared = {}
+        shared: list[str] = []
         for part in every_part:
             if uses[part] > 1 and operands_of(part):
                 shared.append(f"  where %{len(shared) + 1} = {self._expression(part)}")

@@ -8,17 +8,14 @@ from typing import TypeAlias
 from weakref import WeakSet
 
 from sofiegen.ir.dtypes import BOOL, FLOAT32, INT64, carrier, is_float
-from sofiegen.ir.expression import Apply, Checked, Coordinate, Expression, Function, Load, Lookup, Product, parts
-from sofiegen.ir.graph import Graph
+from sofiegen.ir.expression import Apply, Checked, Coordinate, Expression, Function, Product, parts
+from sofiegen.ir.graph import Graph, Loop
 from sofiegen.ir.index import DEPTH, Index, identity, subscript_axis
 from sofiegen.ir.primitives import (
-    Alias,
     Call,
     Concat,
     Convolution,
     Input,
-    Loop,
-    Map,
     MatMul,
     Measure,
     OfTarget,
@@ -26,13 +23,11 @@ from sofiegen.ir.primitives import (
     Result,
     Scatter,
     WithEpilogue,
-    loads_of,
-    sizes_of,
 )
 from sofiegen.ir.program import Chain, Memory, Program, Repeat, Step
 from sofiegen.ir.recording import is_given
 from sofiegen.ir.size import Size, never_negative, symbols_in
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.tensor import Alias, Load, Lookup, Map, Tensor
 
 _Extents: TypeAlias = Mapping[int, Size]
 """Of the axes that an expression may use."""
@@ -89,7 +84,7 @@ def _verify_graph(graph: Graph, primitives: Collection[type]) -> None:
 def _verify_tensor(tensor: Tensor) -> None:
     primitive, own = tensor.primitive, dict(enumerate(tensor.shape))
     _require(all(size >= 0 for size in tensor.shape if isinstance(size, int)), "an extent is negative")
-    for load in loads_of(primitive):
+    for load in primitive.loads:
         _require(len(load.position) == load.tensor.rank, f"it reads {load.tensor.name!r} with the wrong rank")
     values: list[tuple[Expression, _Extents]] = []
     whole: Iterable[Load] = ()
@@ -233,7 +228,7 @@ def _verify_call(program: Program, primitives: Collection[type]) -> None:
     for step in program.steps:
         reads, writes = _verify_step(step, ready, primitives)
         for tensor in step.steps if isinstance(step, Chain) else writes:
-            used = {each for size in (*tensor.shape, *sizes_of(tensor.primitive)) for each in symbols_in(size)}
+            used = {each for size in (*tensor.shape, *tensor.primitive.used_sizes) for each in symbols_in(size)}
             _require(used.isdisjoint(unknown), f"{tensor.name!r} uses a size that is not measured by then")
         if isinstance(step, Tensor) and isinstance(step.primitive, Measure):
             unknown.remove(step.primitive.size)

@@ -6,10 +6,10 @@ from sofiegen.errors import ModelError
 from sofiegen.ir.broadcasting import broadcast_position, require_broadcast
 from sofiegen.ir.dtypes import Number
 from sofiegen.ir.index import Index, along, identity, long_axes
-from sofiegen.ir.primitives import Alias, Concat, Map
+from sofiegen.ir.primitives import Concat
 from sofiegen.ir.recording import require_equal
 from sofiegen.ir.size import Shape, Size, overlength, product, show
-from sofiegen.ir.tensor import Tensor, common_type, fixed_value
+from sofiegen.ir.tensor import Alias, Map, Tensor, common_type, fixed_value
 
 
 def checked_axis(axis: int, rank: int) -> int:

@@ -6,9 +6,9 @@ from functools import partial
 
 from sofiegen.errors import ModelError
 from sofiegen.ir.build import known, rounded
-from sofiegen.ir.dtypes import SUPPORTED, UINT64
-from sofiegen.ir.graph import Graph
-from sofiegen.ir.primitives import Input, Known, StoredForest, Weight
+from sofiegen.ir.dtypes import SUPPORTED
+from sofiegen.ir.graph import SEED, Graph, current_region
+from sofiegen.ir.primitives import Known, StoredForest, Weight
 from sofiegen.ir.recording import Calls, Need, recording
 from sofiegen.ir.tensor import Tensor
 from sofiegen.lowering.inputs import Inputs, make_inputs
@@ -50,8 +50,7 @@ def lower(
 
 
 def _lower_version(network: Network, runner: Runner, outputs: Sequence[str], make: Callable[..., Inputs]) -> Graph:
-    seed = Tensor((), UINT64, Input(), name="seed")
-    with recording(seed=seed, pinned={name: network.stored[name] for name in network.pinned}) as record:
+    with recording(pinned={name: network.stored[name] for name in network.pinned}) as record:
         inputs = make(one_batch=record.calls == Calls.USUAL)
         record.assumed.extend(Need(usual, "equal", own) for own, usual in inputs.merged.items())
         # A 16-bit float arrives as a float32, which may have more digits.
@@ -60,9 +59,9 @@ def _lower_version(network: Network, runner: Runner, outputs: Sequence[str], mak
     for name, result in zip(outputs, results, strict=True):
         if result.dtype not in SUPPORTED:
             raise ModelError(f"output {name!r}: {unsupported_type(result.dtype.name)}")
-    named, region = dict(zip(outputs, results, strict=True)), record.region
+    named, region = dict(zip(outputs, results, strict=True)), current_region()
     graph = Graph(inputs.tensors, named, region.checks, region.measures, inputs.sizes, namesakes=inputs.namesakes)
-    return replace(graph, seed=seed if seed in graph.tensors() else None, pinned=record.pinned)
+    return replace(graph, seed=SEED if SEED in graph.tensors() else None, pinned=record.pinned)
 
 
 def _stored_tensors(network: Network) -> dict[str, Tensor]:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from sofiegen.ir.build import ROUNDINGS, full, rounded
 from sofiegen.ir.dtypes import is_float
 from sofiegen.ir.evaluate import evaluate
-from sofiegen.ir.expression import Apply, Load, Lookup
+from sofiegen.ir.expression import Apply
 from sofiegen.ir.graph import in_order
-from sofiegen.ir.primitives import Alias, Concat, Input, Known, Map, Result, expressions_of
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.primitives import Concat, Input, Known, Result
+from sofiegen.ir.tensor import Alias, Load, Lookup, Map, Tensor
 from sofiegen.lowering.values import check_rank
 
 
@@ -37,7 +37,7 @@ def _only_moves(result: Tensor, operands: Sequence[Tensor | None]) -> bool:
         is_source(x)
         or (
             isinstance(x.primitive, Alias | Map | Concat)
-            and all(isinstance(body, Load | Lookup) for body in expressions_of(x.primitive))
+            and all(isinstance(body, Load | Lookup) for body in x.primitive.expressions)
         )
         for x in in_order([result], is_source)
     )

@@ -13,11 +13,10 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from sofiegen.errors import ModelError
-from sofiegen.ir.graph import Graph
-from sofiegen.ir.primitives import Alias
+from sofiegen.ir.graph import Graph, GraphRegion
 from sofiegen.ir.recording import Calls, Need, Recording, UndecidedError, is_given, recording
 from sofiegen.ir.size import Shape, Size, is_zero_given, product
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.tensor import Alias, Tensor
 
 _MOST_ATTEMPTS = 32
 
@@ -74,7 +73,7 @@ def _versions(build: Build, calls: Calls) -> list[_Version]:
             raise ModelError("too many of its dynamic sizes decide the rank of a tensor. Fix some with --dim.")
         decided = waiting.pop()
         try:
-            with recording(Recording(calls=calls, decided=decided)) as record:
+            with recording(Recording(GraphRegion(), calls=calls, decided=decided)) as record:
                 conditions = [need if holds else need.opposite() for need, holds in decided.items()]
                 versions.append(_Version(build(), conditions, record.assumed))
         except UndecidedError as undecided:
@@ -137,7 +136,7 @@ def _overall_shape(output: str, versions: list[_Version]) -> Shape:
     shapes = [each.graph.outputs[output].shape for each in versions]
     longest = max(shapes, key=len)
     if len(set(shapes)) > 1 and not all(map(_is_chosen_by_sizes, versions)):
-        return (Recording().new_symbol("size"),) * len(longest)  # It only says that the data decide.
+        return (Recording(GraphRegion()).new_symbol("size"),) * len(longest)  # It only says that the data decide.
     overall = list(longest)
     for version, shape in zip(versions, shapes, strict=True):
         for axis, extent in enumerate(_padded(shape, longest)):

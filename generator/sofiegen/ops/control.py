@@ -8,12 +8,11 @@ from sofiegen.errors import ModelError
 from sofiegen.ir.build import abridged, full, measure
 from sofiegen.ir.dtypes import BOOL, INT64, highest
 from sofiegen.ir.evaluate import evaluate
-from sofiegen.ir.expression import Apply, Function, Load
+from sofiegen.ir.expression import Apply, Function
 from sofiegen.ir.loops import loop
-from sofiegen.ir.primitives import Alias, Map
 from sofiegen.ir.recording import Need, current, decide, is_decided, recording, require_equal
 from sofiegen.ir.size import MOST_ELEMENTS, Size, Symbolic, excess, show
-from sofiegen.ir.tensor import Tensor, apply, where
+from sofiegen.ir.tensor import Alias, Load, Map, Tensor, apply, where
 from sofiegen.ir.views import checked_axis, concat, element, flip, move_axis, reshape
 from sofiegen.lowering.registry import Subgraph, operator
 from sofiegen.lowering.values import known_sizes, single, single_size

@@ -10,9 +10,9 @@ from sofiegen.ir.build import call, cast, reduce
 from sofiegen.ir.dtypes import FLOAT32, FLOAT64, is_integer
 from sofiegen.ir.expression import Function, Literal
 from sofiegen.ir.lookups import gather
-from sofiegen.ir.primitives import Kernel, Map, Reduction, StoredForest
+from sofiegen.ir.primitives import Kernel, Reduction, StoredForest
 from sofiegen.ir.size import Size, show
-from sofiegen.ir.tensor import Tensor, apply, choose, equal, where
+from sofiegen.ir.tensor import Map, Tensor, apply, choose, equal, where
 from sofiegen.ir.views import broadcast_to, concat, narrow, reshape
 from sofiegen.lowering.registry import own_operator
 from sofiegen.ops.arithmetic import clamp

@@ -10,10 +10,10 @@ from sofiegen.ir.dtypes import INT64, DType, lowest
 from sofiegen.ir.expression import Coordinate, Function
 from sofiegen.ir.index import contiguous
 from sofiegen.ir.lookups import scatter
-from sofiegen.ir.primitives import Map, Reduction, Window
+from sofiegen.ir.primitives import Reduction, Window
 from sofiegen.ir.recording import require_at_most, require_equal
 from sofiegen.ir.size import Shape, never_negative, product, show
-from sofiegen.ir.tensor import Operand, Tensor, apply, equal, where
+from sofiegen.ir.tensor import Map, Operand, Tensor, apply, equal, where
 from sofiegen.ir.views import element, reshape, transpose
 from sofiegen.lowering.registry import operator
 from sofiegen.lowering.values import sizes

@@ -12,6 +12,7 @@ from sofiegen.errors import ModelError, ValueNeededError
 from sofiegen.ir.build import cast, full, positions, reduce
 from sofiegen.ir.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT64, DType, carrier, is_float
 from sofiegen.ir.expression import Function
+from sofiegen.ir.graph import SEED
 from sofiegen.ir.lookups import gather
 from sofiegen.ir.primitives import Reduction
 from sofiegen.ir.recording import current
@@ -40,9 +41,8 @@ def _draw(key: Tensor, number: Tensor | int) -> Tensor:
 
 def _random_bits(shape: Shape, seed: float) -> Tensor:
     recording = current()
-    assert recording.seed
     (node_seed,) = struct.unpack("<Q", struct.pack("<d", seed))
-    key = _draw(_draw(_draw(recording.seed, 0), next(recording.streams)), node_seed)
+    key = _draw(_draw(_draw(SEED, 0), next(recording.streams)), node_seed)
     for step in recording.region.steps:
         key = _draw(key, full((), step, UINT64))
     number = full((), 0, UINT64)

@@ -8,12 +8,13 @@ So channels that a convolution puts last stay last through all that follows, unt
 
 from dataclasses import replace
 
-from sofiegen.ir.expression import Expression, Load, Lookup, operands_of, substitute
+from sofiegen.ir.expression import Expression, operands_of
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.index import DEPTH, along, subscript_axis
-from sofiegen.ir.primitives import Concat, Map, MatMul, Reduce, expressions_of, with_expressions
+from sofiegen.ir.primitives import Concat, MatMul, Reduce
+from sofiegen.ir.rewriting import substitute, with_expressions
 from sofiegen.ir.size import Shape, estimate, is_batch
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.tensor import Load, Lookup, Map, Tensor
 from sofiegen.passes.forward_views import read_through_views
 from sofiegen.passes.order_operands import with_contiguous_depth
 
@@ -29,7 +30,7 @@ def _laid_out(tensor: Tensor) -> Tensor:
     if isinstance(primitive, MatMul):
         return _laid_out_product(tensor, primitive)
     if isinstance(primitive, Map | Reduce | Concat):
-        return _stored_as(tensor, _order(tensor.shape, max(map(_strides, expressions_of(primitive)), key=len)))
+        return _stored_as(tensor, _order(tensor.shape, max(map(_strides, primitive.expressions), key=len)))
     return tensor
 
 

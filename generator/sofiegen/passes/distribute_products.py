@@ -12,12 +12,13 @@ from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
-from sofiegen.ir.expression import Apply, Checked, Expression, Function, Load, Lookup, axes_of, substitute
+from sofiegen.ir.expression import Apply, Checked, Expression, Function
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.index import DEPTH, Index, along, long_axes, subscript_axis
-from sofiegen.ir.primitives import Concat, Map, MatMul
+from sofiegen.ir.primitives import Concat, MatMul
+from sofiegen.ir.rewriting import axes_of, substitute
 from sofiegen.ir.size import Size, estimate, is_static, product
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.tensor import Load, Lookup, Map, Tensor
 from sofiegen.passes.order_operands import computed
 
 _FEWEST_INPUTS_SAVED = 8

@@ -4,8 +4,8 @@ It is not done in the generator, because the same code must serve retrained weig
 """
 
 from sofiegen.ir.graph import Graph
-from sofiegen.ir.primitives import Alias, Input
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.primitives import Input
+from sofiegen.ir.tensor import Alias, Tensor
 
 
 def fold(graph: Graph) -> tuple[list[Tensor], list[Tensor], list[Tensor]]:

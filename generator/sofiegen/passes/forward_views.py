@@ -12,12 +12,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from sofiegen.ir.expression import Coordinate, Expression, Literal, Load, substitute
+from sofiegen.ir.expression import Coordinate, Expression, Literal
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.index import Index, contiguous, flatten, identity, long_axes
-from sofiegen.ir.primitives import Alias, Concat, Map, MatMul, Measure, ReadsWhole, with_loads
+from sofiegen.ir.primitives import Concat, MatMul, Measure
+from sofiegen.ir.rewriting import substitute, with_loads
 from sofiegen.ir.size import Shape, estimate, product
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.tensor import Alias, Load, Map, ReadsWhole, Tensor
 
 
 def _is_view(body: Expression) -> bool:

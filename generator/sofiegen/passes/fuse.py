@@ -7,12 +7,13 @@ computed twice. What is constant never joins what is not, or every call would re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
-from sofiegen.ir.expression import Expression, Load, Lookup, operands_of, parts, replace_loads, substitute
+from sofiegen.ir.expression import Expression, operands_of, parts
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.index import DEPTH, Position, long_axes
-from sofiegen.ir.primitives import Concat, Map, Reduce, expressions_of, loads_of, with_loads
+from sofiegen.ir.primitives import Concat, Reduce
+from sofiegen.ir.rewriting import replace_loads, substitute, with_loads
 from sofiegen.ir.size import estimate, product
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.tensor import Load, Lookup, Map, Tensor
 
 _MOST_FUNCTIONS = 96
 """Compilers take more than linear time over one long expression."""
@@ -41,7 +42,7 @@ def _form_kernels(tensors: list[Tensor], roots: set[Tensor]) -> dict[Tensor, _Ke
     reads: dict[Tensor, set[tuple[_Kernel, Position]]] = defaultdict(set)
     in_memory = set(roots)
     for tensor in reversed(tensors):
-        loads = loads_of(tensor.primitive)
+        loads = tensor.primitive.loads
         kernel, position = next(iter(reads[tensor]), (None, ()))
         if kernel and len(reads[tensor]) == 1 and tensor not in in_memory and _can_join(tensor.at(position), kernel):
             kernel.members.append(tensor)
@@ -53,7 +54,7 @@ def _form_kernels(tensors: list[Tensor], roots: set[Tensor]) -> dict[Tensor, _Ke
             reads[load.tensor].add((kernel, load.position))
         if not isinstance(tensor.primitive, Map | Reduce | Concat):
             in_memory.update(tensor.operands)
-        for body in expressions_of(tensor.primitive):
+        for body in tensor.primitive.expressions:
             in_memory.update(part.load.tensor for part in parts(body) if isinstance(part, Lookup))
     return kernels
 
@@ -76,7 +77,7 @@ def _functions_in(tensor: Tensor) -> int:
     """In the longest of its expressions. A bare load counts as one."""
     return (
         max(
-            (sum(bool(operands_of(part)) for part in parts(body)) for body in expressions_of(tensor.primitive)),
+            (sum(bool(operands_of(part)) for part in parts(body)) for body in tensor.primitive.expressions),
             default=0,
         )
         or 1

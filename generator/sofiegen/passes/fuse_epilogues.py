@@ -4,15 +4,16 @@ from collections import Counter
 from dataclasses import replace
 
 from sofiegen.ir.dtypes import FLOAT32
-from sofiegen.ir.expression import Load, Product, is_plain, loads, replace_loads, substitute
+from sofiegen.ir.expression import Product
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.index import contiguous
-from sofiegen.ir.primitives import Convolution, Map, WithEpilogue, loads_of, with_expressions
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.primitives import Convolution, WithEpilogue
+from sofiegen.ir.rewriting import is_plain, replace_loads, substitute, with_expressions
+from sofiegen.ir.tensor import Load, Map, Tensor, loads
 
 
 def fuse_epilogues(graph: Graph) -> Graph:
-    reads = Counter(load.tensor for tensor in graph.tensors() for load in set(loads_of(tensor.primitive)))
+    reads = Counter(load.tensor for tensor in graph.tensors() for load in set(tensor.primitive.loads))
     reads.update(graph.roots)
     read_once: set[Tensor] = set()
 

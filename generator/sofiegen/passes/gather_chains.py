@@ -10,12 +10,12 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from sofiegen.ir.expression import is_plain
 from sofiegen.ir.graph import Graph
-from sofiegen.ir.primitives import Concat, Map, Reduce, expressions_of, loads_of
+from sofiegen.ir.primitives import Concat, Reduce
 from sofiegen.ir.program import Chain, Step
+from sofiegen.ir.rewriting import is_plain
 from sofiegen.ir.size import Shape
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.tensor import Map, Tensor
 from sofiegen.passes.plan_memory import Use, assign_slots
 from sofiegen.passes.row_wise import Access, access, event_rank, event_width
 
@@ -76,7 +76,7 @@ class _Run:
     def _is_row_wise(self, tensor: Tensor) -> bool:
         events, primitive = self._events, tensor.primitive
         rank = event_rank(tensor.shape, events)
-        if rank is None or not all(map(is_plain, expressions_of(primitive))):
+        if rank is None or not all(map(is_plain, primitive.expressions)):
             return False
         if not isinstance(primitive, Map | Reduce | Concat):
             return self._rules.events_of(tensor) == events
@@ -86,7 +86,7 @@ class _Run:
 
 def _operands(tensor: Tensor, events: Shape, kind: Access) -> list[Tensor]:
     leading = tensor.shape[: event_rank(tensor.shape, events)]
-    return [load.tensor.storage for load in loads_of(tensor.primitive) if access(load, leading) == kind]
+    return [load.tensor.storage for load in tensor.primitive.loads if access(load, leading) == kind]
 
 
 def _chain(events: Shape, steps: list[Tensor], readers: dict[Tensor, set[Tensor | None]]) -> Chain:

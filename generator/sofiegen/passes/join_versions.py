@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sofiegen.ir.expression import Load
 from sofiegen.ir.forms import Forms
 from sofiegen.ir.graph import Graph, in_order
-from sofiegen.ir.primitives import with_loads
 from sofiegen.ir.program import Program
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.rewriting import with_loads
+from sofiegen.ir.tensor import Load, Tensor
 
 
 def join_versions(graph: Graph, programs: Sequence[Program]) -> Program:

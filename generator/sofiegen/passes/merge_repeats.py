@@ -11,11 +11,12 @@ from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
 
-from sofiegen.ir.expression import Apply, Checked, Expression, Load, Lookup, operands_of, parts
+from sofiegen.ir.expression import Apply, Checked, Expression, operands_of, parts
 from sofiegen.ir.forms import Forms
 from sofiegen.ir.graph import Graph
-from sofiegen.ir.primitives import Call, expressions_of, with_expressions, with_loads
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.primitives import Call
+from sofiegen.ir.rewriting import with_expressions, with_loads
+from sofiegen.ir.tensor import Load, Lookup, Tensor
 from sofiegen.ir.user_code import Formula, UserFunction
 
 
@@ -42,7 +43,7 @@ def merge_repeats(graph: Graph) -> Graph:
 
     for first, *others in twins.values():
         primitive = first.primitive
-        if any(_has_repeats(expression, forms) for expression in expressions_of(primitive)):
+        if any(_has_repeats(expression, forms) for expression in primitive.expressions):
             primitive = with_expressions(primitive, lambda expression: _without_repeats(expression, forms))
         if any(merged[operand] is not operand for operand in first.operands):
             primitive = with_loads(primitive, moved)

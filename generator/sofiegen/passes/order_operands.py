@@ -6,12 +6,13 @@ or overlap itself. One that does not fit is copied. For a weight that happens on
 
 from dataclasses import replace
 
-from sofiegen.ir.expression import Expression, Load, substitute
+from sofiegen.ir.expression import Expression
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.index import DEPTH, along
-from sofiegen.ir.primitives import Map, MatMul
+from sofiegen.ir.primitives import MatMul
+from sofiegen.ir.rewriting import substitute
 from sofiegen.ir.size import Size, has_switch, never_negative
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.tensor import Load, Map, Tensor
 
 
 def order_operands(graph: Graph) -> Graph:

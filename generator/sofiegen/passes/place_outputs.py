@@ -7,8 +7,8 @@ since its source might be written before that is checked.
 from dataclasses import replace
 
 from sofiegen.ir.graph import Graph
-from sofiegen.ir.primitives import Input, Map
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.primitives import Input
+from sofiegen.ir.tensor import Map, Tensor
 
 
 def place_outputs(graph: Graph) -> Graph:

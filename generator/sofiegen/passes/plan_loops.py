@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
-from sofiegen.ir.graph import Graph
-from sofiegen.ir.primitives import Loop, Result
+from sofiegen.ir.graph import Graph, Loop
+from sofiegen.ir.primitives import Result
 from sofiegen.ir.program import Program, Repeat, Step
 from sofiegen.ir.tensor import Tensor
 

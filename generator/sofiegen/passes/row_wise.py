@@ -6,10 +6,9 @@ They are described by the extents of those axes, leaving out any that are 1.
 
 from enum import Enum, auto
 
-from sofiegen.ir.expression import Load
 from sofiegen.ir.index import contiguous
 from sofiegen.ir.size import Shape, exact_quotient, is_static, product
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.tensor import Load, Tensor
 
 
 class Access(Enum):

@@ -19,13 +19,12 @@ from sofiegen.ir.expression import (
     Expression,
     Function,
     Literal,
-    Load,
-    Lookup,
     Product,
-    axes_of,
     operands_of,
     parts,
 )
+from sofiegen.ir.rewriting import axes_of
+from sofiegen.ir.tensor import Load, Lookup
 from sofiegen.ir.user_code import Formula
 
 _INFIX = {Function.ADD: "+", Function.SUBTRACT: "-", Function.MULTIPLY: "*", Function.DIVIDE: "/"}

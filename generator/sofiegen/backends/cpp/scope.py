@@ -8,10 +8,9 @@ from sofiegen.backends.cpp.names import Names
 from sofiegen.backends.cpp.sizes import Sizes
 from sofiegen.backends.cpp.text import around
 from sofiegen.backends.cpp.user_code import UserCode
-from sofiegen.ir.expression import Load
 from sofiegen.ir.program import Step
 from sofiegen.ir.size import Shape
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.tensor import Load, Tensor
 
 DOUBLES = "doubles"
 """A parameter of `run`: what its input was rounded from, or null."""

@@ -7,11 +7,11 @@ values first, which either would round away.
 from dataclasses import dataclass
 
 from sofiegen.ir.dtypes import FLOAT32
-from sofiegen.ir.expression import Apply, Expression, Function, Literal, Load, Product, parts, rewrite, substitute
+from sofiegen.ir.expression import Apply, Expression, Function, Literal, Product, parts
 from sofiegen.ir.index import along
-from sofiegen.ir.primitives import Map
+from sofiegen.ir.rewriting import rewrite, substitute
 from sofiegen.ir.size import is_static
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.tensor import Load, Map, Tensor
 from sofiegen.passes.order_operands import runs_forwards
 
 

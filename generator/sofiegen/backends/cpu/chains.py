@@ -5,7 +5,7 @@ from dataclasses import replace
 from sofiegen.backends.cpp.grid import Grid, Run
 from sofiegen.backends.cpp.scope import Scope
 from sofiegen.backends.cpp.text import block, comment
-from sofiegen.backends.cpu.steps import write_step
+from sofiegen.backends.cpu.dispatch import write_step
 from sofiegen.ir.program import Chain, in_whole_cache_lines
 from sofiegen.ir.size import product
 from sofiegen.ir.tensor import Tensor

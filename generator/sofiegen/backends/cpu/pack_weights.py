@@ -9,12 +9,13 @@ from dataclasses import replace
 
 from sofiegen.backends.cpu.absorb import absorb
 from sofiegen.backends.cpu.primitives import Dense, Pack, PackedConvolution, PackFilter
-from sofiegen.ir.expression import Expression, Load, Product, loads, rewrite
+from sofiegen.ir.expression import Expression, Product
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.index import DEPTH, along, contiguous, long_axes
-from sofiegen.ir.primitives import Convolution, Map, MatMul
+from sofiegen.ir.primitives import Convolution, MatMul
+from sofiegen.ir.rewriting import rewrite
 from sofiegen.ir.size import Shape, is_static
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.tensor import Load, Map, Tensor, loads
 from sofiegen.passes.order_operands import copy_in_order, runs_forwards
 
 

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
-from sofiegen.ir.expression import Expression, Load
+from sofiegen.ir.expression import Expression
 from sofiegen.ir.primitives import Prepared, TargetStep, Window, Work, multiply_adds_of_convolution
 from sofiegen.ir.size import Shape, Size, product
+from sofiegen.ir.tensor import Load
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from sofiegen.backends.cpp.scope import Scope
 from sofiegen.backends.cpp.text import block
 from sofiegen.backends.cpu.calls import holder
 from sofiegen.backends.cpu.chains import most_room_for, room_for, write_chain
-from sofiegen.backends.cpu.steps import write_step
+from sofiegen.backends.cpu.dispatch import write_step
 from sofiegen.backends.session.doubles import last_parameters, rounding_call
 from sofiegen.backends.session.interface import Interface, declare, forward
 from sofiegen.backends.session.printer import Fill, TargetPrinter

@@ -1,19 +1,14 @@
 """Prints the matrix products, each as one call with its epilogue."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from sofiegen.backends.cpp.grid import Grid, Run
 from sofiegen.backends.cpp.text import around, block
 from sofiegen.backends.cpu.primitives import Dense
-from sofiegen.ir.expression import Apply, Expression, Function, Product, indices, loads
+from sofiegen.backends.cpu.steps import StepWriter
+from sofiegen.ir.expression import Apply, Expression, Function, Product
 from sofiegen.ir.index import DEPTH, contiguous, long_axes
 from sofiegen.ir.primitives import MatMul
+from sofiegen.ir.tensor import indices, loads
 from sofiegen.ir.user_code import Formula
-
-if TYPE_CHECKING:
-    from sofiegen.backends.cpu.steps import StepWriter
 
 
 def write_matmul(step: StepWriter, product: MatMul, kernel: str) -> list[str]:

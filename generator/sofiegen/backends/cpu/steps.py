@@ -3,42 +3,20 @@
 from dataclasses import replace
 
 from sofiegen.backends.cpp.expression import Printer
-from sofiegen.backends.cpp.grid import Grid, Run, counting, merge_axes, parts_of
+from sofiegen.backends.cpp.grid import Grid, Run, counting, merge_axes
 from sofiegen.backends.cpp.scope import Scope
 from sofiegen.backends.cpp.text import around, block, literal, type_name, value_type
-from sofiegen.backends.cpu.calls import write_cpu_call
-from sofiegen.backends.cpu.primitives import Dense
-from sofiegen.backends.cpu.products import write_dense, write_matmul
 from sofiegen.ir.dtypes import FLOAT32
-from sofiegen.ir.expression import Expression, Load, axes_of, indices
+from sofiegen.ir.expression import Expression
 from sofiegen.ir.index import DEPTH, Index, contiguous
-from sofiegen.ir.primitives import Call, Concat, Map, MatMul, Reduce, Scatter
+from sofiegen.ir.primitives import Call, Reduce, Scatter
+from sofiegen.ir.rewriting import axes_of
 from sofiegen.ir.size import Shape, Size, is_batch, never_negative
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.tensor import Load, Tensor, indices
 from sofiegen.ir.user_code import UserFunction
 from sofiegen.passes.row_wise import Access, access, event_rank
 
 _FEWEST_FOR_A_VECTOR = 4
-
-
-def write_step(tensor: Tensor, scope: Scope, matmul_kernel: str = "matmul") -> list[str]:
-    step = StepWriter(tensor, scope)
-    match tensor.primitive:
-        case Map(body):
-            return step.map(tensor.shape, contiguous(tensor.shape), body)
-        case Concat() as concat:
-            return [line for part in parts_of(concat, tensor.shape) for line in step.map(*part)]
-        case Reduce() as primitive:
-            return step.reduce(primitive)
-        case Scatter() as primitive:
-            return step.scatter(primitive)
-        case MatMul() as primitive:
-            return write_matmul(step, primitive, matmul_kernel)
-        case Dense() as primitive:
-            return write_dense(step, primitive)
-        case Call(UserFunction() as function) as call:
-            return step.user_call(function, call)
-    return write_cpu_call(tensor, scope)
 
 
 def _lambda(capture: str, parameters: str, statements: list[str]) -> list[str]:

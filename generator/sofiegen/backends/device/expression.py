@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from sofiegen.backends.cpp.expression import Printer, bare
 from sofiegen.backends.cpp.text import literal, string
 from sofiegen.ir.dtypes import is_float
-from sofiegen.ir.expression import Apply, Checked, Expression, Function, Literal, Lookup, Product
+from sofiegen.ir.expression import Apply, Checked, Expression, Function, Literal, Product
+from sofiegen.ir.tensor import Lookup
 
 _DIVISIONS = {Function.DIVIDE: "quotient", Function.FMOD: "remainder"}
 

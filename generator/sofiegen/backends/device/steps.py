@@ -5,11 +5,11 @@ from sofiegen.backends.cpp.grid import Grid, Run, counting, merge_axes, parts_of
 from sofiegen.backends.cpp.scope import Scope
 from sofiegen.backends.cpp.text import around, block, indent, literal, type_name, value_type
 from sofiegen.backends.device.expression import Faults, ThreadPrinter, inside
-from sofiegen.ir.expression import Expression, Load, Product, indices
+from sofiegen.ir.expression import Expression, Product
 from sofiegen.ir.index import DEPTH, Index, contiguous
-from sofiegen.ir.primitives import Call, Concat, Convolution, Kernel, Map, MatMul, Reduce, Scatter
+from sofiegen.ir.primitives import Call, Concat, Convolution, Kernel, MatMul, Reduce, Scatter
 from sofiegen.ir.size import Shape, Size, product
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.tensor import Load, Map, Tensor, indices
 from sofiegen.ir.user_code import UserFunction
 
 _MOST_TERMS_FOR_ONE_THREAD = 32

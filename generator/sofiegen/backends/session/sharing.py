@@ -10,22 +10,12 @@ from sofiegen.backends.cpp.sizes import Sizes
 from sofiegen.backends.cpp.text import comment, type_name
 from sofiegen.backends.session.interface import Interface
 from sofiegen.backends.session.printer import TargetPrinter
-from sofiegen.ir.expression import Apply, Load, loads
+from sofiegen.ir.expression import Apply
 from sofiegen.ir.forms import Forms
-from sofiegen.ir.primitives import (
-    Concat,
-    Map,
-    MatMul,
-    Prepared,
-    Reduce,
-    Scatter,
-    TargetStep,
-    WithEpilogue,
-    expressions_of,
-)
+from sofiegen.ir.primitives import Concat, MatMul, Prepared, Reduce, Scatter, TargetStep, WithEpilogue
 from sofiegen.ir.program import Program, Repeat
 from sofiegen.ir.size import Symbolic, is_batch, render, symbols_in
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.tensor import Load, Map, Tensor, loads
 
 
 class _Form(Forms):
@@ -115,5 +105,5 @@ def _steps_of_calls(program: Program) -> Iterator[Tensor]:
 def _is_compiled_for_itself(step: Tensor) -> bool:
     """Other steps are one call of a kernel that their twins share anyway."""
     if isinstance(step.primitive, TargetStep):
-        return any(isinstance(each, Apply) and loads(each) for each in expressions_of(step.primitive))
+        return any(isinstance(each, Apply) and loads(each) for each in step.primitive.expressions)
     return isinstance(step.primitive, Map | Concat | Scatter | WithEpilogue)

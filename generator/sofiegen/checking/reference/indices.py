@@ -6,12 +6,12 @@ from typing import TypeAlias
 
 from sofiegen.checking.reference.sizes import Sizes
 from sofiegen.ir.dtypes import is_integer
-from sofiegen.ir.expression import Apply, Checked, Expression, Function, Load, Lookup, parts
-from sofiegen.ir.graph import Graph
-from sofiegen.ir.primitives import Alias, Concat, Loop, Map, expressions_of
+from sofiegen.ir.expression import Apply, Checked, Expression, Function, parts
+from sofiegen.ir.graph import Graph, Loop
+from sofiegen.ir.primitives import Concat
 from sofiegen.ir.recording import is_given
 from sofiegen.ir.size import Size, value_of
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.tensor import Alias, Load, Lookup, Map, Tensor
 
 _Uses: TypeAlias = defaultdict[Tensor, set[tuple[Size, bool]]]
 """The extents that a tensor's values point into, and whether they do so unchanged."""
@@ -46,7 +46,7 @@ def _trace(graph: Graph, uses: _Uses) -> None:
             _trace(primitive.body, uses)
             for inner, outer in zip(primitive.body.inputs.values(), primitive.operands, strict=True):
                 uses[outer.tensor] |= uses[inner]
-        for body in expressions_of(primitive):
+        for body in primitive.expressions:
             for part in parts(body):
                 if isinstance(part, Checked) and is_given(part.extent):
                     _follow(part.operands[0], part.extent, True, uses)
