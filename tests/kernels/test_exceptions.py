@@ -3,6 +3,8 @@
 `check` and `Program` hold every other test's model to this too. Here are the models that tempt spare lanes most.
 """
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from onnx import TensorProto
@@ -24,10 +26,10 @@ def positive_layer(b, x, inputs, outputs):
     return b.Sigmoid(b.MatMul(x, b.weight(inputs, outputs))), b.MatMul(x, b.Abs(b.weight(inputs, outputs)))
 
 
-def tempting_network(leading):
+def tempting_network(leading, widths):
     b = Builder()
     x, outputs = b.input("x", [*leading, 27]), []
-    for inputs, width in [(27, 17), (17, 3), (3, 1)]:
+    for inputs, width in pairwise((27, *widths)):
         gate, sums = positive_layer(b, undefined_at_zero(b, x, inputs), inputs, width)
         x = b.Div(b.Add(gate, 1.0), b.Log(b.Add(sums, 1.0)))
         outputs.append(x)
@@ -56,8 +58,8 @@ def guarded_and_saturated():
 
 
 CASES = {
-    "chain": lambda: (tempting_network(["N"]), positive_feeds((n, 27) for n in range(1, 71))),
-    "rows": lambda: (tempting_network(["N", "T"]), positive_feeds((1, n, 27) for n in range(1, 20))),
+    "chain": lambda: (tempting_network(["N"], (17, 3, 1)), positive_feeds((n, 27) for n in range(1, 71))),
+    "rows": lambda: (tempting_network(["N", "T"], (47, 29, 1)), positive_feeds((1, n, 27) for n in range(1, 20))),
     "guarded": guarded_and_saturated,
 }
 

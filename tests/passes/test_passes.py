@@ -49,8 +49,12 @@ def test_chains_form_over_particles_and_over_events_and_in_a_loop():
 def test_an_image_stays_out_of_the_chain_that_follows_a_convolution():
     b = Builder()
     image = b.Tanh(b.Conv(b.input("x", ["N", 3, 22, 22]), b.weight(4, 3, 3, 3)))
-    model = b.model(b.dense(b.Relu(b.dense(b.Flatten(image), 1600, 20)), 20, 3))
-    assert kinds(program_of(model).steps)[-1] == ["Dense", "Dense"]
+    model = b.model(b.dense(b.Relu(b.dense(b.dense(b.Flatten(image), 1600, 20), 20, 9)), 9, 3))
+    assert kinds(program_of(model).steps)[-2:] == ["Dense", ["Dense", "Dense"]]
+
+
+def test_a_softmax_joins_only_a_chain_whose_time_it_matters_to():
+    assert kinds(program_of(mlp((300, 200, 3))).steps) == [["Dense", "Dense"], "Reduce", "Map", "Reduce", "Map"]
 
 
 def test_wide_layers_over_particles_form_no_chain():

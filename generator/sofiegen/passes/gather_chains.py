@@ -3,7 +3,7 @@
 1. A run starts from a step that the target wants in a chain, such as a dense layer. That step names the events.
 2. It grows both ways over the steps that read only their own event's part of a tensor, or what all events share.
 3. What all events share must be whole before the first starts, so the run cannot compute it.
-4. The target says whether the chain pays. If not, its steps run one after another.
+4. The target says whether it keeps its ends, and whether the chain pays. If not, its steps run one after another.
 """
 
 from collections import defaultdict
@@ -27,8 +27,10 @@ class ChainRules:
     events_of: Callable[[Tensor], Shape | None]
     """For a step that may start a run, its events."""
     widest: int
-    """The most elements for an event that any other step may read or write in one tensor."""
+    """The most elements for an event that a step may read or write in one tensor."""
     pays: Callable[[Chain], bool]
+    takes_ends: Callable[[list[Tensor]], bool]
+    """Whether a run with these starting steps keeps the others that come before the first and after the last."""
 
 
 def gather_chains(tensors: list[Tensor], graph: Graph, rules: ChainRules) -> list[Step]:
@@ -47,9 +49,12 @@ def gather_chains(tensors: list[Tensor], graph: Graph, rules: ChainRules) -> lis
         run, start, end = _Run(events, rules), position, position
         while end < len(tensors) and run.takes(tensors[end]):
             end += 1
-        if end > position:
-            while start > done and run.takes(tensors[start - 1]):
-                start -= 1
+        if starters := [each for each in tensors[position:end] if rules.events_of(each) is not None]:
+            if rules.takes_ends(starters):
+                while start > done and run.takes(tensors[start - 1]):
+                    start -= 1
+            else:
+                end = tensors.index(starters[-1], position) + 1
             chain = _chain(events, tensors[start:end], readers)
             steps += [*tensors[done:start], chain] if rules.pays(chain) else tensors[done:end]
             done = end
@@ -78,8 +83,8 @@ class _Run:
         rank = event_rank(tensor.shape, events)
         if rank is None or not all(map(is_plain, primitive.expressions)):
             return False
-        if not isinstance(primitive, Map | Reduce | Concat):
-            return self._rules.events_of(tensor) == events
+        if not (isinstance(primitive, Map | Reduce | Concat) or self._rules.events_of(tensor) == events):
+            return False
         widths = [event_width(each, events) for each in (tensor, *_operands(tensor, events, Access.OWN))]
         return max(widths) <= self._rules.widest and not (isinstance(primitive, Concat) and primitive.axis < rank)
 

@@ -18,7 +18,7 @@ class Pack(Prepared):
     bias: Load | None
 
     @property
-    def elements(self) -> Size:
+    def elements(self) -> int:
         return self.inputs * self.outputs
 
 

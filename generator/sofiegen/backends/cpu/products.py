@@ -7,33 +7,35 @@ from sofiegen.backends.cpu.steps import StepWriter
 from sofiegen.ir.expression import Apply, Expression, Function, Product
 from sofiegen.ir.index import DEPTH, contiguous, long_axes
 from sofiegen.ir.primitives import MatMul
+from sofiegen.ir.size import product
 from sofiegen.ir.tensor import indices, loads
 from sofiegen.ir.user_code import Formula
 
 
-def write_matmul(step: StepWriter, product: MatMul, kernel: str) -> list[str]:
-    left, right, target = product.left, product.right, contiguous(step.shape)
-    column = product.column_axis(step.shape)
-    runs = step.runs(step.shape[:column], [target, left.offset, right.offset, *indices(product.epilogue)])
+def write_matmul(step: StepWriter, matmul: MatMul, kernel: str) -> list[str]:
+    left, right, target = matmul.left, matmul.right, contiguous(step.shape)
+    column = matmul.column_axis(step.shape)
+    runs = step.runs(step.shape[:column], [target, left.offset, right.offset, *indices(matmul.epilogue)])
     has_rows = runs and runs[-1].stride(right.offset) == 0 and runs[-1].stride(left.offset) != 0
     rows = runs.pop() if has_rows else Run()
     grid = Grid(step.scope.size, runs, rows, Run() if column is None else Run(column, step.shape[column]))
     arguments = [
-        *map(grid.extent, (rows, grid.columns, Run(DEPTH, product.depth))),
+        *map(grid.extent, (rows, grid.columns, Run(DEPTH, matmul.depth))),
         grid.matrix(step.pointer(left), left.offset, rows.stride(left.offset)),
         grid.matrix(step.pointer(right), right.offset, right.offset.stride(DEPTH)),
         grid.matrix(step.result, target, rows.stride(target)),
     ]
     call = f"rt::{kernel}<Layout>({', '.join(arguments)}"
-    return grid.in_loops(_with_epilogue(step, call, product.epilogue, grid))
+    return grid.in_loops(_with_epilogue(step, call, matmul.epilogue, grid))
 
 
 def write_dense(step: StepWriter, dense: Dense) -> list[str]:
     scope, left, pack = step.scope, dense.left, dense.pack
     scope.headers.add("cpu/product/dense.hxx")
-    column = None if pack.outputs == 1 else long_axes(step.shape)[-1]
-    (rows,) = step.runs(step.shape[:column], [left.offset, *indices(dense.epilogue)]) or [Run()]
-    grid = Grid(scope.size, [], rows, Run(column, pack.outputs))
+    axes = long_axes(step.shape)
+    columns = Run() if pack.outputs == 1 else Run(axes.pop(), pack.outputs)
+    rows = Run(axes[-1], product(dense.events)) if axes and scope.events is None else Run()
+    grid = Grid(scope.size, [], rows, columns)
     if scope.events is None:
         x = f"{grid.extent(rows)}, {grid.matrix(step.pointer(left), left.offset, rows.stride(left.offset))}"
     else:

@@ -7,13 +7,17 @@
 namespace sofie_runtime {
 namespace {
 
-// The outputs in a tile: the number that computes the fewest twice. Each takes a general register too.
+// The outputs in a tile, each of which takes a general register too.
 template <class Isa, size_t Vectors>
 constexpr size_t outputs_in_tile(size_t outputs) {
+  // The outputs that it computes, some of them twice. Eight sums barely hide their latency, which costs about 4%.
+  const auto cost = [=](size_t count) {
+    return round_up(outputs, count) * (Vectors > 1 && count * Vectors <= 8 ? 26 : 25);
+  };
   constexpr size_t most = smaller(10, Isa::accumulators / Vectors);
   size_t best = smaller(most, outputs);
   for (size_t count = best; count > most / 2; --count) {
-    if (round_up(outputs, count) < round_up(outputs, best)) best = count;
+    if (cost(count) < cost(best)) best = count;
   }
   return best;
 }
