@@ -7,6 +7,7 @@ from typing import Any
 import onnx
 
 from sofiegen.errors import ModelError
+from sofiegen.ir.dtypes import DType
 from sofiegen.ir.tensor import Tensor
 from sofiegen.readers.network import subgraphs
 
@@ -38,14 +39,15 @@ def check_node(node: onnx.NodeProto, operands: Sequence[Tensor | None], opset: i
             *parameter.types,
             *["tensor(float)", "tensor(int64)"] * (parameter.name == "sequence_lens" and number == 4),
         ]
-        if operand and f"tensor({_type_name(operand)})" not in types:
+        if operand and f"tensor({_type_name(operand.dtype)})" not in types:
             raise ModelError(
                 f"its input {name!r} holds {operand.dtype}, which it does not take in opset {opset}. Add a Cast."
             )
 
 
-def _type_name(tensor: Tensor) -> str:
-    return onnx.TensorProto.DataType.Name(onnx.helper.np_dtype_to_tensor_dtype(tensor.dtype)).lower()
+@cache
+def _type_name(dtype: DType) -> str:
+    return onnx.TensorProto.DataType.Name(onnx.helper.np_dtype_to_tensor_dtype(dtype)).lower()
 
 
 def is_composite(op_type: str, opset: int) -> bool:
