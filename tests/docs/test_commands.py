@@ -11,7 +11,7 @@ from support.tools import ROOT, run
 # Any other page is in the default tier.
 CI = {
     *("guide/tutorial.md", "guide/testing-models.md", "guide/timing-models.md", "guide/moving-from-tmva.md"),
-    *("guide/python.md", "guide/weights.md", "build/by-hand.md"),
+    *("guide/python.md", "guide/weights.md", "build/by-hand.md", "reference/c-interface.md"),
     *("formats/forests.md", "formats/onnx.md", "formats/onnx-ml.md", "formats/scikit-learn.md"),
     "internals/adding-an-operator.md",
 }

@@ -61,7 +61,8 @@ def test_the_index_has_every_page():
 
 def test_the_pages_that_the_code_names_exist():
     suffixes = {".py", ".hxx", ".cxx", ".h", ".bzl", ".cmake", ".build"}
-    files = [path for folder in TOP_FOLDERS for path in (ROOT / folder).rglob("*") if path.suffix in suffixes]
+    folders = set(TOP_FOLDERS) - {"examples"}  # Building an example may leave a clone of an earlier commit in it.
+    files = [path for folder in folders for path in (ROOT / folder).rglob("*") if path.suffix in suffixes]
     named = {(file, name) for file in files for name in re.findall(r"\bdocs/[\w/-]+\.md", file.read_text())}
     assert named
     assert not [(file, name) for file, name in named if not (ROOT / name).exists()]

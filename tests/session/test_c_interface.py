@@ -1,9 +1,5 @@
 """C99 programs call models through <sofie/model.h>."""
 
-import os
-import re
-import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +10,7 @@ import sofiegen
 from sofiegen.runtime import include_dir
 from support.models import Builder
 from support.programs import CXX, ONE_ISA, STRICT, cxx
-from support.tools import ROOT, run
+from support.tools import run
 
 ENTRY = "const sofie_descriptor* sofie_plugin() { return sofie::net::Session::descriptor(); }"
 
@@ -53,13 +49,3 @@ def test_a_c_program_calls_plug_ins(builds, flags, tmp_path):
     run("cc", "-std=c99", *STRICT, f"-I{include_dir()}", source, *linking, "-ldl", "-o", "user", cwd=tmp_path)
     # Older sanitizers cannot start under a current kernel's address randomisation.
     assert run(*["setarch", "-R"] * bool(flags), "./user", *libraries, cwd=tmp_path).split() == libraries
-
-
-@pytest.mark.ci
-def test_the_example_of_the_reference(tmp_path):
-    page = (ROOT / "docs/reference/c-interface.md").read_text()
-    building, program, running, output = re.findall(r"^```\w+\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
-    shutil.copy(ROOT / "examples/quickstart/tagger.onnx", tmp_path)
-    (tmp_path / "main.c").write_text(program)
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    assert run("sh", "-ec", building + running, cwd=tmp_path, env={"PATH": path}) == output
