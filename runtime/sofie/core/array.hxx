@@ -11,26 +11,37 @@ template <class T>
 class Array {
  public:
   Array() = default;
-  Array(Array&& other) noexcept { *this = std::move(other); }
+  [[gnu::noinline]] explicit Array(size_t count)
+      : data_(static_cast<T*>(::operator new(count * sizeof(T), alignment))), size_(count) {}
+  Array(Array&& other) noexcept : data_(other.data_), size_(other.size_) { other.data_ = nullptr, other.size_ = 0; }
+  // The other is left with the old elements, and frees them.
   Array& operator=(Array&& other) noexcept {
-    data_ = std::move(other.data_);
-    size_ = std::exchange(other.size_, 0);
+    T* const data = data_;
+    const size_t size = size_;
+    data_ = other.data_, size_ = other.size_;
+    other.data_ = data, other.size_ = size;
     return *this;
   }
-  explicit Array(size_t count) : data_(static_cast<T*>(::operator new(count * sizeof(T), alignment))), size_(count) {}
+  ~Array() {
+    if (data_) ::operator delete(data_, alignment);
+  }
 
-  operator T*() { return data_.get(); }
-  operator const T*() const { return data_.get(); }
+  operator T*() { return data_; }
+  operator const T*() const { return data_; }
   size_t size() const { return size_; }
 
  private:
   static constexpr std::align_val_t alignment{64};
-  struct Free {
-    void operator()(T* data) const { ::operator delete(data, alignment); }
-  };
-  std::unique_ptr<T, Free> data_;
+  T* data_ = nullptr;
   size_t size_ = 0;
 };
+
+template <class T>
+Array<T> zeros(size_t count) {
+  Array<T> result(count);
+  std::memset(result, 0, count * sizeof(T));
+  return result;
+}
 
 using Buffer = Array<float>;
 

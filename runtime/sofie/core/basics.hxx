@@ -30,7 +30,15 @@ SOFIE_ANYWHERE T rounded_product(T a, T b) {
 
 // A size that is known when compiling, to pass where a size_t would do.
 template <size_t Value>
-constexpr std::integral_constant<size_t, Value> fixed{};
+using Fixed = std::integral_constant<size_t, Value>;
+template <size_t Value>
+constexpr Fixed<Value> fixed{};
+
+// The value of such a size, and 0 for a size_t.
+template <class Size>
+constexpr size_t value_if_fixed = 0;
+template <size_t Value>
+constexpr size_t value_if_fixed<Fixed<Value>> = Value;
 
 constexpr size_t divide_up(size_t a, size_t b) { return (a + b - 1) / b; }
 constexpr size_t round_up(size_t a, size_t b) { return divide_up(a, b) * b; }

@@ -6,11 +6,15 @@
 namespace sofie_runtime {
 namespace {
 
+[[gnu::cold, gnu::noinline]] inline std::string joined(std::initializer_list<std::string_view> parts) {
+  std::string text;
+  for (std::string_view part : parts) text.append(part.data(), part.size());
+  return text;
+}
+
 template <class Error>
 [[noreturn, gnu::cold, gnu::noinline]] void raise(std::initializer_list<std::string_view> parts) {
-  std::string message;
-  for (std::string_view part : parts) message += part;
-  throw Error(message);
+  throw Error(joined(parts));
 }
 
 // A number as a part of a message.

@@ -9,7 +9,9 @@ namespace {
 // The tensors that are needed only while the weights are loaded.
 class Temporaries {
  public:
-  explicit Temporaries(size_t count) : slots_(count) {}
+  explicit Temporaries(size_t count) : slots_(new Array<char>[count]) {}
+  Temporaries(const Temporaries&) = delete;
+  ~Temporaries() { delete[] slots_; }
 
   template <class T>
   [[gnu::noinline]] T* make(size_t slot, size_t count) {
@@ -19,8 +21,13 @@ class Temporaries {
   [[gnu::noinline]] void free(size_t slot) { slots_[slot] = {}; }
 
  private:
-  std::vector<Array<char>> slots_;
+  Array<char>* slots_;
 };
+
+[[gnu::cold, gnu::noinline]] inline void grow(Buffer& memory, size_t count) {
+  memory = {};  // First, so that the old and the new are never held together.
+  memory = Buffer(count);
+}
 
 // Borrows this thread's memory for one call, and divides it into slots. It grows to fit the largest call so far.
 // Borrowing leaves none behind, so a call that a task scheduler nests inside this one gets its own.
@@ -32,10 +39,7 @@ class Scratch {
     constexpr size_t cache_line = 16;
     size_t total = 0;
     for (size_t count : counts) total += round_up(count, cache_line);
-    if (held_.size() < total) {
-      held_ = {};
-      held_ = Buffer(total);
-    }
+    if (held_.size() < total) grow(held_, total);
     float* next = held_;
     for (size_t slot = 0; slot < Slots; ++slot) {
       slots_[slot] = next;

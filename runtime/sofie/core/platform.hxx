@@ -12,7 +12,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <map>
 #include <memory>
 #include <new>
 #include <stdexcept>
@@ -24,6 +23,7 @@
 
 // The binding of a device back end defines these macros before it includes this file.
 #ifdef SOFIE_ON_DEVICE
+#include <map>
 #include <mutex>
 #else
 #ifdef __aarch64__
@@ -53,7 +53,21 @@
 #endif
 
 // Generic code has no instruction set of its own. It takes that of the kernel it is inlined into.
+// GCC's `flatten` sees to that by itself, and optimises the code once there, not again at each level of inlining.
+#if defined(__clang__) || defined(SOFIE_ON_DEVICE)
 #define SOFIE_INLINE __attribute__((always_inline))
+#else
+#define SOFIE_INLINE
+#endif
+
+// For kernels that are vectorised by hand, and for lists of calls. These passes take a quarter of GCC's time there.
+#if defined(__clang__) || defined(SOFIE_ON_DEVICE)
+#define SOFIE_FEWER_PASSES
+#else
+#define SOFIE_FEWER_PASSES                                                                                             \
+  __attribute__((optimize("no-tree-pre,no-code-hoisting,no-tree-pta,no-tree-vrp,no-tree-vectorize,no-tree-tail-merge", \
+                          "no-store-merging,no-gcse,no-rerun-cse-after-loop,no-schedule-insns2")))
+#endif
 
 // A loop over registers must be unrolled whole, or they become an array in memory.
 #define SOFIE_UNROLL _Pragma("GCC unroll 32")

@@ -12,10 +12,9 @@ constexpr float relu_floor(bool relu) { return relu ? 0.0f : -__builtin_inff(); 
 // Calls visit(cursor) for the vectors of a row. The whole ones get code of their own, without masks.
 template <class Isa, class Visit>
 SOFIE_INLINE inline void for_each_vector(size_t count, const Visit& visit) {
-  using Cursor = typename Plain<Isa>::Cursor;
   size_t first = 0;
-  for (; first + Isa::width <= count; first += Isa::width) visit(Cursor{0, first, Isa::width});
-  if (first < count) visit(Cursor{0, first, count - first});
+  for (; first + Isa::width <= count; first += Isa::width) visit(RowCursor<Isa, Fixed<Isa::width>>{0, first, {}});
+  if (first < count) visit(RowCursor<Isa, size_t>{0, first, count - first});
 }
 
 // Isa::run on a local copy. A store might change the original's captures, so they would be read again after each.

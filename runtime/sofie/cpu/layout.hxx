@@ -43,96 +43,122 @@ SOFIE_INLINE inline void store_transposed(const float* const* lines, size_t offs
   for (size_t i = 0; i < 4; ++i) block[i].store(to + i * stride);
 }
 
+// The first `count` floats that lie `stride` apart, then the last again. A kernel of its own, so it is compiled once.
+template <size_t Width>
+struct GatherFirst {
+  SOFIE_INLINE void operator()(float* to, const float* tensor, size_t first, size_t stride, size_t count) const {
+    for (size_t i = 0; i < Width; ++i) to[i] = tensor[first + stride * smaller(i, count - 1)];
+  }
+};
+
+// Stands at some adjacent columns of a row. With a Fixed<> count, the code for other counts is never compiled.
+template <class Isa, class Count>
+struct RowCursor {
+  using V = Floats<Isa::width>;
+  using Mask = Bits<Isa::width>;
+  static constexpr size_t fixed_count = value_if_fixed<Count>;
+
+  size_t row, column;
+  Count count;  // of lanes in use
+
+  SOFIE_INLINE static V splat(float value) { return V(value); }
+
+  SOFIE_INLINE static Mask mask(bool value) { return Mask(value ? ~0u : 0u); }
+
+  SOFIE_INLINE V load(const float* tensor, size_t offset = 0) const {
+    if (fixed_count == 1) return V(tensor[offset + column]);
+    if (count == V::width) return V::load(tensor + (offset + column));
+    V result;
+    load_first(result, tensor + (offset + column), count);
+    return result;
+  }
+
+  SOFIE_INLINE V load(const float* tensor, size_t offset, Same) const { return V(tensor[offset]); }
+
+  // A stride may be negative: the sum wraps round before it meets the pointer.
+  SOFIE_INLINE V load(const float* tensor, size_t offset, size_t stride) const {
+    if (stride == 1) return load(tensor, offset);
+    if (fixed_count != 0 || count == V::width) {
+      return spaced(tensor, offset + stride * column, stride, std::make_index_sequence<V::width>());
+    }
+    float lanes[V::width];
+    Isa::run(GatherFirst<V::width>{}, +lanes, tensor, offset + stride * column, stride, size_t{count});
+    return V::load(lanes);
+  }
+
+  SOFIE_INLINE Mask load(const std::uint8_t* flags, size_t offset, Same) const { return mask(flags[offset] != 0); }
+
+  SOFIE_INLINE Mask load(const std::uint8_t* flags, size_t offset = 0, size_t stride = 1) const {
+    if (stride == 1 && count == V::width) {
+      V values;
+      load_bytes_as_floats(values, flags + (offset + column));
+      return less(V(0.0f), values);
+    }
+    return each([&](size_t place) SOFIE_INLINE { return flags[offset + stride * place] != 0; });
+  }
+
+  // Put together in registers. `each` goes through memory, where a vector waits long for its lanes.
+  template <size_t... Lane>
+  SOFIE_INLINE static V spaced(const float* tensor, size_t first, size_t stride, std::index_sequence<Lane...>) {
+    constexpr size_t last = (fixed_count != 0 ? fixed_count : V::width) - 1;
+    return typename V::Lanes{tensor[first + stride * (Lane < last ? Lane : last)]...};
+  }
+
+  // The floats, or the mask, that value(column) gives lane by lane.
+  template <class Value>
+  SOFIE_INLINE auto each(const Value& value) const {
+    V result(0.0f);
+    for (size_t i = 0; i < count; ++i) result.lanes[i] = value(column + i);
+    result = in_use_or(result, result.lanes[count - 1]);
+    if constexpr (std::is_same_v<decltype(value(column)), bool>) {
+      return less(V(0.0f), result);
+    } else {
+      return result;
+    }
+  }
+
+  SOFIE_INLINE V in_use_or(const V& value, float spare) const {
+    if (count == V::width) return value;
+    return where(less(V::load(lane_numbers), V(static_cast<float>(count))), rounded(value), V(spare));
+  }
+
+  template <class... Where>
+  SOFIE_INLINE V shared(const float* tensor, Where... where) const {
+    return load(tensor, where...);
+  }
+
+  SOFIE_INLINE void store(const V& value, float* tensor, size_t offset = 0) const {
+    if (count == V::width) return value.store(tensor + (offset + column));
+    if (fixed_count == 1) return store(value, tensor, offset, 1);
+    store_first(rounded(value), tensor + (offset + column), count);
+  }
+
+  SOFIE_INLINE void store(const V& value, float* tensor, size_t offset, size_t stride) const {
+    const V whole = rounded(value);
+    for (size_t i = 0; i < count; ++i) tensor[offset + stride * (column + i)] = whole.lanes[i];
+  }
+};
+
 // Row-major, as the caller sees tensors. A vector holds adjacent columns.
 template <class InstructionSet>
 struct Plain {
   using Isa = InstructionSet;
   using V = Floats<Isa::width>;
+  using Cursor = RowCursor<Isa, size_t>;
   static constexpr size_t events = 1;
 
-  struct Cursor {
-    size_t row, column;
-    size_t count;  // of lanes in use
-
-    SOFIE_INLINE static V splat(float value) { return V(value); }
-
-    SOFIE_INLINE static Bits<V::width> mask(bool value) { return Bits<V::width>(value ? ~0u : 0u); }
-
-    SOFIE_INLINE V load(const float* tensor, size_t offset = 0) const {
-      if (count == V::width) return V::load(tensor + (offset + column));
-      V result;
-      load_first(result, tensor + (offset + column), count);
-      return result;
-    }
-
-    SOFIE_INLINE V load(const float* tensor, size_t offset, Same) const { return V(tensor[offset]); }
-
-    // A stride may be negative: the sum wraps round before it meets the pointer.
-    SOFIE_INLINE V load(const float* tensor, size_t offset, size_t stride) const {
-      if (stride == 1) return load(tensor, offset);
-      if (count == V::width)
-        return spaced(tensor, offset + stride * column, stride, std::make_index_sequence<V::width>());
-      return each([&](size_t place) SOFIE_INLINE { return tensor[offset + stride * place]; });
-    }
-
-    SOFIE_INLINE Bits<V::width> load(const std::uint8_t* flags, size_t offset, Same) const {
-      return mask(flags[offset] != 0);
-    }
-
-    SOFIE_INLINE Bits<V::width> load(const std::uint8_t* flags, size_t offset = 0, size_t stride = 1) const {
-      if (stride == 1 && count == V::width) {
-        V values;
-        load_bytes_as_floats(values, flags + (offset + column));
-        return less(V(0.0f), values);
+  template <class Columns, class Visit>
+  SOFIE_INLINE static void walk_row(size_t row, Columns columns, const Visit& visit) {
+    constexpr size_t known = value_if_fixed<Columns>;
+    if constexpr (known != 0 && known <= V::width) {
+      visit(RowCursor<Isa, Columns>{row, 0, columns});
+    } else if constexpr (known != 0 && known % V::width == 0) {
+      for (size_t column = 0; column < known; column += V::width)
+        visit(RowCursor<Isa, Fixed<V::width>>{row, column, {}});
+    } else {
+      for (size_t column = 0; column < columns; column += V::width) {
+        visit(Cursor{row, column, smaller(V::width, columns - column)});
       }
-      return each([&](size_t place) SOFIE_INLINE { return flags[offset + stride * place] != 0; });
-    }
-
-    // Put together in registers. `each` goes through memory, where a vector waits long for its lanes.
-    template <size_t... Lane>
-    SOFIE_INLINE static V spaced(const float* tensor, size_t first, size_t stride, std::index_sequence<Lane...>) {
-      return typename V::Lanes{tensor[first + stride * Lane]...};
-    }
-
-    // The floats, or the mask, that value(column) gives lane by lane.
-    template <class Value>
-    SOFIE_INLINE auto each(const Value& value) const {
-      V result(0.0f);
-      for (size_t i = 0; i < count; ++i) result.lanes[i] = value(column + i);
-      result = in_use_or(result, result.lanes[count - 1]);
-      if constexpr (std::is_same_v<decltype(value(column)), bool>) {
-        return less(V(0.0f), result);
-      } else {
-        return result;
-      }
-    }
-
-    SOFIE_INLINE V in_use_or(const V& value, float spare) const {
-      return count == V::width
-                 ? value
-                 : where(less(V::load(lane_numbers), V(static_cast<float>(count))), rounded(value), V(spare));
-    }
-
-    template <class... Where>
-    SOFIE_INLINE V shared(const float* tensor, Where... where) const {
-      return load(tensor, where...);
-    }
-
-    SOFIE_INLINE void store(const V& value, float* tensor, size_t offset = 0) const {
-      if (count == V::width) return value.store(tensor + (offset + column));
-      store_first(rounded(value), tensor + (offset + column), count);
-    }
-
-    SOFIE_INLINE void store(const V& value, float* tensor, size_t offset, size_t stride) const {
-      const V whole = rounded(value);
-      for (size_t i = 0; i < count; ++i) tensor[offset + stride * (column + i)] = whole.lanes[i];
-    }
-  };
-
-  template <class Visit>
-  SOFIE_INLINE static void walk_row(size_t row, size_t columns, const Visit& visit) {
-    for (size_t column = 0; column < columns; column += V::width) {
-      visit(Cursor{row, column, smaller(V::width, columns - column)});
     }
   }
 };

@@ -7,13 +7,19 @@
 namespace sofie_runtime {
 namespace {
 
+template <class Layout>
+struct WalkGrid {
+  template <class Rows, class Columns, class Body>
+  SOFIE_INLINE void operator()(Rows rows, Columns columns, const Body& body) const {
+    const Body local = body;  // A copy stays in registers; the original might be what a store changes.
+    for (size_t row = 0, row_count = rows; row < row_count; ++row) Layout::walk_row(row, columns, local);
+  }
+};
+
 // Calls body(cursor) over the whole grid. The body stores its own result.
 template <class Layout, class Rows, class Columns, class Body>
 void map(Rows rows, Columns columns, const Body& body) {
-  Layout::Isa::run([=]() SOFIE_INLINE {
-    const Body local = body;  // A copy stays in registers; the original might be what a store changes.
-    for (size_t row = 0, row_count = rows; row < row_count; ++row) Layout::walk_row(row, columns, local);
-  });
+  Layout::Isa::run(WalkGrid<Layout>{}, rows, columns, body);
 }
 
 struct Sum {
@@ -60,8 +66,8 @@ SOFIE_INLINE inline float combine_lanes(const Floats<Width>& x) {
 }
 
 // The reduction of body(cursor) over `columns` columns of the row at which `at` stands.
-template <class Layout, class Reduction, class Body>
-SOFIE_INLINE inline auto reduce_row(typename Layout::Cursor at, size_t columns, const Body& body) {
+template <class Layout, class Reduction, class Cursor, class Columns, class Body>
+SOFIE_INLINE inline auto reduce_row(Cursor at, Columns columns, const Body& body) {
   using V = typename Layout::V;
   V total(Reduction::neutral);
   if constexpr (Layout::events > 1) {

@@ -47,7 +47,7 @@ T pow(T base, T exponent) {
 // A float goes through the vector function. A double takes the formula.
 #define SOFIE_OF_FLOATS(name, formula)                            \
   template <class T>                                              \
-  T name(T x) {                                                   \
+  [[gnu::flatten]] T name(T x) {                                  \
     if constexpr (std::is_same_v<T, float>) {                     \
       return rounded(sofie_runtime::name(Vec<T, 4>(x))).lanes[0]; \
     } else {                                                      \

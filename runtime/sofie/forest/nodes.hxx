@@ -45,15 +45,14 @@ inline int compare_integers(const void* first, const void* second) {
   return (a > b) - (a < b);
 }
 
-[[gnu::cold]] inline void sort_distinct(std::vector<std::int64_t>& values) {
-  if (values.empty()) return;
-  std::qsort(values.data(), values.size(), sizeof values[0], compare_integers);
-  size_t kept = 1;
-  for (std::int64_t value : values) {
-    if (value != values[kept - 1]) values[kept++] = value;
+// Gives the number that are left.
+[[gnu::cold]] inline size_t sort_distinct(std::int64_t* values, size_t count) {
+  std::qsort(values, count, sizeof *values, compare_integers);
+  size_t kept = 0;
+  for (size_t i = 0; i < count; ++i) {
+    if (kept == 0 || values[i] != values[kept - 1]) values[kept++] = values[i];
   }
-  values.resize(kept);
-  values.shrink_to_fit();
+  return kept;
 }
 
 // What a forest's trainer does with a double. A weights file of format 1 does not say.
@@ -111,16 +110,12 @@ struct ForestNodes {
   }
 
   [[gnu::cold]] void load(const WeightsFile& file, std::string_view key, size_t inputs, size_t outputs) {
-    std::string name;
-    const auto read = [&](auto& array, const char* field) {
-      using Element = std::remove_reference_t<decltype(array[0])>;
-      array = file.any_tensor<Element>(name.assign(key).append(field));
-    };
+    const auto read = [&](auto& array, const char* field) { read_array(file, key, field, array); };
     read(base, "/base"), read(leaves, "/leaves"), read(roots, "/roots"), read(children, "/children");
     read(tree_outputs, "/tree_outputs"), read(features, "/features"), read(thresholds, "/thresholds");
     read(missing_left, "/missing_left"), read(interval_starts, "/interval_starts"), read(intervals, "/intervals");
     read(term_starts, "/term_starts"), read(term_features, "/term_features"), read(term_weights, "/term_weights");
-    if (!always_rounds && file.has(name.assign(key).append("/double_thresholds"))) {
+    if (!always_rounds && file.has(joined({key, "/double_thresholds"}))) {
       read(double_thresholds, "/double_thresholds"), read(double_intervals, "/double_intervals");
       if (double_thresholds.size()) on_doubles = OnDoubles::compares;
     } else if (!always_rounds) {
@@ -134,9 +129,15 @@ struct ForestNodes {
   }
 
  private:
+  template <class T>
+  [[gnu::cold, gnu::noinline]] static void read_array(const WeightsFile& file, std::string_view key, const char* field,
+                                                      Array<T>& array) {
+    array = file.any_tensor<T>(joined({key, field}));
+  }
+
   // Stably, so each output keeps its order of addition, and a run of trees can add to one register.
   void sort_trees_by_output() {
-    std::vector<size_t> next(output_count + 1);
+    Array<size_t> next = zeros<size_t>(output_count + 1);
     for (size_t tree = 0; tree < tree_count(); ++tree) ++next[tree_outputs[tree] + 1];
     for (size_t output = 0; output < output_count; ++output) next[output + 1] += next[output];
     Array<std::int32_t> sorted_roots(tree_count()), sorted_outputs(tree_count());
@@ -149,7 +150,7 @@ struct ForestNodes {
     tree_outputs = std::move(sorted_outputs);
   }
 
-  static bool all_below(const Array<std::int32_t>& values, std::int64_t low, size_t end) {
+  [[gnu::noinline]] static bool all_below(const Array<std::int32_t>& values, std::int64_t low, size_t end) {
     for (size_t i = 0; i < values.size(); ++i) {
       if (values[i] < low || values[i] >= static_cast<std::int64_t>(end)) return false;
     }
@@ -179,8 +180,7 @@ struct ForestNodes {
   // Each node has one parent, and a split comes after its parent, so there is no cycle.
   bool indices_are_valid() const {
     const auto splits = static_cast<std::int64_t>(split_count()), leaf_end = static_cast<std::int64_t>(leaf_count());
-    Array<std::uint8_t> has_parent(split_count() + leaf_count());
-    std::memset(has_parent, 0, has_parent.size());
+    Array<std::uint8_t> has_parent = zeros<std::uint8_t>(split_count() + leaf_count());
     const auto adopt = [&](NodeRef node, std::int64_t parent) {
       return node >= -leaf_end && node < splits && (is_leaf(node) || node > parent) && !has_parent[node + leaf_end]++;
     };

@@ -38,27 +38,30 @@ class GapsWithCuts {
   template <class Sum>
   [[gnu::cold]] void build(const ForestNodes<Sum>& nodes) {
     if (nodes.on_doubles == OnDoubles::rounds) return;
-    needs_every_digit_.resize(nodes.feature_count);
+    needs_every_digit_ = zeros<std::uint8_t>(nodes.feature_count);
+    Array<Gap> all(nodes.split_count() + nodes.intervals.size());
+    size_t count = 0;
     for (size_t term = 0; term < nodes.term_features.size(); ++term) {
       if (nodes.term_features[term] >= 0) needs_every_digit_[static_cast<size_t>(nodes.term_features[term])] = true;
     }
     for (size_t split = 0; split < nodes.split_count(); ++split) {
       const auto feature = static_cast<size_t>(nodes.features[split]);
-      gaps_.push_back(gap(feature, key_of(nodes.thresholds[split])));
+      all[count++] = gap(feature, key_of(nodes.thresholds[split]));
       if (nodes.interval_starts.size() == 0) continue;
       for (std::int32_t i = nodes.interval_starts[split]; i < nodes.interval_starts[split + 1]; ++i) {
         const float* const interval = nodes.intervals + 2 * static_cast<size_t>(i);
-        gaps_.push_back(gap(feature, std::int64_t{key_of(interval[0])} - 1));
-        gaps_.push_back(gap(feature, key_of(interval[1])));
+        all[count++] = gap(feature, std::int64_t{key_of(interval[0])} - 1);
+        all[count++] = gap(feature, key_of(interval[1]));
         // From a set of single values, a file of format 1 leaves out those that no float equals.
         needs_every_digit_[feature] |=
             nodes.on_doubles == OnDoubles::unknown && key_of(interval[0]) >= key_of(interval[1]);
       }
     }
-    sort_distinct(gaps_);
+    gaps_ = Array<Gap>(sort_distinct(all, count));
+    std::memcpy(gaps_, all, gaps_.size() * sizeof(Gap));
     while (shift_ > 32 && (size_t{1} << (64 - shift_)) < 64 * gaps_.size()) --shift_;
-    filter_.resize(size_t{1} << (64 - shift_ - 6));
-    for (Gap each : gaps_) filter_[hash(each) / 64] |= std::uint64_t{1} << hash(each) % 64;
+    filter_ = zeros<std::uint64_t>(size_t{1} << (64 - shift_ - 6));
+    for (size_t i = 0; i < gaps_.size(); ++i) filter_[hash(gaps_[i]) / 64] |= std::uint64_t{1} << hash(gaps_[i]) % 64;
   }
 
   // False only if the rounded row reaches the same leaves, and they add the same.
@@ -90,12 +93,12 @@ class GapsWithCuts {
 
   bool contains(Gap wanted) const {
     return (filter_[hash(wanted) / 64] >> hash(wanted) % 64 & 1) &&
-           std::bsearch(&wanted, gaps_.data(), gaps_.size(), sizeof(Gap), compare_integers);
+           std::bsearch(&wanted, gaps_, gaps_.size(), sizeof(Gap), compare_integers);
   }
 
-  std::vector<std::uint8_t> needs_every_digit_;  // for each feature
-  std::vector<Gap> gaps_;                        // sorted
-  std::vector<std::uint64_t> filter_;            // A bit for each hash, of which one in 64 at most is set.
+  Array<std::uint8_t> needs_every_digit_;  // for each feature
+  Array<Gap> gaps_;                        // sorted
+  Array<std::uint64_t> filter_;            // A bit for each hash, of which one in 64 at most is set.
   int shift_ = 64 - 6;
 };
 

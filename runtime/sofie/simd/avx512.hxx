@@ -13,9 +13,10 @@ struct Avx512 {
   static constexpr size_t tile_vectors = 2;
   static constexpr size_t accumulators = 24;
 
-  template <class Kernel>
-  [[SOFIE_AVX512, gnu::noinline, gnu::flatten]] static void run(const Kernel& kernel) {
-    kernel();
+  template <class Kernel, class... Arguments>
+  [[SOFIE_AVX512, gnu::noinline, gnu::flatten]] SOFIE_FEWER_PASSES static void run(const Kernel& kernel,
+                                                                                   const Arguments&... arguments) {
+    kernel(arguments...);
   }
 };
 

@@ -16,9 +16,10 @@ struct Baseline {
 #endif
 
   // Compiles a kernel, with all that it calls, for this instruction set.
-  template <class Kernel>
-  [[gnu::noinline, gnu::flatten]] static void run(const Kernel& kernel) {
-    kernel();
+  template <class Kernel, class... Arguments>
+  [[gnu::noinline, gnu::flatten]] SOFIE_FEWER_PASSES static void run(const Kernel& kernel,
+                                                                     const Arguments&... arguments) {
+    kernel(arguments...);
   }
 };
 

@@ -31,31 +31,34 @@ class Bins {
     std::qsort(cuts, count, sizeof(Cut), compare);
 
     Array<BinnedSplit> tests(count);
+    scales_ = Array<Scale>(smaller(nodes.feature_count, count) + count / most_cuts);
+    Scale* last = nullptr;
     size_t taken = 0;  // by the last scale
     for (size_t i = 0; i < count; ++i) {
       const Cut& cut = cuts[i];
       const bool new_feature = i == 0 || cut.feature != cuts[i - 1].feature;
       if (new_feature || cut.key != cuts[i - 1].key) {
         if (new_feature || taken == most_cuts) {
-          scales_.emplace_back(static_cast<std::uint32_t>(cut.feature));
+          last = new (scales_ + scale_count_++) Scale(static_cast<std::uint32_t>(cut.feature));
           taken = 0;
         }
-        scales_.back().set(taken++, cut.key);
+        last->set(taken++, cut.key);
       }
-      std::uint32_t& column = scales_.back().columns[!nodes.missing_left[cut.split]];
+      std::uint32_t& column = last->columns[!nodes.missing_left[cut.split]];
       if (column == unused) column = columns_++;
       tests[cut.split] = {column, static_cast<std::int8_t>(static_cast<int>(taken) - 1 + lowest)};
     }
     return tests;
   }
 
-  size_t scale_count() const { return scales_.size(); }
+  size_t scale_count() const { return scale_count_; }
   size_t column_count() const { return columns_; }
 
   // The byte of an event in a column goes to bins[column * stride + event].
   template <class Isa>
   SOFIE_INLINE void fill(size_t events, const float* x, size_t features, std::int8_t* bins, size_t stride) const {
-    for (const Scale& scale : scales_) {
+    for (const Scale *next = scales_, *end = next + scale_count_; next != end; ++next) {
+      const Scale& scale = *next;
       std::int8_t* const low = bins + scale.columns[0] * stride;
       std::int8_t* const high = bins + scale.columns[1] * stride;
       const float* const values = x + scale.feature;
@@ -99,7 +102,8 @@ class Bins {
     }
   };
 
-  std::vector<Scale> scales_;
+  Array<Scale> scales_;
+  size_t scale_count_ = 0;
   std::uint32_t columns_ = 1;
 };
 

@@ -7,8 +7,6 @@
 #include "sofie/cpu/forest/ranks.hxx"
 #include "sofie/cpu/forest/sweep.hxx"
 #include "sofie/forest/rounding.hxx"
-#include "sofie/scalar/rows.hxx"
-#include "sofie/scalar/tmva.hxx"
 
 namespace sofie_runtime {
 namespace {
@@ -50,13 +48,17 @@ struct ForestShape {
 template <class Sum>
 class Forest {
  public:
+  Forest() = default;
+  Forest(const Forest&) = delete;
+  [[gnu::cold, gnu::noinline]] ~Forest() { delete on_ranks_; }
+
   [[gnu::cold]] void load(const WeightsFile& file, Level level, std::string_view key, size_t features, size_t outputs) {
     level_ = level;
     nodes_.load(file, key, features, outputs);
     build();
     if constexpr (!ForestNodes<Sum>::always_rounds) {
       if (!ranks_.build(nodes_)) return;
-      on_ranks_ = std::make_unique<Forest>();
+      on_ranks_ = new Forest();
       on_ranks_->level_ = level;
       on_ranks_->nodes_.load(file, key, features, outputs);
       ranks_.rank_thresholds(on_ranks_->nodes_);
@@ -186,7 +188,7 @@ class Forest {
   SweptForest<Sum> swept_;
   GapsWithCuts gaps_;
   Ranks ranks_;
-  std::unique_ptr<Forest> on_ranks_;  // The same trees, for rows in which some features are ranks.
+  Forest* on_ranks_ = nullptr;  // The same trees, for rows in which some features are ranks.
   bool has_complete_ = false;
   size_t fewest_for_sweep_ = never;
 };

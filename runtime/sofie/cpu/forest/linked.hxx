@@ -80,7 +80,8 @@ class LinkedForest {
   }
 
   template <bool Special>
-  [[gnu::noinline]] void add_one(const ForestNodes<Sum>& nodes, const float* x, const Key* keys, Sum* sums) const {
+  [[gnu::noinline, gnu::flatten]] void add_one(const ForestNodes<Sum>& nodes, const float* x, const Key* keys,
+                                               Sum* sums) const {
     for (size_t first = 0; first < nodes.tree_count(); first += walks) {
       const size_t trees = smaller(walks, nodes.tree_count() - first);
       NodeRef at[walks], reached[walks];
@@ -98,8 +99,8 @@ class LinkedForest {
 
   // A tree stays in the cache while all the events go through it.
   template <bool Special>
-  [[gnu::noinline]] void add_many(const ForestNodes<Sum>& nodes, size_t events, const float* x, const Key* keys,
-                                  Sum* sums) const {
+  [[gnu::noinline, gnu::flatten]] void add_many(const ForestNodes<Sum>& nodes, size_t events, const float* x,
+                                                const Key* keys, Sum* sums) const {
     const size_t features = nodes.feature_count, width = nodes.leaf_width;
     for (size_t tree = 0; tree < nodes.tree_count(); ++tree) {
       Sum* const totals = sums + static_cast<size_t>(nodes.tree_outputs[tree]) * events;
