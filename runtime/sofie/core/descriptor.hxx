@@ -54,12 +54,6 @@ constexpr sofie_tensor tensor(const char (&name)[Bytes], const char* type, std::
   return row;
 }
 
-template <class Extents>
-void set_shape(sofie_shape& shape, const Extents& extents) {
-  shape.rank = 0;
-  for (const size_t extent : extents) shape.extents[shape.rank++] = extent;
-}
-
 // The arguments of sofie_run, in the types that Session::infer_into takes.
 struct Call {
   const size_t* sizes;
@@ -91,8 +85,10 @@ struct Call {
   // Shows the caller what the call has left in that vector.
   template <class T, class Shapes>
   void publish(size_t number, const Shapes& shapes) const {
-    output<sofie_array>(number)->data = vector<T>(number).data();
-    set_shape(output<sofie_array>(number)->shape, shapes[number]);
+    sofie_array& array = *output<sofie_array>(number);
+    array.data = vector<T>(number).data();
+    array.shape.rank = 0;
+    for (const size_t extent : shapes[number]) array.shape.extents[array.shape.rank++] = extent;
   }
 
  private:
@@ -122,9 +118,9 @@ const char* isa(const sofie_session* session) {
   return reinterpret_cast<const Session*>(session)->isa();
 }
 
-template <auto find_shapes>
+template <void find_shapes(const size_t*, sofie_shape*)>
 [[gnu::cold]] sofie_error* output_shapes(const size_t* sizes, sofie_shape* shapes) try {
-  for (const auto& found : find_shapes(sizes)) set_shape(*shapes++, found);
+  find_shapes(sizes, shapes);
   return nullptr;
 } catch (...) {
   return caught();

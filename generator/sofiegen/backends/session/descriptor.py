@@ -1,7 +1,8 @@
 """Writes the tables behind a model's C descriptor. <sofie/model.h> says what they mean."""
 
 from sofiegen.backends.cpp.text import block, string, type_name
-from sofiegen.backends.session.interface import Interface
+from sofiegen.backends.session.header import output_shapes
+from sofiegen.backends.session.interface import Interface, forward
 from sofiegen.ir.size import Size
 from sofiegen.ir.tensor import Tensor
 
@@ -25,14 +26,12 @@ def write_descriptor(interface: Interface) -> list[str]:
         f"c::run<Session, infer>, {'c::run<Session, infer_doubles>' if interface.for_doubles else 'nullptr'}",
         "c::free_error",
     ]
-    sizes = ", ".join(f"sizes[{number}]" for number in range(len(interface.sizes)))
-    find_shapes = [f"check_sizes({sizes});", f"return Session::output_shapes({sizes});"]
     return [
         "// The model as <sofie/model.h> describes it, for callers that are not compiled against Session.",
         "namespace c_interface {",
         "namespace c = sofie_runtime::c_interface;",
         *(line for (kind, name), rows in tables.items() if rows for line in _constant(f"{kind} {name}[]", rows)),
-        *block("inline auto find_shapes(const std::size_t* sizes)", find_shapes),
+        *_find_shapes(interface),
         *(line for variant in interface.variants for line in _infer(variant)),
         *_constant("sofie_descriptor descriptor", fields),
         "}  // namespace c_interface",
@@ -53,6 +52,17 @@ def _row(name: str, tensor: Tensor, interface: Interface, *, is_input: bool) -> 
 
     extents = ", ".join(map(extent, tensor.shape))
     return f'c::tensor<{type_name(tensor.dtype)}>({string(name)}, "{tensor.dtype}", {{{extents}}})'
+
+
+def _find_shapes(interface: Interface) -> list[str]:
+    """Not through Session::output_shapes, whose vectors would add to every model's compile time."""
+    shapes = output_shapes(interface, lambda extents: f"sofie_shape{{{len(extents)}, {{{', '.join(extents)}}}}}")
+    body = [
+        *(f"const std::size_t {size.name} = sizes[{number}];" for number, size in enumerate(interface.sizes)),
+        f"check_sizes({forward(interface.sizes)});",
+        *(f"shapes[{number}] = {shape};" for number, shape in enumerate(shapes)),
+    ]
+    return block("inline void find_shapes(const std::size_t* sizes, sofie_shape* shapes)", body)
 
 
 def _infer(interface: Interface) -> list[str]:

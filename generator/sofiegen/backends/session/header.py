@@ -1,5 +1,7 @@
 """Writes the header. Apart from one symbol's name, it depends on the model's interface alone."""
 
+from collections.abc import Callable, Iterator
+
 from sofiegen.backends.cpp.text import block, comment, indent, string
 from sofiegen.backends.cpp.wrapping import wrapped
 from sofiegen.backends.session.checks import violation
@@ -125,26 +127,32 @@ def _describe(function: str, tensors: dict[str, Tensor]) -> list[str]:
     return block(f"static std::vector<TensorInfo> {function}()", block("return", rows, "};"))
 
 
+def _before_the_call(size: Size, interface: Interface) -> str:
+    return "0" if interface.depends_on_data(size) else interface.size(size)
+
+
+def output_shapes(interface: Interface, spelled: Callable[[list[str]], str]) -> Iterator[str]:
+    """An expression for each output, from the sizes of a call. `spelled` makes one shape from its extents."""
+
+    def listed(shape: Shape) -> str:
+        return spelled([_before_the_call(size, interface) for size in shape])
+
+    graph = interface.graph
+    for name, tensor in graph.outputs.items():
+        lower = [each for each in graph.other_ranks.get(name, ()) if not interface.depends_on_data(each[0].truth)]
+        choices = "".join(f"!({violation(need, interface.size)}) ? {listed(shape)} : " for need, shape in lower)
+        yield choices + listed(tensor.shape)
+
+
 def _descriptions(interface: Interface) -> list[str]:
     graph = interface.graph
     outputs = graph.outputs.values()
     sizes = ", ".join(f"[[maybe_unused]] {declare([size])}" for size in interface.sizes)
 
-    def before_the_call(size: Size) -> str:
-        return "0" if interface.depends_on_data(size) else interface.size(size)
-
-    def listed(shape: Shape) -> str:
-        return f"Shape{{{', '.join(map(before_the_call, shape))}}}"
-
-    def shape_of(name: str) -> str:
-        lower = [each for each in graph.other_ranks.get(name, ()) if not interface.depends_on_data(each[0].truth)]
-        choices = "".join(f"!({violation(need, interface.size)}) ? {listed(shape)} : " for need, shape in lower)
-        return choices + listed(graph.outputs[name].shape)
-
-    shapes = ", ".join(map(shape_of, graph.outputs))
+    shapes = ", ".join(output_shapes(interface, lambda extents: f"Shape{{{', '.join(extents)}}}"))
     # Two bare literals in braces would be taken for the ends of one string.
     features = ", ".join(f"std::string({string(name)})" for name in interface.feature_names)
-    counts = ", ".join(before_the_call(tensor.count) for tensor in outputs)
+    counts = ", ".join(_before_the_call(tensor.count, interface) for tensor in outputs)
     return [
         *_describe("inputs", graph.inputs),
         *_describe("outputs", graph.outputs),
