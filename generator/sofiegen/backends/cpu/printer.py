@@ -15,6 +15,8 @@ from sofiegen.ir.program import Chain
 from sofiegen.ir.tensor import Tensor
 
 _LAYOUT = "using Layout = rt::Plain<Isa>;"
+# A function with other passes than its caller is not inlined, which only a small model would feel.
+_MOST_LINES_TO_INLINE = 200
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,11 @@ class CpuPrinter(TargetPrinter):
         return ", ".join(given)
 
     def function(self, name: str, parameters: Sequence[str], body: list[str]) -> list[str]:
-        return ["template <class Isa>", *block(f"void {name}({', '.join(parameters)})", [_LAYOUT, *body])]
+        is_long = len(body) > _MOST_LINES_TO_INLINE
+        return [
+            "template <class Isa>",
+            *block(f"{'SOFIE_FEWER_PASSES ' * is_long}void {name}({', '.join(parameters)})", [_LAYOUT, *body]),
+        ]
 
     def call(self, name: str, arguments: Sequence[str]) -> str:
         return f"{name}<Isa>({', '.join(arguments)})"

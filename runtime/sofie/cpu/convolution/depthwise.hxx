@@ -61,7 +61,7 @@ struct Convolution<Method::depthwise> {
     size_t *const starts = scratch.as<size_t>(1), *const offsets = scratch.as<size_t>(2);
     strips.list_starts(starts);
     strips.list_taps(offsets, 1, shape_.inputs);
-    strips.for_each(x, scratch[0], 0, [&](Strip strip) {
+    strips.for_each(x, scratch[0], [&](Strip strip) {
       const GatheredRows windows{
           scratch[0], strip.planes * strip.lines * out.w, starts, {weights_.inputs(), 1, offsets}};
       const size_t whole = windows.count - windows.count % 6;

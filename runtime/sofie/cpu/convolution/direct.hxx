@@ -39,7 +39,7 @@ struct Convolution<Method::direct> {
     strips.list_taps(offsets, joined, shape_.inputs);
     const Pieces pieces{shape_.kernel.volume() / joined, joined * inputs, offsets};
 
-    strips.for_each(x, scratch[0], 0, [&](Strip strip) {
+    strips.for_each(x, scratch[0], [&](Strip strip) {
       constexpr size_t block = 480;  // A single line may be too long for the cache.
       const size_t pixels = strip.planes * strip.lines * out.w;
       for (size_t first = 0; first < pixels; first += block) {

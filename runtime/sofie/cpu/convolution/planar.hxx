@@ -101,7 +101,8 @@ struct Convolution<Method::planar> {
     strips.list_taps(offsets, 1, 1);
     for (size_t k = taps; k < depth; ++k) offsets[k] = offsets[k - taps] + layer_size;
 
-    strips.for_each(x, padded, slack, [&](Strip strip) {
+    std::memset(padded + strips.buffer_size(), 0, slack * sizeof(float));  // split_channels reads on into it.
+    strips.for_each(x, padded, [&](Strip strip) {
       const size_t positions = (strip.lines - 1) * strips.width() + out.w;
       float* to = y + strip.first_pixel * outputs;
       for (size_t plane = 0; plane < strip.planes; ++plane) {

@@ -59,10 +59,10 @@ class Strips {
     }
   }
 
-  // Fills the buffer and calls visit(strip), for each strip. A kernel may read `slack` more floats, which are zero.
+  // Fills the buffer and calls visit(strip), for each strip.
   template <class Visit>
-  void for_each(const float* x, float* buffer, size_t slack, const Visit& visit) const {
-    std::memset(buffer, 0, (buffer_size() + slack) * sizeof(float));
+  void for_each(const float* x, float* buffer, const Visit& visit) const {
+    std::memset(buffer, 0, buffer_size() * sizeof(float));
     for (size_t plane = 0; plane < all_planes_; plane += planes_) {
       for (size_t line = 0; line < out_.h; line += lines_) {
         const Strip strip{(plane * out_.h + line) * out_.w, smaller(planes_, all_planes_ - plane),

@@ -53,7 +53,7 @@ void finish_rows(float* y, size_t first, size_t end, const Epilogue& epilogue) {
       const auto finish = [=](auto at) SOFIE_INLINE {
         at.store(epilogue(at, at.load(y, at.row * Columns)), y, at.row * Columns);
       };
-      for (size_t row = first; row < end; ++row) Layout::walk_row(row, Columns, finish);
+      for (size_t row = first; row < end; ++row) Layout::walk_row(row, fixed<Columns>, finish);
     });
   }
 }
