@@ -33,6 +33,8 @@ def _train(workspace: Path, number: int, seed: int) -> None:
 def write_workspace(folder: Path, models: int, checkout: Path) -> None:
     folder.mkdir()
     (folder / "MODULE.bazel").write_text(_MODULE.format(path=checkout))
+    # Bazel's sandbox has a /tmp of its own, which would hide a checkout there.
+    (folder / ".bazelrc").write_text("build --sandbox_add_mount_pair=/tmp\n")
     for number in range(models):
         package = folder / f"model{number}"
         package.mkdir()
