@@ -41,6 +41,7 @@ def plot(suite: str, rows: list[dict[str, Any]], path: Path, comment: str) -> No
         panel.set_yscale("log")
         panel.xaxis.set_major_formatter("{x:g}")
         panel.yaxis.set_major_formatter("{x:g}")
+        panel.yaxis.set_minor_formatter("")
         panel.grid(alpha=0.3, which="both")
         panel.legend()
     figure.savefig(path, dpi=110, metadata={"Comment": comment})
