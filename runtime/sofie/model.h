@@ -55,7 +55,7 @@ typedef struct sofie_shape {
 typedef struct sofie_array {
   void* data;
   void (*release)(struct sofie_array* array);
-  void* owner;
+  void* reserved[8];
   sofie_shape shape;
 } sofie_array;
 

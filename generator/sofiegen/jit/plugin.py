@@ -58,7 +58,12 @@ class _Shape(Structure):
 class GrowingArray(Structure):
     """A sofie_array: an output whose size depends on the data."""
 
-    _fields_ = (("data", c_void_p), ("release", CFUNCTYPE(None, c_void_p)), ("owner", c_void_p), ("shape", _Shape))
+    _fields_ = (
+        ("data", c_void_p),
+        ("release", CFUNCTYPE(None, c_void_p)),
+        ("reserved", c_void_p * 8),
+        ("shape", _Shape),
+    )
 
     def copy(self, dtype: DType) -> NDArray[Any]:
         array = np.empty(self.shape.extents[: self.shape.rank], dtype)

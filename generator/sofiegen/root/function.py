@@ -98,14 +98,20 @@ class _Function:
             addresses[parameter] = f"{parameter.name}.data() + call * ({interface.size(tensor.count)})"
             if parameter in interface.outputs:
                 lines.append(self._buffer(parameter.element, tensor, parameter.name))
-        of_doubles = f"!fit_floats<{_each('C', self.all)}>()" if self.keeps_digits else "false"
+        run = "plugin.run"
+        if self.keeps_digits:
+            run = f"(std::is_same_v<FloatOrDouble<{_each('C', self.all)}>, float> ? plugin.run : plugin.run_doubles)"
         call = [
             f"const std::size_t sizes[] = {{{forward(interface.sizes) or 0}}};",
             f"const void* const inputs[] = {{{', '.join(addresses[x] for x in interface.inputs) or 'nullptr'}}};",
             f"void* const outputs[] = {{{', '.join(addresses[y] for y in interface.outputs)}}};",
-            f"infer<{of_doubles}>(sizes, inputs, outputs);",
+            f"if (sofie_error* error = {run}(plugin.session, sizes, inputs, outputs, 0)) raise(plugin, error);",
         ]
-        return [*lines, *block("for (std::size_t call = 0; call < calls; ++call)", call)]
+        return [
+            *lines,
+            "const Model& plugin = loaded();",
+            *block("for (std::size_t call = 0; call < calls; ++call)", call),
+        ]
 
     def _result(self) -> list[str]:
         results = []

@@ -21,40 +21,36 @@ inline void* open_copy_of_library() {
   return library;
 }
 
-struct Model {
-  const sofie_descriptor* descriptor;
-  sofie_session* session;  // Never closed, as a thread may outlive the globals.
+// Throws what a Session would have thrown.
+[[noreturn]] inline void raise(const sofie_descriptor& descriptor, sofie_error* error) {
+  const int status = error->status;
+  const std::string message = error->message;
+  descriptor.free_error(error);
+  if (status == SOFIE_INVALID_ARGUMENT) throw std::invalid_argument(message);
+  if (status == SOFIE_OUT_OF_RANGE) throw std::out_of_range(message);
+  if (status == SOFIE_TOO_LARGE) throw std::length_error(message);
+  if (status == SOFIE_DOMAIN_ERROR) throw std::domain_error(message);
+  if (status == SOFIE_OUT_OF_MEMORY) throw std::bad_alloc();
+  throw std::runtime_error(message);
+}
 
-  // Throws what a Session would have thrown.
-  [[noreturn]] void raise(sofie_error* error) const {
-    const int status = error->status;
-    const std::string message = error->message;
-    descriptor->free_error(error);
-    if (status == SOFIE_INVALID_ARGUMENT) throw std::invalid_argument(message);
-    if (status == SOFIE_OUT_OF_RANGE) throw std::out_of_range(message);
-    if (status == SOFIE_TOO_LARGE) throw std::length_error(message);
-    if (status == SOFIE_DOMAIN_ERROR) throw std::domain_error(message);
-    if (status == SOFIE_OUT_OF_MEMORY) throw std::bad_alloc();
-    throw std::runtime_error(message);
-  }
+struct Model : sofie_descriptor {
+  sofie_session* session;  // Never closed, as a thread may outlive the globals.
 };
 
-inline const Model& load() {
-  static const Model loaded = [] {
-    const auto plugin = reinterpret_cast<decltype(&sofie_plugin)>(dlsym(open_copy_of_library(), "sofie_plugin"));
-    Model opened = {plugin(), nullptr};
-    if (sofie_error* error = opened.descriptor->open(nullptr, &opened.session)) opened.raise(error);
-    return opened;
-  }();
-  return loaded;
+inline Model open_model() {
+  const auto plugin = reinterpret_cast<decltype(&sofie_plugin)>(dlsym(open_copy_of_library(), "sofie_plugin"));
+  Model opened = {*plugin(), nullptr};
+  if (sofie_error* error = opened.open(nullptr, &opened.session)) raise(opened, error);
+  return opened;
 }
 
-template <bool OfDoubles>
-SOFIE_GLUE void infer(const std::size_t* sizes, const void* const* inputs, void* const* outputs) {
-  const Model& loaded = load();
-  sofie_run* const run = OfDoubles ? loaded.descriptor->run_doubles : loaded.descriptor->run;
-  if (sofie_error* error = run(loaded.session, sizes, inputs, outputs, 0)) loaded.raise(error);
+SOFIE_GLUE const Model& loaded() {
+  static const Model once = open_model();
+  return once;
 }
+
+inline void load() { loaded(); }
 
 // An output whose size depends on the data.
 template <class T>

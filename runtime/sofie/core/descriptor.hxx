@@ -76,26 +76,32 @@ struct Call {
     sofie_array& array = *output<sofie_array>(number);
     if (array.release != release<T>) {
       if (array.release) array.release(&array);
-      array.owner = new std::vector<T>();
+      static_assert(sizeof(std::vector<T>) <= sizeof array.reserved);
+      new (array.reserved) std::vector<T>();
       array.release = release<T>;
     }
-    return *static_cast<std::vector<T>*>(array.owner);
+    return held<T>(array);
   }
 
   // Shows the caller what the call has left in that vector.
   template <class T, class Shapes>
   void publish(size_t number, const Shapes& shapes) const {
     sofie_array& array = *output<sofie_array>(number);
-    array.data = vector<T>(number).data();
+    array.data = held<T>(array).data();
     array.shape.rank = 0;
     for (const size_t extent : shapes[number]) array.shape.extents[array.shape.rank++] = extent;
   }
 
  private:
   template <class T>
+  static std::vector<T>& held(sofie_array& array) {
+    return *std::launder(static_cast<std::vector<T>*>(static_cast<void*>(array.reserved)));
+  }
+
+  template <class T>
   static void release(sofie_array* array) {
-    delete static_cast<std::vector<T>*>(array->owner);
-    array->data = array->owner = nullptr;
+    held<T>(*array).~vector();
+    array->data = nullptr;
     array->release = nullptr;
   }
 };
