@@ -99,7 +99,7 @@ void for_each_event(size_t count, const Chain& chain) {
 
 // A fixed number of events goes in tiles alone, and only those that it needs are compiled.
 template <class Isa, size_t Count, class Chain>
-void for_each_event(std::integral_constant<size_t, Count>, const Chain& chain) {
+void for_each_event(Fixed<Count>, const Chain& chain) {
   constexpr size_t wide = events_in_flight<Isa>, narrow = Isa::width;
   constexpr size_t in_wide_tiles = smaller(Count, round_up(Count, narrow) / wide * wide);
   if constexpr (in_wide_tiles > 0) {

@@ -71,8 +71,8 @@ void dense(size_t rows, Matrix<const float> x, const DenseLayer& layer, float* y
 
 // The same for a fixed number. A few rows go one by one, if the weights stay in the L1 cache meanwhile.
 template <class Layout, size_t Inputs, size_t Outputs, size_t Rows, class Epilogue = Unchanged>
-void dense(std::integral_constant<size_t, Rows>, Matrix<const float> x, const DenseLayer& layer, float* y,
-           const Epilogue& epilogue = {}, size_t step = 0) {
+void dense(Fixed<Rows>, Matrix<const float> x, const DenseLayer& layer, float* y, const Epilogue& epilogue = {},
+           size_t step = 0) {
   if constexpr (Rows == 1 || (Rows <= 4 && Inputs * Outputs <= 4096)) {
     for (size_t row = 0; row < Rows; ++row) {
       single_row<typename Layout::Isa, Inputs, Outputs>(x.data + row * x.row_stride, layer, y + row * Outputs, epilogue,

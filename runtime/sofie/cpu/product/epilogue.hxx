@@ -1,7 +1,7 @@
 // What becomes of a product's sums: an epilogue is called with a cursor and the sums at it.
 #pragma once
 
-#include "sofie/cpu/layout.hxx"
+#include "sofie/cpu/map.hxx"
 
 namespace sofie_runtime {
 namespace {
@@ -38,9 +38,7 @@ constexpr bool is_floor = std::is_same_v<Epilogue, Unchanged> || std::is_same_v<
 // An epilogue that reads no tensor need not know where it is, so one kernel serves every shape and layout.
 template <class Isa, class Epilogue>
 void activate(float* y, size_t count, const Epilogue& epilogue) {
-  Isa::run([=]() SOFIE_INLINE {
-    Plain<Isa>::walk_row(0, count, [=](auto at) SOFIE_INLINE { at.store(epilogue(at, at.load(y)), y); });
-  });
+  map<Plain<Isa>>(fixed<1>, count, [=](auto at) SOFIE_INLINE { at.store(epilogue(at, at.load(y)), y); });
 }
 
 // Any other epilogue follows such a kernel, over the rows from `first` to `end` while they are still in the cache.
@@ -49,11 +47,9 @@ void finish_rows(float* y, size_t first, size_t end, const Epilogue& epilogue) {
   if constexpr (std::is_empty_v<Epilogue>) {
     activate<typename Layout::Isa>(y + first * Columns, (end - first) * Columns * Layout::events, epilogue);
   } else {
-    Layout::Isa::run([=]() SOFIE_INLINE {
-      const auto finish = [=](auto at) SOFIE_INLINE {
-        at.store(epilogue(at, at.load(y, at.row * Columns)), y, at.row * Columns);
-      };
-      for (size_t row = first; row < end; ++row) Layout::walk_row(row, fixed<Columns>, finish);
+    map<Layout>(end - first, fixed<Columns>, [=](auto at) SOFIE_INLINE {
+      at.row += first;
+      at.store(epilogue(at, at.load(y, at.row * Columns)), y, at.row * Columns);
     });
   }
 }
