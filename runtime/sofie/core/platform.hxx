@@ -60,12 +60,13 @@
 #define SOFIE_INLINE
 #endif
 
-// For kernels that are vectorised by hand, and for lists of calls. These passes take a quarter of GCC's time there.
+// For kernels that are vectorised by hand, and for lists of calls. GCC spends long on these passes there.
+// Partial redundancy elimination stays: without it, maps are up to a quarter slower.
 #if defined(__clang__) || defined(SOFIE_ON_DEVICE)
 #define SOFIE_FEWER_PASSES
 #else
-#define SOFIE_FEWER_PASSES                                                                                             \
-  __attribute__((optimize("no-tree-pre,no-code-hoisting,no-tree-pta,no-tree-vrp,no-tree-vectorize,no-tree-tail-merge", \
+#define SOFIE_FEWER_PASSES                                                                \
+  __attribute__((optimize("no-tree-pta,no-tree-vrp,no-tree-vectorize,no-tree-tail-merge", \
                           "no-store-merging,no-gcse,no-rerun-cse-after-loop,no-schedule-insns2")))
 #endif
 
