@@ -8,7 +8,8 @@ from pathlib import Path
 from py_compile import PycInvalidationMode
 
 # Scripts and records hold absolute paths. The rest is never imported, and each file slows every sandbox.
-_UNWANTED = ("bin", "*.dist-info/RECORD", "share", "**/tests", "**/*.pyi", "onnx/backend/test", "numpy/_core/include")
+_UNWANTED = ("bin", "*.dist-info/RECORD", "share", "**/tests", "onnx/backend/test")
+_UNWANTED_SUFFIXES = ("c", "cc", "h", "proto", "pxd", "pyi")
 
 
 def install(requirements: Path, folder: Path) -> None:
@@ -16,7 +17,7 @@ def install(requirements: Path, folder: Path) -> None:
     flags = ["--require-hashes", "--only-binary=:all:", "--no-deps", "--no-compile"]
     if status := subprocess.call([*pip, *flags, "--requirement", str(requirements), "--target", str(folder)]):
         sys.exit(status)
-    for pattern in _UNWANTED:
+    for pattern in (*_UNWANTED, *(f"**/*.{suffix}" for suffix in _UNWANTED_SUFFIXES)):
         for path in list(folder.glob(pattern)):
             if path.is_dir():
                 shutil.rmtree(path)
