@@ -62,7 +62,8 @@
 
 // For kernels that are vectorised by hand, and for lists of calls. GCC spends long on these passes there.
 // Partial redundancy elimination stays: without it, maps are up to a quarter slower.
-#if defined(__clang__) || defined(SOFIE_ON_DEVICE)
+// Before version 12, the attribute would also undo flags from the command line.
+#if defined(__clang__) || defined(SOFIE_ON_DEVICE) || __GNUC__ < 12
 #define SOFIE_FEWER_PASSES
 #else
 #define SOFIE_FEWER_PASSES                                                                \

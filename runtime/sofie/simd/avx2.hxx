@@ -66,9 +66,7 @@ struct Avx2 {
 #endif
 }
 
-[[SOFIE_AVX2]] inline Floats<4> low_half(const Floats<8>& x) {
-  return __builtin_shufflevector(x.lanes, x.lanes, 0, 1, 2, 3);
-}
+[[SOFIE_AVX2]] inline Floats<4> low_half(const Floats<8>& x) { return __builtin_ia32_vextractf128_ps256(x.lanes, 0); }
 
 [[SOFIE_AVX2]] inline Floats<4> high_half(const Floats<8>& x) { return __builtin_ia32_vextractf128_ps256(x.lanes, 1); }
 
@@ -102,16 +100,20 @@ struct Avx2 {
 
 [[SOFIE_AVX2]] inline void load_quads(Floats<8>& to, const float* const* rows, size_t column) {
   const auto low = Floats<4>::load(rows[0] + column).lanes;
+#ifdef __clang__
   const auto widened = __builtin_shufflevector(low, low, 0, 1, 2, 3, -1, -1, -1, -1);
+#else
+  const auto widened = __builtin_ia32_ps256_ps(low);
+#endif
   to.lanes = __builtin_ia32_vinsertf128_ps256(widened, Floats<4>::load(rows[4] + column).lanes, 1);
 }
 
 [[SOFIE_AVX2]] inline Floats<8> zip_low(const Floats<8>& a, const Floats<8>& b) {
-  return __builtin_shufflevector(a.lanes, b.lanes, 0, 8, 1, 9, 4, 12, 5, 13);
+  return SOFIE_SHUFFLE(a, b, 0, 8, 1, 9, 4, 12, 5, 13);
 }
 
 [[SOFIE_AVX2]] inline Floats<8> zip_high(const Floats<8>& a, const Floats<8>& b) {
-  return __builtin_shufflevector(a.lanes, b.lanes, 2, 10, 3, 11, 6, 14, 7, 15);
+  return SOFIE_SHUFFLE(a, b, 2, 10, 3, 11, 6, 14, 7, 15);
 }
 
 }  // namespace

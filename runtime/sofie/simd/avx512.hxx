@@ -96,8 +96,8 @@ constexpr std::uint16_t first_lanes(size_t count) { return static_cast<std::uint
 }
 
 [[SOFIE_AVX512]] inline float sum_of_lanes(const Floats<16>& x) {
-  return sum_of_lanes(Floats<8>(__builtin_shufflevector(x.lanes, x.lanes, 0, 1, 2, 3, 4, 5, 6, 7) +
-                                __builtin_shufflevector(x.lanes, x.lanes, 8, 9, 10, 11, 12, 13, 14, 15)));
+  return sum_of_lanes(Floats<8>(__builtin_ia32_extractf32x8_mask(x.lanes, 0, Floats<8>::Lanes{}, 0xff) +
+                                __builtin_ia32_extractf32x8_mask(x.lanes, 1, Floats<8>::Lanes{}, 0xff)));
 }
 
 // Puts four floats into each quad that the mask names. That needs no shuffle, as they come from memory.
@@ -120,11 +120,11 @@ constexpr std::uint16_t first_lanes(size_t count) { return static_cast<std::uint
 }
 
 [[SOFIE_AVX512]] inline Floats<16> zip_low(const Floats<16>& a, const Floats<16>& b) {
-  return __builtin_shufflevector(a.lanes, b.lanes, 0, 16, 1, 17, 4, 20, 5, 21, 8, 24, 9, 25, 12, 28, 13, 29);
+  return SOFIE_SHUFFLE(a, b, 0, 16, 1, 17, 4, 20, 5, 21, 8, 24, 9, 25, 12, 28, 13, 29);
 }
 
 [[SOFIE_AVX512]] inline Floats<16> zip_high(const Floats<16>& a, const Floats<16>& b) {
-  return __builtin_shufflevector(a.lanes, b.lanes, 2, 18, 3, 19, 6, 22, 7, 23, 10, 26, 11, 27, 14, 30, 15, 31);
+  return SOFIE_SHUFFLE(a, b, 2, 18, 3, 19, 6, 22, 7, 23, 10, 26, 11, 27, 14, 30, 15, 31);
 }
 
 }  // namespace

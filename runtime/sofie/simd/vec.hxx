@@ -51,6 +51,13 @@ using Floats = Vec<float, Width>;
 template <size_t Width>
 using Bits = Vec<std::uint32_t, Width>;
 
+// Picks lanes of a, then of b, by their numbers.
+#ifdef __clang__
+#define SOFIE_SHUFFLE(a, b, ...) __builtin_shufflevector(a.lanes, b.lanes, __VA_ARGS__)
+#else
+#define SOFIE_SHUFFLE(a, b, ...) __builtin_shuffle(a.lanes, b.lanes, decltype(to_bits(a).lanes){__VA_ARGS__})
+#endif
+
 template <size_t W>
 SOFIE_INLINE inline Bits<W> to_bits(const Floats<W>& x) {
   return reinterpret_cast<typename Bits<W>::Lanes>(x.lanes);
