@@ -1,6 +1,5 @@
 """How readers and operators are found, and what only lowering may do."""
 
-import json
 import sys
 
 import numpy as np
@@ -54,36 +53,9 @@ def test_an_operator_of_our_own_cannot_hide_one_of_onnxs():
         own_operator("Softmax")
 
 
-_WHAT_IS_IMPORTED = """
-import json, sys, sofiegen
-from sofiegen.lowering import registry
-
-sofiegen.generate(*sys.argv[1:])
-imported, homes = list(sys.modules), {}
-
-
-class Noting(dict):
-    def setdefault(self, name, versions):
-        frame = sys._getframe()
-        while frame.f_code.co_name != "<module>":
-            frame = frame.f_back
-        homes.setdefault(name, []).append(frame.f_globals["__name__"])
-        return super().setdefault(name, versions)
-
-
-for name in [name for name in imported if name.startswith("sofiegen.ops")]:
-    del sys.modules[name]
-registry._OPERATORS = Noting()
-registry.operator_names()
-print(json.dumps([imported, homes]))
-"""
-
-
-def test_a_model_imports_only_its_own_reader_and_families(tmp_path):
-    output = run(sys.executable, "-c", _WHAT_IS_IMPORTED, saved(mlp(), tmp_path / "m.onnx"), tmp_path)
-    imported, homes = json.loads(output)
-    others = ["readers.keras", "readers.xgboost", "readers.onnx_ml", "ops.recurrent", "ops.resize", "ir.verify"]
+def test_a_model_imports_only_its_own_reader(tmp_path):
+    script = "import sys, sofiegen; sofiegen.generate(*sys.argv[1:]); print(*sys.modules)"
+    imported = set(run(sys.executable, "-c", script, saved(mlp(), tmp_path / "m.onnx"), tmp_path).split())
+    others = ["readers.keras", "readers.xgboost", "readers.onnx_ml", "ir.verify"]
     assert "sofiegen.readers.onnx_file" in imported
-    assert not {f"sofiegen.{name}" for name in others} & set(imported)
-    # Otherwise the meaning of a node could depend on which families happen to be imported.
-    assert len(homes) > 150 and not {name: families for name, families in homes.items() if len(set(families)) > 1}
+    assert not {f"sofiegen.{name}" for name in others} & imported

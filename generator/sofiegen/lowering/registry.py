@@ -4,13 +4,13 @@ An operator's inputs are its positional parameters and its attributes its keywor
 code consumes cannot go unnoticed. A tensor attribute arrives as an array, and a graph as a function of tensors.
 One with several outputs gives a sequence, and learns how many the node has through a keyword `outputs`.
 
-The files of ops/ are plug-ins: importing one registers its operators. A model needs only a few.
+Importing a file of ops/ registers its operators.
 """
 
 import importlib
+import pkgutil
 from collections.abc import Callable
-from functools import cache, lru_cache
-from pathlib import Path
+from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
 import onnx
@@ -30,6 +30,7 @@ Operator: TypeAlias = Callable[..., Any]
 Subgraph: TypeAlias = Callable[..., list[Tensor]]
 _Function = TypeVar("_Function", bound=Operator)
 
+_FAMILIES = "sofiegen.ops"
 _OPERATORS: dict[str, dict[int, Operator]] = {}
 _OWN_OPERATORS: dict[str, Operator] = {}
 
@@ -56,7 +57,7 @@ def own_operator(name: str) -> Callable[[_Function], _Function]:
 
 
 def find_operator(name: str, opset: int, *, or_own: bool = False) -> Operator | None:
-    _import_families_of(name)
+    _import_families()
     if or_own and name in _OWN_OPERATORS:
         return _OWN_OPERATORS[name]
     versions = _OPERATORS.get(name, {})
@@ -64,24 +65,12 @@ def find_operator(name: str, opset: int, *, or_own: bool = False) -> Operator | 
 
 
 def operator_names() -> list[str]:
-    _import_families_of("")
+    _import_families()
     return sorted(_OPERATORS)
 
 
-@lru_cache(maxsize=512)
-def _import_families_of(name: str) -> None:
-    """Those that have the name in quotes or, if none of them registers it, all."""
-    quoted = f'"{name}"'
-    likely = [family for family, source in _families().items() if source.count(quoted) > source.count(f"b{quoted}")]
-    for family in likely:
-        importlib.import_module(family)
-    if not (likely and (name in _OPERATORS or name in _OWN_OPERATORS)):
-        for family in _families():
-            importlib.import_module(family)
-
-
 @cache
-def _families() -> dict[str, str]:
-    """The source of each, by the name of its module."""
-    paths = sorted(Path(__file__).parents[1].glob("ops/[!_]*.py"))
-    return {f"sofiegen.ops.{path.stem}": path.read_text(encoding="utf-8") for path in paths}
+def _import_families() -> None:
+    """By name, since they import this module."""
+    for family in pkgutil.iter_modules(importlib.import_module(_FAMILIES).__path__):
+        importlib.import_module(f"{_FAMILIES}.{family.name}")

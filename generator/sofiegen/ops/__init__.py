@@ -1,1 +1,1 @@
-"""ONNX operators as functions over primitives, one family a file. lowering/registry.py imports those in use."""
+"""ONNX operators as functions over primitives, one family a file. lowering/registry.py imports them all."""
