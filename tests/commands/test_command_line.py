@@ -60,7 +60,7 @@ def test_sizes_shapes_and_outputs():
     x, y = b.input("x", None), b.input("y", [None, None, "P"])
     saved(b.model(b.Relu(b.Neg(x, output="inner"), output="last"), y), Path("net.onnx"))
     generate("net.onnx", "-o", ".", "--shape", "x=jets,28", "--dim", "P=5", "--outputs", "y,inner")
-    header = Path("net.hxx").read_text()
+    header = " ".join(Path("net.hxx").read_text().split())
     assert (
         "infer(std::size_t n_jets, const float* in_x, std::size_t n_N, std::size_t n_y_1, const float* in_y)" in header
     )
