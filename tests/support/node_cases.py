@@ -1,5 +1,6 @@
 """Runs ONNX's own node cases, many in one translation unit. `python -m support.node_cases REGEX` lists the results."""
 
+import argparse
 import re
 import sys
 import warnings
@@ -21,6 +22,7 @@ from sofiegen.options import Options
 from sofiegen.pipeline import translate
 from sofiegen.readers.network import all_nodes
 from support.exceptions import are_ordinary, run_with_exceptions
+from support.tools import ROOT
 
 PASSED, CLOSE, REFUSED, WRONG = "passed", "close", "refused", "wrong"
 LINES_IN_A_UNIT = 3000
@@ -188,9 +190,24 @@ def run_cases(cases, most_lines=LINES_IN_A_UNIT, **flags):
     return results
 
 
+def command_line(description):
+    """Refuses an installed copy of the generator, on which an edit of the checkout would seem to pass."""
+    parser = argparse.ArgumentParser(description=description)
+    if not Path(sofiegen.__file__).resolve().is_relative_to(ROOT / "generator"):
+        parser.error(f"this Python has another copy of sofiegen. Run `pip install --editable {ROOT}`.")
+    return parser
+
+
 if __name__ == "__main__":
-    verdicts = run_cases([case for case in all_cases() if re.search(sys.argv[1], case.name)])
+    parser = command_line("Compiles and runs some of ONNX's node cases.")
+    parser.add_argument("pattern", help="a regular expression for their names, such as test_swish")
+    pattern = parser.parse_args().pattern
+    if not (cases := [case for case in all_cases() if re.search(pattern, case.name, re.IGNORECASE)]):
+        parser.error(f"no case matches {pattern!r}. Their names are like test_swish and test_reduce_sum_empty_set.")
+    verdicts = run_cases(cases)
     for case_name, (verdict, message) in sorted(verdicts.items()):
         if verdict != PASSED:
             print(verdict, case_name, " ".join(message.split())[:400])
-    print(sum(verdict == PASSED for verdict, _ in verdicts.values()), "of", len(verdicts), "passed")
+    passed = sum(verdict == PASSED for verdict, _ in verdicts.values())
+    print(passed, "of", len(verdicts), "passed")
+    sys.exit(passed != len(verdicts))

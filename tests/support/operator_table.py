@@ -12,7 +12,7 @@ from unittest import mock
 import onnx
 
 from sofiegen.lowering.registry import ML_DOMAIN, operator_names
-from support.node_cases import CLOSE, PASSED, REFUSED, REFUSED_CASES, WRONG, all_cases, run_cases
+from support.node_cases import CLOSE, PASSED, REFUSED, REFUSED_CASES, WRONG, all_cases, command_line, run_cases
 from support.tools import ROOT
 
 PAGE = ROOT / "docs/reference/operator-table.md"
@@ -71,6 +71,7 @@ def page(results):
 
 
 if __name__ == "__main__":
+    command_line("Runs all of ONNX's node cases, and rewrites the operator table and the refused cases.").parse_args()
     verdicts = run_all()
     PAGE.write_text(page(verdicts))
     REFUSED_CASES.write_text("".join(sorted(f"{case}\n" for case, (each, _) in verdicts.items() if each == REFUSED)))

@@ -157,6 +157,9 @@ class Tensor:
     def __neg__(self) -> Tensor:
         return apply(Function.NEGATE, self)
 
+    def __abs__(self) -> Tensor:
+        return apply(Function.ABS, self)
+
     def __add__(self, other: Operand) -> Tensor:
         return apply(Function.ADD, self, other)
 
