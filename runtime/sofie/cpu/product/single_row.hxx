@@ -69,12 +69,12 @@ SOFIE_INLINE inline Floats<Isa::width> dot_products(const float* x, const float*
 // Compiled for one shape, with its epilogue: a small layer is over in a few dozen cycles, so all of that counts.
 template <class Isa, size_t Inputs, size_t Outputs, class Epilogue>
 void single_row(const float* x, const DenseLayer& layer, float* y, const Epilogue& epilogue, size_t row, size_t step) {
-  Isa::run([x, &layer, y, epilogue, row, step]() SOFIE_INLINE {
+  Isa::run([=, &layer]() SOFIE_INLINE {
     using V = Floats<Isa::width>;
     constexpr size_t dots = dot_outputs(Inputs, Outputs, V::width), vectors = divide_up(Outputs - dots, V::width);
     constexpr size_t wide = even_part(vectors, Isa::accumulators), tiles = vectors / wide, rest = vectors % wide;
     const float* const panels = layer.weights.panels(0);
-    const auto finish = [epilogue, row, y](size_t column, const V& sum) SOFIE_INLINE {
+    const auto finish = [=](size_t column, const V& sum) SOFIE_INLINE {
       const typename Plain<Isa>::Cursor at{row, column, smaller(V::width, Outputs - column)};
       at.store(epilogue(at, sum), y);
     };
