@@ -60,14 +60,13 @@
 #define SOFIE_INLINE
 #endif
 
-// For kernels that are vectorised by hand, and for lists of calls. GCC spends long on these passes there.
-// Partial redundancy elimination stays: without it, maps are up to a quarter slower.
+// For long lists of calls, where GCC spends long on these passes. Not for kernels, which would run 5% slower.
 // Before version 12, the attribute would also undo flags from the command line.
 #if defined(__clang__) || defined(SOFIE_ON_DEVICE) || __GNUC__ < 12
 #define SOFIE_FEWER_PASSES
 #else
-#define SOFIE_FEWER_PASSES                                                                \
-  __attribute__((optimize("no-tree-pta,no-tree-vrp,no-tree-vectorize,no-tree-tail-merge", \
+#define SOFIE_FEWER_PASSES                                                                                             \
+  __attribute__((optimize("no-tree-pre,no-code-hoisting,no-tree-pta,no-tree-vrp,no-tree-vectorize,no-tree-tail-merge", \
                           "no-store-merging,no-gcse,no-rerun-cse-after-loop,no-schedule-insns2")))
 #endif
 

@@ -84,7 +84,8 @@ SOFIE_INLINE inline auto reduce_row(Cursor at, Columns columns, const Body& body
     Layout::walk_row(at.row, columns, [&](auto inner) SOFIE_INLINE {
       total = Reduction::combine(total, inner.in_use_or(body(inner), Reduction::neutral));
     });
-    return V(combine_lanes<Reduction>(total));
+    // Of a copy, so that the total itself stays in a register.
+    return V(combine_lanes<Reduction>(rounded(total)));
   }
 }
 

@@ -14,8 +14,7 @@ struct Avx2 {
   static constexpr size_t accumulators = 12;
 
   template <class Kernel, class... Arguments>
-  [[SOFIE_AVX2, gnu::noinline, gnu::flatten]] SOFIE_FEWER_PASSES static void run(const Kernel& kernel,
-                                                                                 const Arguments&... arguments) {
+  [[SOFIE_AVX2, gnu::noinline, gnu::flatten]] static void run(const Kernel& kernel, const Arguments&... arguments) {
     kernel(arguments...);
   }
 };

@@ -17,8 +17,7 @@ struct Baseline {
 
   // Compiles a kernel, with all that it calls, for this instruction set.
   template <class Kernel, class... Arguments>
-  [[gnu::noinline, gnu::flatten]] SOFIE_FEWER_PASSES static void run(const Kernel& kernel,
-                                                                     const Arguments&... arguments) {
+  [[gnu::noinline, gnu::flatten]] static void run(const Kernel& kernel, const Arguments&... arguments) {
     kernel(arguments...);
   }
 };

@@ -220,7 +220,9 @@ template <class V>
 // An exponent is a weight, unknown when generating, but it is nearly always one of these.
 template <class V>
 SOFIE_INLINE inline V pow(const V& base, float exponent) {
-  return exponent == 2.0f ? base * base : exponent == 3.0f ? base * base * base : pow(base, V(exponent));
+  if (exponent == 2.0f) return base * base;
+  if (exponent == 3.0f) return base * base * base;
+  return rounded(pow(rounded(base), V(exponent)));  // With copies, so that only this case goes through memory.
 }
 
 }  // namespace
