@@ -64,7 +64,7 @@ def test_sizes_shapes_and_outputs():
     assert (
         "infer(std::size_t n_jets, const float* in_x, std::size_t n_N, std::size_t n_y_1, const float* in_y)" in header
     )
-    assert "out_y: 'y', float32 [N, y_1, 5]\n  // out_inner: 'inner', float32 [jets, 28]" in header
+    assert "out_y: 'y', float32 [N, y_1, 5] // out_inner: 'inner', float32 [jets, 28]" in header
 
 
 @pytest.mark.parametrize(
