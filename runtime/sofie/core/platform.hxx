@@ -60,7 +60,7 @@
 #define SOFIE_INLINE
 #endif
 
-// For long lists of calls, where GCC spends long on these passes. Not for kernels, which would run 5% slower.
+// For long lists of calls, where GCC spends long on these passes. A kernel runs about 5% slower without them.
 // Before version 12, the attribute would also undo flags from the command line.
 #if defined(__clang__) || defined(SOFIE_ON_DEVICE) || __GNUC__ < 12
 #define SOFIE_FEWER_PASSES

@@ -87,7 +87,7 @@ struct ForestNodes {
 
   // Adds leaf_of(i), the values of the leaf in tree first + i, to one event's sums.
   template <class LeafOf>
-  SOFIE_INLINE void add_for_one_event(size_t first, size_t trees, Sum* sums, const LeafOf& leaf_of) const {
+  [[gnu::always_inline]] void add_for_one_event(size_t first, size_t trees, Sum* sums, const LeafOf& leaf_of) const {
     const std::int32_t* const outputs = tree_outputs + first;
     if (leaf_width == 1 && outputs[0] == outputs[trees - 1]) {
       Sum total = sums[outputs[0]];

@@ -3,6 +3,13 @@
 
 #include "sofie/simd/vec.hxx"
 
+// An x86-64 CPU without AVX2 is rare, and every build waits for its code.
+#if defined(__x86_64__)
+#define SOFIE_BASELINE_PASSES SOFIE_FEWER_PASSES
+#else
+#define SOFIE_BASELINE_PASSES
+#endif
+
 namespace sofie_runtime {
 namespace {
 
@@ -17,7 +24,8 @@ struct Baseline {
 
   // Compiles a kernel, with all that it calls, for this instruction set.
   template <class Kernel, class... Arguments>
-  [[gnu::noinline, gnu::flatten]] static void run(const Kernel& kernel, const Arguments&... arguments) {
+  [[gnu::noinline, gnu::flatten]] SOFIE_BASELINE_PASSES static void run(const Kernel& kernel,
+                                                                        const Arguments&... arguments) {
     kernel(arguments...);
   }
 };

@@ -72,6 +72,12 @@ class Bins {
     }
   }
 
+  // The same as a kernel of its own, which blocks of every size share.
+  template <class Isa>
+  void fill_block(size_t events, const float* x, size_t features, std::int8_t* bins, size_t stride) const {
+    Isa::run([&, events, x, features, bins, stride]() SOFIE_INLINE { fill<Isa>(events, x, features, bins, stride); });
+  }
+
  private:
   static constexpr size_t most_cuts = 255;
   static constexpr std::uint32_t unused = 0;  // A column that is written and never read.

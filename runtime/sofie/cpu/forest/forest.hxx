@@ -66,8 +66,42 @@ class Forest {
     }
   }
 
-  void predict(size_t rows, const float* x, float* y) const {
-    dispatch(level_, [&](auto isa) { predict_with<decltype(isa)>(rows, x, y); });
+  [[gnu::noinline]] void predict(size_t rows, const float* x, float* y) const {
+    constexpr size_t narrow = SweptForest<Sum>::narrow;
+    const size_t wide = wide_;
+    const size_t outputs = nodes_.output_count, features = nodes_.feature_count;
+    const bool sweeps = rows >= fewest_for_sweep_;
+    const size_t most = smaller(rows, wide);
+    const size_t keys = has_complete_ ? 0 : linked_.keys_for(nodes_, most);
+    const size_t bins = sweeps ? room_for<std::int8_t>(bins_.column_count() * wide) : 0;
+    const Scratch<2, Forest> scratch({room_for<Sum>(outputs * most), larger(keys, bins)});
+    Sum* const sums = scratch.template as<Sum>(0);
+
+    while (rows > 0) {
+      const bool is_swept = rows >= fewest_for_sweep_, is_wide = 2 * rows > wide;
+      const size_t unswept = has_complete_ || rows < linked_.walks ? 1 : smaller(wide, rows - rows % linked_.walks);
+      const size_t events = is_swept ? smaller(rows, is_wide ? wide : narrow) : unswept;
+      for (size_t k = 0; k < outputs; ++k) {
+        for (size_t event = 0; event < events; ++event) sums[k * events + event] = nodes_.base[k];
+      }
+      if (is_swept) {
+        dispatch(level_, [&](auto isa) {
+          using Isa = decltype(isa);
+          std::int8_t* const binned = scratch.template as<std::int8_t>(1);
+          if (!is_wide) return swept_.template add<Isa, narrow>(nodes_, bins_, events, x, binned, sums);
+          swept_.template add<Isa, SweptForest<Sum>::template wide<Isa>>(nodes_, bins_, events, x, binned, sums);
+        });
+      } else if (has_complete_) {
+        dispatch(level_, [&](auto isa) { complete_.template add<decltype(isa)>(nodes_, bins_, x, sums); });
+      } else {
+        linked_.add(nodes_, events, x, scratch.template as<Key>(1), sums);
+      }
+      for (size_t k = 0; k < outputs; ++k) {
+        for (size_t event = 0; event < events; ++event)
+          y[event * outputs + k] = static_cast<float>(sums[k * events + event]);
+      }
+      rows -= events, x += events * features, y += events * outputs;
+    }
   }
 
   // `rounded` holds x as floats. The engines take all the rows for which that makes no difference.
@@ -95,6 +129,7 @@ class Forest {
 
   [[gnu::cold]] void build() {
     const ForestShape shape(nodes_);
+    wide_ = dispatch(level_, [](auto isa) { return SweptForest<Sum>::template wide<decltype(isa)>; });
     if (engines != Engines::linked && !nodes_.has_special_nodes() && shape.most_leaves <= swept_.most_leaves) {
       build_binned(shape, dispatch(level_, [](auto isa) { return bytes_in<decltype(isa)>; }));
     }
@@ -145,41 +180,6 @@ class Forest {
     }
   }
 
-  template <class Isa>
-  void predict_with(size_t rows, const float* x, float* y) const {
-    constexpr size_t wide = SweptForest<Sum>::template wide<Isa>, narrow = SweptForest<Sum>::narrow;
-    const size_t outputs = nodes_.output_count, features = nodes_.feature_count;
-    const bool sweeps = rows >= fewest_for_sweep_;
-    const size_t most = smaller(rows, wide);
-    const size_t keys = has_complete_ ? 0 : linked_.keys_for(nodes_, most);
-    const size_t bins = sweeps ? room_for<std::int8_t>(bins_.column_count() * wide) : 0;
-    const Scratch<2, Forest> scratch({room_for<Sum>(outputs * most), larger(keys, bins)});
-    Sum* const sums = scratch.template as<Sum>(0);
-
-    while (rows > 0) {
-      const bool is_swept = rows >= fewest_for_sweep_, is_wide = 2 * rows > wide;
-      const size_t unswept = has_complete_ || rows < linked_.walks ? 1 : smaller(wide, rows - rows % linked_.walks);
-      const size_t events = is_swept ? smaller(rows, is_wide ? wide : narrow) : unswept;
-      for (size_t k = 0; k < outputs; ++k) {
-        for (size_t event = 0; event < events; ++event) sums[k * events + event] = nodes_.base[k];
-      }
-      if (is_swept && is_wide) {
-        swept_.template add<Isa, wide>(nodes_, bins_, events, x, scratch.template as<std::int8_t>(1), sums);
-      } else if (is_swept) {
-        swept_.template add<Isa, narrow>(nodes_, bins_, events, x, scratch.template as<std::int8_t>(1), sums);
-      } else if (has_complete_) {
-        complete_.template add<Isa>(nodes_, bins_, x, sums);
-      } else {
-        linked_.add(nodes_, events, x, scratch.template as<Key>(1), sums);
-      }
-      for (size_t k = 0; k < outputs; ++k) {
-        for (size_t event = 0; event < events; ++event)
-          y[event * outputs + k] = static_cast<float>(sums[k * events + event]);
-      }
-      rows -= events, x += events * features, y += events * outputs;
-    }
-  }
-
   Level level_ = Level::baseline;
   ForestNodes<Sum> nodes_;
   Bins bins_;
@@ -190,7 +190,7 @@ class Forest {
   Ranks ranks_;
   Forest* on_ranks_ = nullptr;  // The same trees, for rows in which some features are ranks.
   bool has_complete_ = false;
-  size_t fewest_for_sweep_ = never;
+  size_t wide_ = 0, fewest_for_sweep_ = never;
 };
 
 template <class Sum>

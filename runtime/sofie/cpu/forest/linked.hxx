@@ -62,7 +62,7 @@ class LinkedForest {
 
   // Takes each of `at` to its leaf. Walk i is that of event i * EventStep.
   template <bool Special, size_t EventStep>
-  SOFIE_INLINE void walk(const ForestNodes<Sum>& nodes, const float* x, const Key* keys, NodeRef* at) const {
+  [[gnu::always_inline]] void walk(const ForestNodes<Sum>& nodes, const float* x, const Key* keys, NodeRef* at) const {
     const Node* const links = links_;
     for (NodeRef all = 0; !is_leaf(all);) {
       all = -1;
@@ -80,8 +80,7 @@ class LinkedForest {
   }
 
   template <bool Special>
-  [[gnu::noinline, gnu::flatten]] void add_one(const ForestNodes<Sum>& nodes, const float* x, const Key* keys,
-                                               Sum* sums) const {
+  [[gnu::noinline]] void add_one(const ForestNodes<Sum>& nodes, const float* x, const Key* keys, Sum* sums) const {
     for (size_t first = 0; first < nodes.tree_count(); first += walks) {
       const size_t trees = smaller(walks, nodes.tree_count() - first);
       NodeRef at[walks], reached[walks];
@@ -99,8 +98,8 @@ class LinkedForest {
 
   // A tree stays in the cache while all the events go through it.
   template <bool Special>
-  [[gnu::noinline, gnu::flatten]] void add_many(const ForestNodes<Sum>& nodes, size_t events, const float* x,
-                                                const Key* keys, Sum* sums) const {
+  [[gnu::noinline]] void add_many(const ForestNodes<Sum>& nodes, size_t events, const float* x, const Key* keys,
+                                  Sum* sums) const {
     const size_t features = nodes.feature_count, width = nodes.leaf_width;
     for (size_t tree = 0; tree < nodes.tree_count(); ++tree) {
       Sum* const totals = sums + static_cast<size_t>(nodes.tree_outputs[tree]) * events;

@@ -36,7 +36,7 @@ class SweptForest {
   void add(const ForestNodes<Sum>& nodes, const Bins& bins, size_t events, const float* x, std::int8_t* binned,
            Sum* sums) const {
     if (events < Events) std::memset(binned, 0, bins.column_count() * Events);
-    Isa::run([&, events, x, binned]() SOFIE_INLINE { bins.fill<Isa>(events, x, nodes.feature_count, binned, Events); });
+    bins.fill_block<Isa>(events, x, nodes.feature_count, binned, Events);
     for (size_t first = 0; first < nodes.tree_count(); first += trees_at_once) {
       const size_t trees = smaller(trees_at_once, nodes.tree_count() - first);
       alignas(64) std::int8_t reached[trees_at_once][most_events];
