@@ -39,6 +39,23 @@ add_subdirectory(models)
     assert "[libscale.so]" in run("readelf", "--dynamic", cmake.out / "main")
 
 
+def test_a_folders_flags_do_not_reach_the_models_of_another(cmake):
+    checked = 'sofie_add_model(checked scale.onnx)\nstring(APPEND CMAKE_CXX_FLAGS " -fsanitize=address")'
+    cmake.write("checked/CMakeLists.txt", checked)
+    for folder in (cmake.folder, cmake.folder / "checked"):
+        save_scaling_model(folder, 4)
+    save_scaling_program(cmake.folder)
+    cmake.write_lists("""
+add_subdirectory(checked EXCLUDE_FROM_ALL)
+sofie_add_model(scale scale.onnx)
+add_executable(main main.cxx)
+target_link_libraries(main PRIVATE scale)
+""")
+    cmake.configure(*cmake.quickly)
+    cmake.build()
+    assert run(cmake.out / "main") == "factor 4\n"
+
+
 @pytest.mark.all
 def test_a_models_test_takes_its_flags_a_reference_and_its_weights_file(cmake):
     x = np.array([[1], [2]], np.float32)

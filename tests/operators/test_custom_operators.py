@@ -83,6 +83,14 @@ def test_sizes_come_by_first_use_and_anything_may_be_thrown(tmp_path):
 
 
 @pytest.mark.ci
+def test_the_compiler_may_come_with_flags_for_the_linker(tmp_path, monkeypatch):
+    monkeypatch.setenv("CXX", f"clang++ -Werror -L{tmp_path} -DSOFIE_INSTRUCTION_SETS=baseline")
+    b = Builder()
+    compiled = sofiegen.compile(b.model(b.Softsign(b.input("x", [1]))), operators=write_operators(tmp_path))
+    assert compiled.run(np.ones(1))["Softsign0"] == 8
+
+
+@pytest.mark.ci
 def test_a_bare_abs_keeps_the_fraction_on_aarch64(tmp_path):
     b = Builder()
     model = b.model(b.Softsign(b.input("x", [1])))

@@ -48,8 +48,9 @@ def build_library(files: Mapping[str, bytes], backend: str, include_dirs: Sequen
             _run([*compiler, *flags, *paths, f"{folder}/{MAIN}", "-o", f"{folder}/output", *more_flags], backend)
             return Path(folder, "output").read_bytes()
 
-    # The compiler is asked each time, as it alone knows whether a new header now hides another.
-    headers = _prerequisites(output_of(["-M"])) if include_dirs else []
+    # The compiler is asked each time, as it alone knows whether a new header now hides another. Without -w, Clang
+    # would remark on any flags for the linker.
+    headers = _prerequisites(output_of(["-M", "-w"])) if include_dirs else []
     key = [
         [compiler, flags, linking, _run([*compiler, "--version"], backend)],
         [platform.machine(), platform.libc_ver(), *map(os.environ.get, _READ_BY_COMPILERS)],
