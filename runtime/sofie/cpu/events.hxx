@@ -82,17 +82,15 @@ constexpr size_t events_in_flight = Isa::tile_vectors * Isa::width;
 // Calls chain(events) with wide tiles, then narrow ones, then single events, until all are done.
 template <class Isa, class Chain>
 void for_each_event(size_t count, const Chain& chain) {
+  constexpr size_t wide = events_in_flight<Isa>, narrow = Isa::width;
+  // A narrow tile costs the same however empty it is: a little more than four single events, or eight on AVX-512.
+  constexpr size_t fewest = larger(4, narrow / 2) + 1;
   size_t done = 0;
-  if constexpr (!is_fallback<Isa>) {
-    constexpr size_t wide = events_in_flight<Isa>, narrow = Isa::width;
-    // A narrow tile costs the same however empty it is: a little more than four single events, or eight on AVX-512.
-    constexpr size_t fewest = larger(4, narrow / 2) + 1;
-    for (; done + (wide - narrow) < count; done += wide) {
-      chain(EventTile<Isa, Isa::tile_vectors>{done, smaller(wide, count - done)});
-    }
-    if constexpr (fewest <= narrow) {
-      for (; done + fewest <= count; done += narrow) chain(EventTile<Isa, 1>{done, smaller(narrow, count - done)});
-    }
+  for (; done + (wide - narrow) < count; done += wide) {
+    chain(EventTile<Isa, Isa::tile_vectors>{done, smaller(wide, count - done)});
+  }
+  if constexpr (fewest <= narrow) {
+    for (; done + fewest <= count; done += narrow) chain(EventTile<Isa, 1>{done, smaller(narrow, count - done)});
   }
   for (; done < count; ++done) chain(OneEvent<Isa>{done});
 }

@@ -16,17 +16,18 @@ constexpr size_t outputs_in_tile(size_t outputs) {
   };
   constexpr size_t most = smaller(10, Isa::accumulators / Vectors);
   size_t best = smaller(most, outputs);
-  for (size_t count = best; count > most / 2; --count) {
+  for (size_t count = best; count > most / 2 || count * Vectors >= 10; --count) {
     if (cost(count) < cost(best)) best = count;
   }
   return best;
 }
 
 // Each size is a size_t or a fixed<>. If the tiles do not come out even, the last overlaps the one before.
-template <class Layout, size_t InTile, class Inputs, class Outputs, class Epilogue>
-void rows_across_lanes(const float* x, Inputs inputs, const float* panels, Outputs outputs, float* y,
-                       const Epilogue& epilogue) {
-  run_copy_of<typename Layout::Isa>([=]() SOFIE_INLINE {
+template <class Layout, size_t InTile>
+struct RowsAcrossLanes {
+  template <class Inputs, class Outputs, class Epilogue>
+  SOFIE_INLINE void operator()(const float* x, Inputs inputs, const float* panels, Outputs outputs, float* y,
+                               Epilogue epilogue) const {
     using V = typename Layout::V;
     const size_t depth = inputs, end = outputs;
     if (depth == 0) __builtin_unreachable();
@@ -49,7 +50,13 @@ void rows_across_lanes(const float* x, Inputs inputs, const float* panels, Outpu
         at.store(epilogue(at, tile.sums[o][v]), y);
       });
     }
-  });
+  }
+};
+
+// The operands go in registers. A small layer would feel their way through a lambda's captures.
+template <class Layout, size_t InTile, class... Operands>
+void rows_across_lanes(const Operands&... operands) {
+  Layout::Isa::run(RowsAcrossLanes<Layout, InTile>{}, operands...);
 }
 
 }  // namespace
