@@ -150,7 +150,8 @@ inline auto comparison_for(const sofie_tensor& output) {
 
 inline bool comparison(const Model& model, Data& data) {
   std::vector<Findings> findings;
-  for (std::size_t output = 0; output < model.output_count; ++output) findings.emplace_back(model.outputs[output], data);
+  for (std::size_t output = 0; output < model.output_count; ++output)
+    findings.emplace_back(model.outputs[output], data);
   for (std::size_t calls = data.count(); calls > 0; --calls) {
     const std::string name = "case '" + data.array<std::string>() + "'";
     Call call(model, data.counts(model.size_count), name + ": ");
