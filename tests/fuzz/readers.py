@@ -38,8 +38,8 @@ def main(name, folder, *flags):
 
         # Readers and operators are imported on use, which would be too late.
         operator_names()
-        for name in (*(reader.module for reader in sofiegen.readers.READERS), "onnx_ml", "initializers.format_1"):
-            importlib.import_module(f"sofiegen.readers.{name}")
+        for module in (*(reader.module for reader in sofiegen.readers.READERS), "onnx_ml", "initializers.format_1"):
+            importlib.import_module(f"sofiegen.readers.{module}")
     from fuzz.targets import TARGETS
 
     target, folder = TARGETS[name], Path(folder)

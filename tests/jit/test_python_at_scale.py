@@ -31,7 +31,7 @@ def builds(tmp_path, monkeypatch):
     """Gives each test its own cache, and counts the compiler's builds."""
     log, compiler = tmp_path / "builds", tmp_path / "cxx"
     log.touch()
-    count = f'case "$*" in --version | *" -M") ;; *) echo >>"{log}";; esac'
+    count = f'case "$*" in --version | *" -M "*) ;; *) echo >>"{log}";; esac'
     compiler.write_text(f'#!/bin/sh\n{count}\nexec "{ROOT}/tests/support/quick_cxx" "$@"\n')
     compiler.chmod(0o755)
     monkeypatch.setenv("CXX", str(compiler))

@@ -46,6 +46,8 @@ def test_installed_elsewhere(route, tmp_path):
 def test_the_commands_of_the_readme_on_a_fresh_copy(tmp_path):
     checkout = copy_of_checkout(tmp_path / "a checkout")
     script = "".join(re.findall(r"^```sh\n(.*?)^```", (checkout / "README.md").read_text(), re.MULTILINE | re.DOTALL))
-    # One test stands for all, as this is one of them.
+    # A few tests stand for all, as this is one of them.
     output = run("sh", "-ec", script, cwd=checkout, env={"PYTEST_ADDOPTS": "tests/project/test_imports.py"})
-    assert re.findall(r"^score (\S+)", output, re.MULTILINE) == 2 * SCORES and " 1 passed " in output
+    assert re.findall(r"^score (\S+)", output, re.MULTILINE) == 2 * SCORES and re.search(
+        r"= [1-9]\d* passed in ", output
+    )
