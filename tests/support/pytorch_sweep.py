@@ -324,8 +324,11 @@ def differences(cases, how, folder, dtype=torch.float32):
     content, shapes = file_of(cases, how, dtype)
     model, tensors = compiled(content, folder, shape=shapes), inputs(dtype)
     actual = model.run({name: tensor.numpy() for name, tensor in tensors.items()})
+    # By PyTorch's own kernels. With AVX-512, oneDNN's gelu gives NaN for infinity.
+    with torch.backends.mkldnn.flags(enabled=False):
+        wanted = Sweep(cases)(**tensors)
     found = {}
-    for (name, case), expected in zip(cases.items(), Sweep(cases)(**tensors).values(), strict=True):
+    for (name, case), expected in zip(cases.items(), wanted.values(), strict=True):
         if text := _difference(name, actual[f"{name}."], expected.numpy(), [tensors[each] for each in _needs(case)]):
             found[name] = text
     return found
