@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from sofiegen import jit as jit
 from sofiegen.errors import BuildError, ModelError
+from sofiegen.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from sofiegen import onnx_backend, root

@@ -9,11 +9,12 @@ import onnx
 from onnx import helper, numpy_helper
 
 import sofiegen
+from sofiegen import __version__
 from sofiegen.backends.session.embedding import LARGEST_AS_TEXT
 from support.keras_files import SAVED
 from support.tools import ROOT, run
 
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"] | {"version": __version__}
 HOSTILE_FLAGS = ["-Ofast", "-ffast-math", "-Wall", "-Wextra", "-Werror"]
 
 
