@@ -15,9 +15,12 @@ from sofiegen.commands import Outcome, flags
 from sofiegen.commands.text import printable
 from sofiegen.errors import BuildError, ModelError, located
 from sofiegen.runtime import include_dir
+from sofiegen.version import __version__
 
 _COMMANDS = (
     ("generate", "write a model's header, source and weights", flags.add_generate_flags),
+    ("build", "compile a model into a plug-in, which a program opens by its path", flags.add_build_flags),
+    ("weights", "write only a model's weights", flags.add_weights_flags),
     ("inspect", "describe a model, and the code that it becomes", flags.add_inspect_flags),
     ("verify", "compile a model, and compare its values with a reference", flags.add_verify_flags),
     ("bench", "compile a model, time it beside other tools, and profile it", flags.add_bench_flags),
@@ -33,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if arguments.command == "include-dir":
         print(include_dir())
         return 0
-    if argv is None and arguments.command == "generate":
+    if argv is None and arguments.command in ("generate", "weights"):
         _tune_for_a_short_life()
     try:
         outcome = _run(arguments)
@@ -83,6 +86,7 @@ def _explained(error: Exception, model: str) -> list[str]:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="sofiegen", description="Compiles a trained model into C++.")
+    parser.add_argument("--version", action="version", version=f"sofiegen {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, purpose, add_flags in _COMMANDS:
         command = commands.add_parser(name, help=purpose, allow_abbrev=False)

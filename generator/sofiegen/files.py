@@ -63,8 +63,7 @@ def generate_files(
         needed = translation.files_beside(files.source.name)
         beside = {files.source.with_name(name): content for name, content in (empty | needed).items()}
 
-    if would_overwrite([*files, *beside, depfile, device_header], translation.files_read):
-        raise ModelError("an output would overwrite another, or the model. Give each its own path.")
+    refuse_overwriting([*files, *beside, depfile, device_header], translation.files_read)
     filled = translation.implementation.filled
     contents: dict[Path, bytes | Iterable[str]] = {files.header: filled(translation.header_code), **beside}
     if files.source and translation.source_code:
@@ -85,6 +84,11 @@ def would_overwrite(outputs: list[Path | None], inputs: list[Path]) -> bool:
     return len(set(paths) - {path.resolve() for path in inputs}) < len(paths)
 
 
+def refuse_overwriting(outputs: list[Path | None], inputs: list[Path]) -> None:
+    if would_overwrite(outputs, inputs):
+        raise ModelError("an output would overwrite another, or the model. Give each its own path.")
+
+
 def own_sources(options: Options) -> list[Path]:
     """So that a new version of the generator makes a build generate again."""
     runtime = include_dir().glob("sofie/**/*.h*") if options.header_only else []
@@ -103,7 +107,7 @@ def make_rule(target: Path, inputs: list[Path]) -> bytes:
     return os.fsencode(" \\\n  ".join([f"{escaped(target)}:", *map(escaped, ordered)]) + "\n")
 
 
-def write_together(contents: Mapping[Path, bytes | Iterable[str]]) -> None:
+def write_together(contents: Mapping[Path, bytes | Iterable[str]], *, executable: Path | None = None) -> None:
     """Nothing is replaced until everything is written. An unchanged file keeps its time, so nothing rebuilds."""
     staged: dict[Path, Path] = {}
     try:
@@ -112,6 +116,7 @@ def write_together(contents: Mapping[Path, bytes | Iterable[str]]) -> None:
                 raise FileExistsError(errno.EEXIST, "It exists and is not a regular file", str(path))
             path.parent.mkdir(parents=True, exist_ok=True)
             staged[path] = path.with_name(f".sofiegen-{secrets.token_hex(8)}")
+            staged[path].touch(0o777 if path == executable else 0o666)
             if _write(staged[path], content) == _digest_of(path):
                 staged.pop(path).unlink()
         for path, temporary in staged.items():

@@ -78,6 +78,13 @@ def lower_network(network: Network, options: Options) -> Graph:
     return lower(network, outputs, options.shape, options.dim, keeps_outputs_sized=options.keeps_outputs_sized)
 
 
+def logged_remarks(network: Network, source: readers.Source) -> list[str]:
+    remarks = [f"sofiegen: {readers.describe(source)}: {note}" for note in network.notes]
+    for remark in remarks:
+        _logger.warning("%s", remark)
+    return remarks
+
+
 def translate(
     source: readers.Source, options: Options, header_path: str, weights_name: str, *, beside: bool = False
 ) -> Translation:
@@ -100,9 +107,7 @@ def translate_network(
     name, namespace = model_name(source, options), model_namespace(source, options)
     _logger.info("translating the operators")
     graph = lower_network(network, options)
-    remarks = [f"sofiegen: {readers.describe(source)}: {note}" for note in network.notes]
-    for remark in remarks:
-        _logger.warning("%s", remark)
+    remarks = logged_remarks(network, source)
     lowering = target_for(options).lowering()
     _logger.info("optimising")
     program = optimise(graph, lowering.passes)

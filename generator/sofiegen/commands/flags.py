@@ -26,6 +26,19 @@ def add_generate_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--show-passes", action="store_true", help="print the program after lowering and each pass")
 
 
+def add_build_flags(parser: argparse.ArgumentParser) -> None:
+    where = parser.add_argument_group("where to write").add_argument
+    where("-o", dest="library", metavar="FILE", type=Path, required=True, help="the plug-in, such as libtagger.so")
+    where("--weights-out", metavar="FILE", type=Path, help="default, under --weights file: libtagger.so.safetensors")
+    where("--depfile", metavar="FILE", type=Path, help=_DEPFILE_HELP)
+
+
+def add_weights_flags(parser: argparse.ArgumentParser) -> None:
+    where = parser.add_argument_group("where to write").add_argument
+    where("-o", dest="weights_out", metavar="FILE", type=Path, required=True, help="such as tagger.safetensors")
+    where("--depfile", metavar="FILE", type=Path, help=_DEPFILE_HELP)
+
+
 def add_program_flags(parser: argparse.ArgumentParser) -> None:
     program = parser.add_argument_group("the program").add_argument
     program("-o", dest="program", metavar="FILE", type=Path, required=True, help="the path of its source")

@@ -36,27 +36,44 @@ def runtime_digests() -> list[str | None]:
     return [cache.file_digest(path) for path in sorted(include_dir().glob("sofie/**/*.h*"))]
 
 
-def build_library(files: Mapping[str, bytes], backend: str, include_dirs: Sequence[Path] = ()) -> Path:
-    """`include_dirs` hold the user's own headers."""
-    compiler, flags, linking = _command(backend)
+class Compilation:
+    """Of a plug-in's files, with the user's compiler. `include_dirs` hold the user's own headers."""
 
-    def output_of(more_flags: list[str]) -> bytes:
+    def __init__(self, files: Mapping[str, bytes], backend: str, include_dirs: Sequence[Path] = ()) -> None:
+        self._files, self._backend, self._include_dirs = files, backend, include_dirs
+        self._compiler, self._flags, self._linking = _command(backend)
+
+    def library(self) -> bytes:
+        return self._output(self._linking)
+
+    def headers(self) -> list[Path]:
+        # Without -w, Clang would remark on any flags for the linker.
+        return _prerequisites(self._output(["-M", "-w"]))
+
+    def identity(self) -> list[object]:
+        """All that the library depends on, but for the user's own headers."""
+        return [
+            [self._compiler, self._flags, self._linking, _run([*self._compiler, "--version"], self._backend)],
+            [platform.machine(), platform.libc_ver(), *map(os.environ.get, _READ_BY_COMPILERS)],
+            [runtime_digests(), {name: cache.digest(content) for name, content in self._files.items()}],
+        ]
+
+    def _output(self, more_flags: list[str]) -> bytes:
         with tempfile.TemporaryDirectory(prefix="sofiegen-") as folder:
-            for name, content in files.items():
+            for name, content in self._files.items():
                 Path(folder, name).write_bytes(content)
-            paths = [f"-I{path}" for path in (include_dir(), *include_dirs)]
-            _run([*compiler, *flags, *paths, f"{folder}/{MAIN}", "-o", f"{folder}/output", *more_flags], backend)
+            paths = [f"-I{path}" for path in (include_dir(), *self._include_dirs)]
+            files = [f"{folder}/{MAIN}", "-o", f"{folder}/output"]
+            _run([*self._compiler, *self._flags, *paths, *files, *more_flags], self._backend)
             return Path(folder, "output").read_bytes()
 
-    # The compiler is asked each time, as it alone knows whether a new header now hides another. Without -w, Clang
-    # would remark on any flags for the linker.
-    headers = _prerequisites(output_of(["-M", "-w"])) if include_dirs else []
-    key = [
-        [compiler, flags, linking, _run([*compiler, "--version"], backend)],
-        [platform.machine(), platform.libc_ver(), *map(os.environ.get, _READ_BY_COMPILERS)],
-        [runtime_digests(), headers, {name: cache.digest(content) for name, content in files.items()}],
-    ]
-    return cache.remembered(key, ".so", lambda: (output_of(linking), headers))
+
+def build_library(files: Mapping[str, bytes], backend: str, include_dirs: Sequence[Path] = ()) -> Path:
+    """In the cache."""
+    compilation = Compilation(files, backend, include_dirs)
+    # The compiler is asked each time, as it alone knows whether a new header now hides another.
+    headers = compilation.headers() if include_dirs else []
+    return cache.remembered([compilation.identity(), headers], ".so", lambda: (compilation.library(), headers))
 
 
 def _command(backend: str) -> tuple[list[str], list[str], list[str]]:

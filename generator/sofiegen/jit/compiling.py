@@ -47,7 +47,8 @@ def _code(source: Any, options: Options) -> Code:
         code, files_read = _translated(source, options)
         return pickle.dumps(code), files_read
 
-    path = cache.remembered([identity, _settings(options), _generator(), runtime_digests()], ".code", work)
+    pasted = runtime_digests() if options.header_only else []  # Other code only includes the runtime.
+    path = cache.remembered([identity, _settings(options), _generator(), pasted], ".code", work)
     if code:
         return code
     with path.open("rb") as file:
