@@ -5,11 +5,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from onnx import TensorProto
 
 import sofiegen
+from sofiegen.checking.harness.program import read_subject
+from sofiegen.commands.calls import from_file
 from sofiegen.commands.timing import seconds_per_call
+from sofiegen.options import Options
 from support import boosters, custom_operators
 from support.models import Builder, mlp, saved
 from support.programs import ONE_ISA, STRICT, cxx
@@ -51,6 +55,7 @@ def test_contenders_take_turns_and_one_slow_round_does_not_count():
 @pytest.mark.all
 def test_a_missing_peer_is_named(command, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    monkeypatch.setitem(sys.modules, "openvino", None)
     b = Builder()
     model = saved(b.model(b.Relu(b.input("x", [8, 3]))), Path("net.onnx"))
     status, out, _ = command("bench", model, "--without", "profile", "--weights", "file")
@@ -69,6 +74,55 @@ def test_refusals_come_before_any_compiling(command, monkeypatch):
         command("bench", model, "--batches", "0")
 
 
+def doubling(shape):
+    b = Builder()
+    return saved(b.model(b.Mul(b.input("x", shape), 2.0)), Path("net.onnx"))
+
+
+def calls_in(arrays, shape, batches=None):
+    np.savez("events.npz", **arrays)
+    graph = read_subject(str(doubling(shape)), Options()).interface.graph
+    return [[call["x"].tolist() for call in calls] for _, calls in from_file(Path("events.npz"), graph, batches)]
+
+
+def test_the_calls_in_a_file():
+    rows = [[1, 2], [3, 4], [5, 6]]
+    assert calls_in({"x": rows}, ["N", 2]) == [[rows]]
+    assert calls_in({"x": rows}, [1, 2]) == [[[row] for row in rows]]
+    cases = {"a/in/x": rows, "a/out/other": [0], "b/in/x": rows[:1], "c/in/x": rows[2:]}
+    assert calls_in(cases, ["N", 2]) == [[rows[:1], rows[2:]], [rows]]
+    singles, fours = calls_in({"x": rows}, ["N", 2], [1, 4])
+    assert singles[:4] == [[row] for row in (rows * 2)[:4]] and fours[:2] == [(rows * 3)[:4], (rows * 3)[4:8]]
+
+
+@pytest.mark.parametrize(
+    ("arrays", "shape", "message"),
+    [
+        ({"y": [[1, 2]]}, ["N", 2], "inputs events.npz: the model has no input 'y'"),
+        ({}, ["N", 2], "input 'x' is missing"),
+        ({"a/in/x": [[1, 2, 3]]}, ["N", 2], "case 'a': input 'x' has shape [1, 3]"),
+        ({"x": [[1, 2]]}, [1, "L"], "do not all start with one dynamic size"),
+        ({"x": np.zeros((0, 2))}, ["N", 2], "no rows"),
+    ],
+)
+def test_inputs_that_do_not_fit(command, arrays, shape, message):
+    np.savez("events.npz", **arrays)
+    assert message in command("bench", doubling(shape), "--inputs", "events.npz", "--batches", "4").err
+
+
+@pytest.mark.ci
+def test_every_contender_gets_the_inputs_of_a_file_and_openvino_reports_nothing():
+    b = Builder()
+    model = saved(b.model(b.Reshape(b.input("x", ["N"]), b.input("shape", [2], TensorProto.INT64))), Path("net.onnx"))
+    np.savez("events.npz", x=np.arange(6), shape=[2, 3])  # No made-up shape would do.
+    # This stands in front of the real package, so that a failure of the test reports nothing either.
+    Path("openvino_telemetry.py").write_text("raise SystemExit('its telemetry was imported')")
+    arguments = "bench", model, "--inputs", "events.npz", "--without", "profile", "--json"
+    results = json.loads(subprocess.check_output([sys.executable, "-m", "sofiegen", *arguments]))
+    assert timed(results) == [CXX, PYTHON, "ONNX Runtime", "OpenVINO"] and not results["notes"]
+    assert [batch["sizes"] for batch in results["batches"]] == [{"N": 6}]
+
+
 def test_ordinary_code_has_no_marks():
     assert "sofie_harness" not in sofiegen.generate(mlp(), "out").source.read_text()
 
@@ -82,6 +136,8 @@ def test_the_profile_finds_the_dear_layers_inside_an_optimised_chain(bench):
     shares = [share for share, step in zip(profile["shares"], results["steps"], strict=True) if step["kind"] == "dense"]
     # The four layers have 0.3, 25, 74 and 0.8 per cent of the multiply-adds.
     assert shares == pytest.approx([0.003, 0.25, 0.74, 0.008], abs=0.12) and profile["samples"] > 100
+    assert profile["kinds"]["dense"] == pytest.approx(sum(shares))
+    assert sum(profile["kinds"].values()) == pytest.approx(sum(profile["shares"]))
 
 
 @pytest.mark.all
@@ -105,7 +161,7 @@ def test_custom_operators_are_timed_without_the_peer(bench):
 @pytest.mark.parametrize(
     "trainer", [pytest.param("XGBoost", marks=pytest.mark.ci), pytest.param("LightGBM", marks=pytest.mark.all)]
 )
-def test_a_forest_beside_its_trainer_and_tl2cgen(trainer):
+def test_a_forest_beside_its_trainer_and_its_converters(trainer):
     import lightgbm
     import xgboost
 
@@ -116,10 +172,13 @@ def test_a_forest_beside_its_trainer_and_tl2cgen(trainer):
         Path("trees").write_bytes(booster.save_raw())
     else:
         lightgbm.train({"verbose": -1, "num_threads": 1}, lightgbm.Dataset(x, target), 4).save_model("trees")
-    arguments = "bench", "trees", "--batches", "64", "--without", "profile", "--json"
+    np.savez("events.npz", x=x)
+    # Made-up rows lie on the cuts, where oneDAL parts from LightGBM.
+    inputs = ["--inputs", "events.npz"] * (trainer == "LightGBM")
+    arguments = "bench", "trees", "--batches", "64", "--without", "profile", "--json", *inputs
     process = subprocess.run([sys.executable, "-m", "sofiegen", *arguments], capture_output=True, text=True, check=True)
     results = json.loads(process.stdout)
-    assert timed(results) == [CXX, PYTHON, trainer, "tl2cgen"] and not results["notes"]
+    assert timed(results) == [CXX, PYTHON, trainer, "tl2cgen", "oneDAL"] and not results["notes"]
     assert process.stderr.count("stopping at its best_iteration") == (trainer == "XGBoost")
 
 
@@ -133,14 +192,14 @@ def test_keras_and_pytorch_beside_onnx_runtime(bench):
     torch.jit.trace(torch.nn.Linear(3, 4).eval(), torch.randn(5, 3)).save("net.pt")
     for tool, *model in ("Keras", "net.keras"), ("PyTorch", "net.pt", "--shape", "input=N,3"):
         results = bench(*model, "--batches", "64", "--without", "profile")
-        assert timed(results) == [CXX, PYTHON, tool, "ONNX Runtime"] and not results["notes"]
+        assert timed(results) == [CXX, PYTHON, tool, "ONNX Runtime", "OpenVINO"] and not results["notes"]
 
 
 @pytest.mark.ci
 def test_the_example():
     out = run(ROOT / "examples/commands/run", env={"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"})
     assert "Gemm 'dense1' + Relu 'relu1'" in out and "PASSED" in out and "note:" not in out
-    assert "sofiegen, Python  ONNX Runtime" in out and "1 event  256 events" in out
+    assert "sofiegen, Python  ONNX Runtime" in out and "1 event  256 events  steps  kind" in out
     assert Path("tagger.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -150,7 +209,7 @@ def test_a_graph_networks_edges_stay_inside_every_batch(bench, command):
     model = saved(
         b.model(b.Gather(b.input("hits", ["N", 3]), b.input("edges", ["E"], TensorProto.INT32))), Path("g.onnx")
     )
-    assert timed(bench(model, "--batches", "1,5", "--without", "profile")) == [CXX, PYTHON, "ONNX Runtime"]
+    assert timed(bench(model, "--batches", "1,5", "--without", "profile")) == [CXX, PYTHON, "ONNX Runtime", "OpenVINO"]
     command("generate", model, "-o", ".")
     command("benchmark-source", model, "-o", "time.cxx", "--include", "g.hxx")
     cxx(*STRICT, ONE_ISA, "time.cxx", "g.cxx", "-o", "timer")

@@ -7,7 +7,7 @@ import os
 from sofiegen.checking.reference.sizes import describe_sizes
 from sofiegen.commands import Facts, Outcome
 from sofiegen.commands.plot import Plot
-from sofiegen.commands.profile import profile_rows
+from sofiegen.commands.profile import kind_rows, profile_rows
 from sofiegen.commands.race import IN_PYTHON, Race
 from sofiegen.commands.text import figure, table
 from sofiegen.commands.timing import ROUND_SECONDS, ROUNDS
@@ -27,7 +27,7 @@ _STEPS_SHOWN = 30
 def run(arguments: argparse.Namespace, options: Options) -> Outcome:
     plot = Plot(arguments.plot) if arguments.plot else None
     os.environ.update(dict.fromkeys(_THREAD_COUNTS, "1"))
-    results = Race(arguments.model, options, arguments.batches, arguments.without).results()
+    results = Race(arguments.model, options, arguments.batches, arguments.inputs, arguments.without).results()
     if plot:
         plot.write(results)
     return Outcome(json.dumps(results, indent=2).splitlines() if arguments.json else _text(results))
@@ -68,4 +68,10 @@ def _times(results: Facts) -> list[str]:
 def _profile(results: Facts) -> list[str]:
     titles, rows = profile_rows(results, _STEPS_SHOWN)
     cells = [(*(f"{share:.1%}" for share in row.shares), row.kind, row.nodes) for row in rows]
-    return table([(*titles, "step", "nodes"), *cells], right=range(len(titles)))
+    totals = [(*(f"{share:.1%}" for share in shares), str(count), kind) for shares, kind, count in kind_rows(results)]
+    return [
+        *table([(*titles, "step", "nodes"), *cells], right=range(len(titles))),
+        "",
+        "the same, by kind of step",
+        *table([(*titles, "steps", "kind"), *totals], right=range(len(titles) + 1)),
+    ]

@@ -62,9 +62,10 @@ def add_verify_flags(parser: argparse.ArgumentParser) -> None:
 def add_bench_flags(parser: argparse.ArgumentParser) -> None:
     bench = parser.add_argument_group("what to time").add_argument
     bench("--batches", metavar="1,64", type=_batches, help="the batch sizes (default: 1, 16, 256 and 4096)")
+    bench("--inputs", metavar="FILE.npz", type=Path, help="an array for each input, or cases (default: made up)")
     bench(
         "--without",
-        choices=("peers", "tl2cgen", "profile"),
+        choices=("peers", "tl2cgen", "openvino", "profile"),
         action="append",
         default=[],
         help="leave a part out; repeatable",

@@ -50,7 +50,7 @@ class Plot:
 
 def _draw_times(panel: "Axes", results: Facts) -> None:
     events = [batch["events"] for batch in results["batches"]]
-    for name, marker in zip(results["contenders"], "os^D", strict=False):
+    for name, marker in zip(results["contenders"], "os^Dv", strict=False):
         times = [batch["microseconds_per_event"].get(name, np.nan) for batch in results["batches"]]
         panel.plot(events, times, marker=marker, label=name)
     panel.set(xscale="log", yscale="log", xlabel="events in a call", ylabel="time per event (µs)")

@@ -1,5 +1,7 @@
 """The rows of a profile, for the table and the plot."""
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sofiegen.commands import Facts
@@ -12,6 +14,21 @@ class Row(NamedTuple):
     """For each batch size that was profiled."""
     kind: str
     nodes: str
+
+
+def shares_by_kind(kinds: Sequence[str], shares: Sequence[float]) -> dict[str, float]:
+    totals = dict.fromkeys(kinds, 0.0)
+    for kind, share in zip(kinds, shares, strict=True):
+        totals[kind] += share
+    return totals
+
+
+def kind_rows(results: Facts) -> list[tuple[tuple[float, ...], str, int]]:
+    """For each kind of step, dearest first: its shares, its name and the number of its steps."""
+    totals = [batch["profile"]["kinds"] for batch in results["batches"] if batch["profile"]]
+    counts = Counter(step["kind"] for step in results["steps"])
+    rows = [(tuple(total[kind] for total in totals), kind, count) for kind, count in counts.items()]
+    return sorted(rows, key=lambda row: -sum(row[0]))
 
 
 def profile_rows(results: Facts, most: int) -> tuple[list[str], list[Row]]:

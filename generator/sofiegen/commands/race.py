@@ -6,38 +6,41 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from sofiegen.backends import target_for
-from sofiegen.checking.harness.benchmark import benchmark_calls, events_in, input_pools
+from sofiegen.checking.harness.benchmark import events_in
 from sofiegen.checking.harness.program import read_subject
 from sofiegen.checking.harness.stopwatch import Stopwatch
 from sofiegen.checking.peers import tools_for
 from sofiegen.checking.peers.peer import Peer, PeerError, Run
 from sofiegen.checking.reference.case import Arrays, Case
 from sofiegen.checking.reference.difference import difference
-from sofiegen.checking.reference.sizes import Sizes, batch_sizes, effort, elements, named_sizes
+from sofiegen.checking.reference.sizes import Sizes, batch_sizes, named_sizes
 from sofiegen.checking.reference.tolerance import tolerances
 from sofiegen.commands import Facts
+from sofiegen.commands.calls import Batch, from_file, made_up
+from sofiegen.commands.profile import shares_by_kind
 from sofiegen.commands.progress import stage
 from sofiegen.commands.steps import listed
-from sofiegen.commands.timing import Timer, calls_from, python_timer, seconds_per_call
-from sofiegen.errors import ModelError
+from sofiegen.commands.timing import Timer, python_timer, seconds_per_call
 from sofiegen.jit.code import HEADER
 from sofiegen.options import Options
 from sofiegen.pipeline import translate_network
 
 IN_CXX, IN_PYTHON = "sofiegen, C++", "sofiegen, Python"
-_MOST_ELEMENTS, _MOST_EFFORT = 2**27, 2**32
 _PROFILE_SECONDS = 0.5
 _SHARE_THAT_MAY_DIFFER = 0.1
 """A peer may take the odd value that lies on a cut another way, which does not change its time."""
 
 
 class Race:
-    def __init__(self, path: str, options: Options, batches: Sequence[int] | None, without: Container[str]) -> None:
+    def __init__(
+        self, path: str, options: Options, batches: Sequence[int] | None, inputs: Path | None, without: Container[str]
+    ) -> None:
         self._path, self._subject = path, read_subject(path, options)
         self._graph = self._subject.interface.graph
         self._notes: list[str] = []
-        self._calls = self._chosen_calls(batches)
-        self._pools = input_pools(self._subject, self._calls[0])
+        self._batches = from_file(inputs, self._graph, batches) if inputs else made_up(self._subject, batches)
+        if not batch_sizes(self._graph):
+            self._notes.append("The batch size is fixed. If the model allows, free it as in --shape x=N,28.")
 
         translation = translate_network(self._subject.network, path, options, HEADER, "model.safetensors", beside=True)
         self._steps = list(listed(translation.implementation.program))
@@ -55,7 +58,7 @@ class Race:
         self._in_python = self._watch.model if self._peers else None
 
     def results(self) -> Facts:
-        batches = [self._measured(number, sizes) for number, sizes in enumerate(self._calls)]
+        batches = [self._measured(number, batch) for number, batch in enumerate(self._batches)]
         contenders = {IN_CXX: "infer_into in a C++ loop"}
         if self._in_python:
             contenders[IN_PYTHON] = "sofiegen.compile(...).run, called from Python"
@@ -70,14 +73,6 @@ class Race:
             "notes": list(dict.fromkeys(self._notes)),
         }
 
-    def _chosen_calls(self, batches: Sequence[int] | None) -> list[Sizes]:
-        graph, calls = self._graph, benchmark_calls(self._graph, batches)
-        if batches and (elements(graph, calls[-1]) > _MOST_ELEMENTS or effort(graph, calls[-1]) > _MOST_EFFORT):
-            raise ModelError(f"a batch of {batches[-1]} would take too much memory. Give smaller --batches.")
-        if not batch_sizes(graph):
-            self._notes.append("The batch size is fixed. If the model allows, free it as in --shape x=N,28.")
-        return calls
-
     def _loaded_peers(self, without: Container[str]) -> dict[Peer, Run]:
         peers: dict[Peer, Run] = {}
         content, kinds = tools_for(Path(self._path))
@@ -90,10 +85,10 @@ class Race:
                 self._notes.append(str(error))
         return peers
 
-    def _measured(self, number: int, sizes: Sizes) -> Facts:
+    def _measured(self, number: int, batch: Batch) -> Facts:
+        sizes, calls = batch
         events = events_in(self._graph, sizes)
-        stage(f"timing batch size {events} ({number + 1} of {len(self._calls)})")
-        calls = calls_from(self._pools, self._graph, sizes)
+        stage(f"timing batch size {events} ({number + 1} of {len(self._batches)})")
         self._watch.prepare(sizes, calls)
         self._watch.seconds_for(1)  # Whatever the model throws is then reported from here.
         timers: dict[str, Timer] = {IN_CXX: self._watch.seconds_for}
@@ -105,8 +100,9 @@ class Race:
                     timers[peer.name] = python_timer(run, calls)
         seconds = seconds_per_call(timers)
         profile = None
-        if self._profiler and number in (0, len(self._calls) - 1):
+        if self._profiler and number in (0, len(self._batches) - 1):
             profile = _profile(self._profiler, sizes, calls, seconds[IN_CXX])
+            profile["kinds"] = shares_by_kind([step.kind for step in self._steps], profile["shares"])
         return {
             "events": events,
             "sizes": named_sizes(sizes, self._graph),

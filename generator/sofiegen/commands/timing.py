@@ -6,24 +6,12 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias
 
-import numpy as np
-
-from sofiegen.checking.harness.benchmark import distinct_calls, index_limits
 from sofiegen.checking.reference.case import Arrays
-from sofiegen.checking.reference.sizes import Sizes, shape_of
-from sofiegen.ir.graph import Graph
 
 Timer: TypeAlias = Callable[[int], float]
 """Makes that many calls, and gives the seconds that they took."""
 
 ROUNDS, ROUND_SECONDS = 7, 0.02
-
-
-def calls_from(pools: Arrays, graph: Graph, sizes: Sizes) -> list[Arrays]:
-    shapes, count = {name: shape_of(x, sizes) for name, x in graph.inputs.items()}, distinct_calls(graph, sizes)
-    pools = pools | {name: pools[name] % limit for name, limit in index_limits(graph, sizes).items() if limit}
-    stacks = {name: np.resize(pools[name], (count, *shape)) for name, shape in shapes.items()}
-    return [{name: stack[number, ...] for name, stack in stacks.items()} for number in range(count)]
 
 
 def python_timer(run: Callable[[Arrays], object], calls: Sequence[Arrays]) -> Timer:

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from sofiegen.checking.peers.boosters import LightGbm, Tl2cgen, XGBoost
+from sofiegen.checking.peers.boosters import LightGbm, OneDal, Tl2cgen, XGBoost
 from sofiegen.checking.peers.keras import Keras
 from sofiegen.checking.peers.onnx_runtime import OnnxRuntime, OnnxRuntimeOnOurReading
+from sofiegen.checking.peers.openvino import OpenVino, OpenVinoOnOurReading
 from sofiegen.checking.peers.peer import Peer
 from sofiegen.checking.peers.pytorch import PyTorch
 from sofiegen.checking.peers.tmva import TmvaReader
@@ -12,12 +13,12 @@ from sofiegen.readers import reader_of
 from sofiegen.readers.content import content_of
 
 _TOOLS: dict[str, tuple[type[Peer], ...]] = {
-    "keras": (Keras, OnnxRuntimeOnOurReading),
-    "xgboost": (XGBoost, Tl2cgen),
-    "lightgbm": (LightGbm, Tl2cgen),
+    "keras": (Keras, OnnxRuntimeOnOurReading, OpenVinoOnOurReading),
+    "xgboost": (XGBoost, Tl2cgen, OneDal),
+    "lightgbm": (LightGbm, Tl2cgen, OneDal),
     "tmva": (TmvaReader,),
-    "pytorch": (PyTorch, OnnxRuntimeOnOurReading),
-    "onnx_file": (OnnxRuntime,),
+    "pytorch": (PyTorch, OnnxRuntimeOnOurReading, OpenVinoOnOurReading),
+    "onnx_file": (OnnxRuntime, OpenVino),
 }
 
 

@@ -1,4 +1,4 @@
-"""XGBoost and LightGBM, and tl2cgen, which compiles their models."""
+"""XGBoost and LightGBM, and tl2cgen and oneDAL, which convert their models."""
 
 import contextlib
 import json
@@ -6,6 +6,7 @@ import os
 import tempfile
 from abc import abstractmethod
 from collections.abc import Sequence
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -74,17 +75,23 @@ class LightGbm(Booster):
         return self.booster.predict(x, raw_score=margin, num_threads=1, verbose=-1)
 
 
-class Tl2cgen(Booster):
+class Converter(Booster):
+    def _trainer(self) -> Booster:
+        kind = XGBoost if signs.is_xgboost(self.content) else LightGbm
+        trainer = kind(self.path, self.content, self.subject)
+        trainer._open()
+        return trainer
+
+
+class Tl2cgen(Converter):
     title, package, how_to_install = "tl2cgen", "tl2cgen", "Run `pip install tl2cgen`."
     loading = "compiling with tl2cgen, which may take minutes (--without tl2cgen)"
 
     def _open(self) -> None:
         from treelite import frontend
 
-        is_xgboost = signs.is_xgboost(self.content)
-        kind, read = (XGBoost, frontend.from_xgboost) if is_xgboost else (LightGbm, frontend.from_lightgbm)
-        trainer = kind(self.path, self.content, self.subject)
-        trainer._open()
+        trainer = self._trainer()
+        read = frontend.from_xgboost if isinstance(trainer, XGBoost) else frontend.from_lightgbm
         with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(None):  # It prints its log.
             library = Path(folder, "model.so")
             self.tool.export_lib(read(trainer.booster), "gcc", library, params={"parallel_comp": os.cpu_count()})
@@ -92,3 +99,26 @@ class Tl2cgen(Booster):
 
     def _predict(self, x: Array, margin: bool) -> Any:
         return self.booster.predict(self.tool.DMatrix(x), pred_margin=margin)
+
+
+class OneDal(Converter):
+    title, package, how_to_install = "oneDAL", "daal4py", "Run `pip install scikit-learn-intelex`."
+
+    def tensors(self) -> list[str]:
+        return ["y"]
+
+    def _version(self) -> str:
+        return metadata.version("daal")
+
+    def _open(self) -> None:
+        self.tool.daalinit(1)
+        trainer = self._trainer()
+        if isinstance(trainer, XGBoost):
+            trainer.booster.set_attr(best_iteration=None)  # It would overrule --rounds.
+        self.booster = self.tool.mb.convert_model(trainer.booster)
+
+    def _predict(self, x: Array, margin: bool) -> Any:
+        if self.booster.is_regressor_:
+            return self.booster.predict(x)
+        probabilities = self.booster.predict_proba(x)
+        return probabilities[:, 1] if self.graph.outputs["y"].shape[1:] == (1,) else probabilities

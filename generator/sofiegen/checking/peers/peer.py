@@ -39,7 +39,7 @@ class Peer(ABC):
         self.advice = ""
         """For when it cannot run the model."""
         self.tool = self._imported()
-        self.name = f"{self.title} {self.tool.__version__}"
+        self.name = f"{self.title} {self._version()}"
 
     @abstractmethod
     def tensors(self) -> list[str]:
@@ -69,6 +69,9 @@ class Peer(ABC):
     def _refuse_initializers(self) -> None:
         if self.options.initializers is not None:
             raise PeerError(f"{self.name} cannot take the weights of --initializers.")
+
+    def _version(self) -> str:
+        return str(self.tool.__version__)
 
     def _imported(self) -> Any:
         return self._import(self.package)

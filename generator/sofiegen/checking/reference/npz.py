@@ -29,6 +29,28 @@ def read_cases(path: Path, graph: Graph) -> list[Case]:
     return cases
 
 
+def read_inputs(path: Path, graph: Graph) -> list[Arrays]:
+    """Those of each call. The file holds cases, whose outputs are ignored, or one array for each input."""
+    with located(f"inputs {path}"):
+        arrays = _load(path)
+        if arrays.keys() & graph.inputs.keys() or not any("/in/" in key for key in arrays):
+            _refuse_others(arrays, graph)
+            if missing := [name for name in graph.inputs if name not in arrays]:
+                raise ModelError(f"input {missing[0]!r} is missing. Save it under that name.")
+            return _calls(path.stem, arrays, graph)
+        calls = []
+        for name, case in _by_case(arrays).items():
+            with located(f"case {name!r}"):
+                calls += _calls(name, case["in"], graph)
+        return calls
+
+
+def _calls(name: str, inputs: Arrays, graph: Graph) -> list[Arrays]:
+    calls = [call.inputs for call in _in_batches(Case(name, _inputs(inputs, graph), {}), graph)]
+    sizes_of(calls[0], graph)
+    return calls
+
+
 def outputs_in(path: Path) -> set[str]:
     """The tensors that every case of a valid file has."""
     return set.intersection(*(set(arrays["out"]) for arrays in _by_case(_load(path)).values()))
@@ -60,12 +82,20 @@ def _by_case(arrays: Arrays) -> dict[str, dict[str, Arrays]]:
     return cases
 
 
-def _case(name: str, inputs: Arrays, outputs: Arrays, graph: Graph) -> Case:
-    """The file may have more outputs than were chosen."""
+def _refuse_others(inputs: Arrays, graph: Graph) -> None:
     for extra in inputs:
         if extra not in graph.inputs:
             raise ModelError(f"the model has no input {extra!r}. Use its own: {', '.join(map(repr, graph.inputs))}.")
-    given = {key: _converted("in", key, inputs, tensor) for key, tensor in graph.inputs.items()}
+
+
+def _inputs(arrays: Arrays, graph: Graph) -> Arrays:
+    _refuse_others(arrays, graph)
+    return {key: _converted("in", key, arrays, tensor) for key, tensor in graph.inputs.items()}
+
+
+def _case(name: str, inputs: Arrays, outputs: Arrays, graph: Graph) -> Case:
+    """The file may have more outputs than were chosen."""
+    given = _inputs(inputs, graph)
     expected = {key: _converted("out", key, outputs, tensor) for key, tensor in graph.outputs.items()}
     for key, tensor in graph.outputs.items():
         # A trainer's predict gives [N] where the model gives [N, 1].
