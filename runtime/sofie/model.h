@@ -1,6 +1,6 @@
 /* The C interface of every built model, on every back end. It is C99, and nothing in it throws.
  *
- * What stands here never changes. A later version adds a section under a guard of its own, with a struct that starts
+ * What stands here never changes. A later release may add a section under a guard of its own, with a struct that starts
  * with a sofie_descriptor. So copies of this file from different releases can be included together, in any order. */
 #ifndef SOFIE_MODEL_VERSION_1
 #define SOFIE_MODEL_VERSION_1
@@ -62,13 +62,21 @@ typedef struct sofie_array {
 /* A model with its weights. Many threads may run one at once. */
 typedef struct sofie_session sofie_session;
 
-/* outputs[k] is room for the elements of output k or, if it has an extent SOFIE_FROM_DATA, a sofie_array. */
-typedef sofie_error* sofie_run(const sofie_session* session, const size_t* sizes, const void* const* inputs,
-                               void* const* outputs, uint64_t seed);
+/* Scratch memory for one call at a time. Start and end as with a sofie_array. */
+typedef struct sofie_workspace {
+  void (*release)(struct sofie_workspace* workspace);
+  void* content;
+} sofie_workspace;
+
+/* With a workspace of NULL, the call uses memory that the model keeps for each thread.
+ * outputs[k] is room for the elements of output k or, if it has an extent SOFIE_FROM_DATA, a sofie_array. */
+typedef sofie_error* sofie_run(const sofie_session* session, sofie_workspace* workspace, const size_t* sizes,
+                               const void* const* inputs, void* const* outputs, uint64_t seed);
 
 typedef struct sofie_descriptor {
-  int version;      /* 1 or more. It has all that earlier versions have. */
+  int version;      /* 1. If it is higher, read nothing else: the rest has another meaning. */
   int is_random;    /* whether the seed matters */
+  size_t size;      /* in bytes, with whatever a later release has appended */
   const char* name; /* the model's C++ namespace */
 
   size_t size_count; /* the dynamic sizes, such as a batch */

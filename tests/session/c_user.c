@@ -45,20 +45,20 @@ static void check_calls(const sofie_descriptor* model, float factor, sofie_array
   int64_t picks[] = {2, 1}, shares[2];
   const void* inputs[] = {x, keep, picks};
   void* outputs[] = {kept, shares};
-  CHECK(!model->run(session, sizes, inputs, outputs, 0) && shares[0] == 3 && shares[1] == 4);
+  CHECK(!model->run(session, NULL, sizes, inputs, outputs, 0) && shares[0] == 3 && shares[1] == 4);
   const float* const rows = kept->data;
   CHECK(kept->shape.rank == 2 && kept->shape.extents[0] == 2 && rows[0] == factor && rows[3] == 6 * factor);
 
   picks[0] = 3;
-  CHECK(fails(model, model->run(session, sizes, inputs, outputs, 0), SOFIE_OUT_OF_RANGE, "index 3"));
+  CHECK(fails(model, model->run(session, NULL, sizes, inputs, outputs, 0), SOFIE_OUT_OF_RANGE, "index 3"));
   picks[0] = 0;
-  CHECK(fails(model, model->run(session, sizes, inputs, outputs, 0), SOFIE_DOMAIN_ERROR, "by zero"));
+  CHECK(fails(model, model->run(session, NULL, sizes, inputs, outputs, 0), SOFIE_DOMAIN_ERROR, "by zero"));
   picks[0] = 1;
-  CHECK(!model->run(session, sizes, inputs, outputs, 0) && kept->data == rows);
+  CHECK(!model->run(session, NULL, sizes, inputs, outputs, 0) && kept->data == rows);
   sizes[1] = 3;
   CHECK(fails(model, model->output_shapes(sizes, shapes), SOFIE_INVALID_ARGUMENT, "input 'picks'"));
   sizes[0] = (size_t)1 << 60;
-  CHECK(fails(model, model->run(session, sizes, inputs, outputs, 0), SOFIE_TOO_LARGE, "input 'x'"));
+  CHECK(fails(model, model->run(session, NULL, sizes, inputs, outputs, 0), SOFIE_TOO_LARGE, "input 'x'"));
   model->close(session);
 }
 

@@ -15,24 +15,14 @@ class Session;
 #include "dense.hxx"
 #include "pair.hxx"
 #include "pick.hxx"
+#include "riap.hxx"
 #include "support/check.hxx"
+#include "support/counted_memory.hxx"
 
 using Dense = sofie::dense::Session;
 using Pair = TMVA_SOFIE_pair::Session;
 
-static std::atomic<std::size_t> allocated_bytes;
-
-// Clang's ThreadSanitizer defines these itself.
-#ifndef THREAD_SANITIZER
-[[gnu::noinline]] void* operator new(std::size_t size, std::align_val_t alignment) {
-  allocated_bytes += size;
-  return std::aligned_alloc(static_cast<std::size_t>(alignment), size + -size % static_cast<std::size_t>(alignment));
-}
-[[gnu::noinline]] void* operator new(std::size_t size) { return operator new(size, std::align_val_t{16}); }
-[[gnu::noinline]] void operator delete(void* data) noexcept { std::free(data); }
-[[gnu::noinline]] void operator delete(void* data, std::size_t) noexcept { std::free(data); }
-[[gnu::noinline]] void operator delete(void* data, std::align_val_t) noexcept { std::free(data); }
-#endif
+static bool may_allocate(std::size_t) { return true; }
 
 static std::vector<float> events(std::size_t count) {
   std::vector<float> x(count * 6);
@@ -79,15 +69,15 @@ static void survives_copies_and_moves() {
 [[maybe_unused]] static void shares_weights_and_reuses_scratch() {
   const auto x = events(50);
   std::vector<float> y(150);
-  const std::size_t at_first = allocated_bytes;
+  const std::size_t at_first = allocations;
   const Dense first;
   first.infer_into(50, x.data(), y.data());
-  const std::size_t warm = allocated_bytes;
+  const std::size_t warm = allocations;
   CHECK(warm > at_first);
 
   const Dense second, copy = first;
   for (std::size_t count = 0; count <= 50; ++count) (count % 2 ? second : copy).infer_into(count, x.data(), y.data());
-  CHECK(allocated_bytes == warm);
+  CHECK(allocations == warm);
 }
 
 static void takes_other_types_a_seed_and_sizes_from_data() {
@@ -99,11 +89,57 @@ static void takes_other_types_a_seed_and_sizes_from_data() {
 
   std::vector<std::int32_t> grown(3);
   std::vector<double> again(3);
-  const std::size_t warm = allocated_bytes;
+  const std::size_t warm = allocations;
   const auto shapes = model.infer_into(3, x, keep, grown, again.data(), 11);
-  CHECK(allocated_bytes == warm);
+  CHECK(allocations == warm);
   CHECK(grown == picked && again == noise && shapes[0].size() == 1 && shapes[0][0] == 2 && shapes[1][0] == 3);
   CHECK(model.infer_into(0, nullptr, nullptr, grown, nullptr, 0)[0][0] == 0 && grown.empty());
+}
+
+// The second model is the first, exported with its inputs and its outputs in the other order.
+template <class Session>
+static void takes_tensors_by_name() {
+  const Session model;
+  const float a[] = {1, 2}, b[] = {10};
+  typename Session::Inputs given;
+  given.n_N = 2, given.in_a = a, given.in_b = b;
+  CHECK(throws<std::invalid_argument>([&] { model.infer(given); }, "n_M"));
+  given.n_M = 1;
+  auto found = model.infer(given);
+  CHECK((found.out_sum == std::vector<float>{11, 12} && found.out_joined == std::vector<float>{1, 2, 10}));
+  CHECK(model.infer({1, 2, a, b}).out_joined == found.out_joined);
+
+  const std::size_t warm = allocations;
+  model.infer_into({1, 1, a, b}, found);
+  CHECK(allocations == warm && found.out_joined.size() == 2 && found.out_joined[1] == 10);
+  CHECK(throws<std::invalid_argument>([&] { model.infer({1, 2, a, nullptr}); }, "in_b"));
+  CHECK(model.infer({0, 0, nullptr, nullptr}).out_sum.empty());
+  CHECK(throws<std::length_error>([&] { model.infer({1, std::size_t{1} << 60, a, b}); }));
+}
+
+static void uses_the_callers_workspace() {
+  const Dense model, retrained("retrained/dense.safetensors");
+  const auto x = events(50);
+  std::vector<float> y(150);
+  const std::size_t before = bytes_held;
+  {
+    Dense::Workspace first;
+    model.infer_into(first, 50, x.data(), y.data());
+    Dense::Workspace second = std::move(first);
+    std::thread([&] {
+      const std::size_t warm = allocations;
+      for (std::size_t count = 0; count <= 50; ++count) retrained.infer_into(second, count, x.data(), y.data());
+      CHECK(allocations == warm);
+    }).join();
+    CHECK(throws<std::length_error>([&] { model.infer(second, ~std::size_t(), x.data()); }));
+  }
+  CHECK(bytes_held == before);
+  CHECK(retrained.infer(50, x.data()) == y);
+#ifndef THREAD_SANITIZER
+  CHECK(bytes_held > before);  // So the calls above did need scratch memory, and the loan has ended.
+#endif
+  Dense::Workspace workspace;
+  CHECK(model.infer(workspace, x.data()) == model.infer(workspace, Dense::Inputs{1, x.data()}).out_y);
 }
 
 static void serves_many_threads() {
@@ -128,6 +164,9 @@ int main() {
   has_the_calls_of_sofie();
   survives_copies_and_moves();
   takes_other_types_a_seed_and_sizes_from_data();
+  takes_tensors_by_name<Pair>();
+  takes_tensors_by_name<sofie::riap::Session>();
+  uses_the_callers_workspace();
   serves_many_threads();
 #ifndef THREAD_SANITIZER
   shares_weights_and_reuses_scratch();

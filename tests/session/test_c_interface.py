@@ -40,9 +40,9 @@ def test_a_c_program_calls_plug_ins(builds, flags, tmp_path):
     libraries = [f"./{factor}.so" for factor in range(1, 1 + len(builds))]
     for number, (compiler, header_only) in enumerate(builds):
         files = sofiegen.generate(model(1 + number), tmp_path, name="net", header_only=header_only)
-        (tmp_path / "plugin.cxx").write_text(f'#include "{(files.source or files.header).name}"\n{ENTRY}\n')
-        command = [ONE_ISA, "-fPIC", "-fvisibility=hidden", "-shared", "plugin.cxx", "-o", libraries[number]]
-        cxx(*STRICT, *command, compiler=compiler, cwd=tmp_path)
+        (tmp_path / "plugin.cxx").write_text(f'#include "net.hxx"\n{ENTRY}\n')
+        sources = ["-fvisibility=hidden", "plugin.cxx"] if header_only else ["-DSOFIE_PLUGIN", files.source]
+        cxx(*STRICT, ONE_ISA, "-fPIC", "-shared", *sources, "-o", libraries[number], compiler=compiler, cwd=tmp_path)
     # AddressSanitizer must find the C++ library when it starts, to follow exceptions.
     linking = [*flags, "-Wl,--no-as-needed", "-lstdc++"] if flags else []
     source = Path(__file__).with_name("c_user.c")

@@ -9,7 +9,7 @@ import sofiegen
 from sofiegen.options import Options
 from sofiegen.pipeline import translate
 from support.models import Builder, mlp
-from support.programs import CXX, STRICT, cxx
+from support.programs import CXX, ONE_ISA, STRICT, cxx
 from support.tools import ROOT, run
 
 
@@ -24,15 +24,18 @@ from support.tools import ROOT, run
 def test_the_interface(compiler, flags, tmp_path):
     b = Builder()
     first, second = b.input("a", ["N"]), b.input("b", ["M"])
-    pair = b.model(b.Add(first, second), b.Concat(first, second, axis=0))
+    pair = b.model(b.Add(first, second, output="sum"), b.Concat(first, second, axis=0, output="joined"))
     sofiegen.generate(pair, tmp_path, name="pair", namespace="TMVA_SOFIE_pair")
+    pair.graph.input.reverse()
+    pair.graph.output.reverse()
+    sofiegen.generate(pair, tmp_path, name="riap")
     sofiegen.generate(mlp(), tmp_path, name="dense")
     b = Builder()
     x, keep = b.input("x", ["N"], TensorProto.INT32), b.input("keep", ["N"], TensorProto.BOOL)
     picked = b.Compress(x, keep, axis=0)
     sofiegen.generate(b.model(picked, b.RandomUniformLike(x, dtype=TensorProto.DOUBLE)), tmp_path, name="pick")
     sofiegen.generate(mlp(seed=1), tmp_path / "retrained", name="dense")
-    sources = [ROOT / "tests/session/session_user.cxx", "dense.cxx", "pair.cxx", "pick.cxx"]
+    sources = [ROOT / "tests/session/session_user.cxx", "dense.cxx", "pair.cxx", "pick.cxx", "riap.cxx"]
     cxx(*STRICT, *flags, "-pthread", "-I.", *sources, "-o", "user", compiler=compiler, cwd=tmp_path)
     # Older ThreadSanitizers cannot start under a current kernel's address randomisation.
     assert run(*["setarch", "-R"] * ("-fsanitize=thread" in flags), "./user", cwd=tmp_path) == "passed\n"
@@ -95,16 +98,46 @@ def test_a_header_only_model_never_shares_its_namespace_silently(both, compiler,
 
 
 @pytest.mark.ci
-@pytest.mark.parametrize("compiler", ["g++", "clang++"])
-def test_shared_libraries_that_differ_only_in_their_weights_never_share_a_namespace_silently(compiler, tmp_path):
+@pytest.mark.parametrize(("compiler", "visibility"), [("g++", "default"), ("clang++", "default"), ("g++", "hidden")])
+def test_shared_libraries_that_differ_only_in_their_weights_never_share_a_namespace_silently(
+    compiler, visibility, tmp_path
+):
     for name, factor in {"a": 2.0, "b": 3.0}.items():
         sofiegen.generate(scaling(factor), tmp_path / name)
         (tmp_path / f"{name}.cxx").write_text(user(name, f"{name}/model.hxx", "sofie::model"))
-        cxx("-O2", "-fPIC", "-shared", f"{name}/model.cxx", "-o", f"lib{name}.so", compiler=compiler, cwd=tmp_path)
+        flags = ["-O2", "-fPIC", "-shared", f"-fvisibility={visibility}"]
+        cxx(*flags, f"{name}/model.cxx", "-o", f"lib{name}.so", compiler=compiler, cwd=tmp_path)
     (tmp_path / "main.cxx").write_text(MAIN)
     sparing = ["-O2", "-fdata-sections", "-Wl,--as-needed,--gc-sections"]
     cxx(*sparing, "main.cxx", "a.cxx", "b.cxx", "./liba.so", "./libb.so", "-o", "user", compiler=compiler, cwd=tmp_path)
     assert "Two models have the namespace sofie::model" in run("./user", cwd=tmp_path, succeeds=False)
+
+
+HIDDEN_USER = """
+#include "a/model.hxx"
+#include <cstdio>
+using Session = sofie::model::Session;
+float b(float);
+int main() {
+  const float x = 6;
+  Session::Workspace workspace;
+  const auto isa = &Session::isa;
+  std::printf("%g %g %d", Session().infer(workspace, &x)[0], b(6), (Session().*isa)() != nullptr);
+}
+"""
+
+
+@pytest.mark.parametrize("compiler", [CXX, pytest.param("clang++", marks=pytest.mark.all)])
+def test_hidden_visibility_exports_a_shared_model_and_lets_a_library_keep_its_namesake(compiler, tmp_path):
+    for name, factor in {"a": 2.0, "b": 3.0}.items():
+        sofiegen.generate(scaling(factor), tmp_path / name, label="same")
+    (tmp_path / "b.cxx").write_text(user("b", "b/model.hxx", "sofie::model").replace("\nf", "\nSOFIE_API f"))
+    (tmp_path / "main.cxx").write_text(HIDDEN_USER)
+    shared = [*STRICT, ONE_ISA, "-fPIC", "-shared", "-fvisibility=hidden"]
+    cxx(*shared, "a/model.cxx", "-o", "liba.so", compiler=compiler, cwd=tmp_path)
+    cxx(*shared, "b/model.cxx", "b.cxx", "-o", "libb.so", compiler=compiler, cwd=tmp_path)
+    cxx("-fvisibility=hidden", "main.cxx", "./liba.so", "./libb.so", "-o", "user", compiler=compiler, cwd=tmp_path)
+    assert run("./user", cwd=tmp_path) == "12 18 1"
 
 
 def test_fast_math_is_refused(tmp_path):

@@ -17,11 +17,7 @@ if TYPE_CHECKING:
 
 HEADER, SOURCE = "model.hxx", "model.cxx"
 
-_PLUGIN = """\
-#include "{included}"
-
-const sofie_descriptor* sofie_plugin() {{ return {namespace}::Session::descriptor(); }}
-"""
+_PLUGIN = f'#define SOFIE_PLUGIN\n#include "{SOURCE}"\n'
 
 
 @dataclass(frozen=True)
@@ -39,8 +35,10 @@ class Code:
     @staticmethod
     def of(translation: Translation, options: Options) -> Code:
         """The translation's source must include HEADER."""
+        from sofiegen.backends.session.descriptor import plugin_entry
+
         interface, source = translation.interface, translation.source
-        main = _PLUGIN.format(included=SOURCE if source else HEADER, namespace=interface.namespace)
+        main = _PLUGIN if source else f'#include "{HEADER}"\n{plugin_entry(interface.namespace)}\n'
         texts = {HEADER: translation.header, SOURCE: source or "", MAIN: main}
         return Code(
             {name: text.encode() for name, text in texts.items()} | translation.files_beside(SOURCE),

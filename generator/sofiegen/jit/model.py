@@ -84,7 +84,7 @@ class CompiledModel:
             seed = secrets.randbits(64) if plugin.is_random else 0
         run = plugin.run_doubles if plugin.run_doubles and arrays[0].itemsize == 8 else plugin.run
         addresses = self._pack_inputs(*map(address, arrays)), self._pack_outputs(*map(address, results))
-        if error := run(plugin.session, plan.sizes, *addresses, seed):
+        if error := run(plugin.session, None, plan.sizes, *addresses, seed):
             plugin.check(error)
         for number in plugin.growing:
             results[number] = results[number].copy(plan.results[number][1])

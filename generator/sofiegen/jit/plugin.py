@@ -33,7 +33,7 @@ from sofiegen.jit.build import remedy
 from sofiegen.limits import MOST_AXES
 
 _FROM_DATA, _FIRST_SIZE = -2, -3
-_Run = CFUNCTYPE(c_void_p, c_void_p, c_char_p, c_char_p, c_char_p, c_uint64)
+_Run = CFUNCTYPE(c_void_p, c_void_p, c_void_p, c_char_p, c_char_p, c_char_p, c_uint64)
 
 
 class _Error(Structure):
@@ -79,6 +79,7 @@ class _Descriptor(Structure):
     _fields_ = (
         ("version", c_int),
         ("is_random", c_int),
+        ("size", c_size_t),
         ("name", c_char_p),
         ("size_count", c_size_t),
         ("size_names", POINTER(c_char_p)),

@@ -105,7 +105,8 @@ class _Function:
             f"const std::size_t sizes[] = {{{forward(interface.sizes) or 0}}};",
             f"const void* const inputs[] = {{{', '.join(addresses[x] for x in interface.inputs) or 'nullptr'}}};",
             f"void* const outputs[] = {{{', '.join(addresses[y] for y in interface.outputs)}}};",
-            f"if (sofie_error* error = {run}(plugin.session, sizes, inputs, outputs, 0)) raise(plugin, error);",
+            f"sofie_error* const error = {run}(plugin.session, nullptr, sizes, inputs, outputs, 0);",
+            "if (error) raise(plugin, error);",
         ]
         return [
             *lines,

@@ -1,8 +1,7 @@
 // Makes the C descriptor of model.h from a Session and a few generated tables.
 #pragma once
 
-#include "sofie/core/platform.hxx"
-#include "sofie/model.h"
+#include "sofie/core/workspace.hxx"
 
 namespace sofie_runtime {
 namespace {
@@ -124,8 +123,15 @@ const char* isa(const sofie_session* session) {
   return reinterpret_cast<const Session*>(session)->isa();
 }
 
+template <class... Extents>
+void set_shape(sofie_shape& shape, Extents... extents) {
+  shape.rank = sizeof...(extents);
+  [[maybe_unused]] size_t* next = shape.extents;
+  ((*next++ = static_cast<size_t>(extents)), ...);
+}
+
 template <void find_shapes(const size_t*, sofie_shape*)>
-[[gnu::cold]] sofie_error* output_shapes(const size_t* sizes, sofie_shape* shapes) try {
+sofie_error* output_shapes(const size_t* sizes, sofie_shape* shapes) try {
   find_shapes(sizes, shapes);
   return nullptr;
 } catch (...) {
@@ -133,8 +139,9 @@ template <void find_shapes(const size_t*, sofie_shape*)>
 }
 
 template <class Session, void infer(const Session&, const Call&)>
-sofie_error* run(const sofie_session* session, const size_t* sizes, const void* const* inputs, void* const* outputs,
-                 uint64_t seed) try {
+sofie_error* run(const sofie_session* session, sofie_workspace* workspace, const size_t* sizes,
+                 const void* const* inputs, void* const* outputs, uint64_t seed) try {
+  const Lending lending(workspace);
   infer(*reinterpret_cast<const Session*>(session), {sizes, inputs, outputs, seed});
   return nullptr;
 } catch (...) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sofie/core/thread_memory.hxx"
+#include "sofie/core/workspace.hxx"
 
 namespace sofie_runtime {
 namespace {
@@ -29,13 +30,20 @@ class Temporaries {
   memory = Buffer(count);
 }
 
-// Borrows this thread's memory for one call, and divides it into slots. It grows to fit the largest call so far.
-// Borrowing leaves none behind, so a call that a task scheduler nests inside this one gets its own.
-// A kernel that needs scratch memory during a model's call names itself as the user, to have its own.
+template <class User>
+Buffer& scratch_memory() {
+  static char user;
+  sofie_workspace* const lent = lent_workspace();
+  return lent ? room_in(*lent, &user) : memory_of_this_thread<User>();
+}
+
+// Borrows the caller's or this thread's memory for one call, and divides it into slots. It grows to fit the largest
+// call so far. Borrowing leaves none behind, so a call that a task scheduler nests inside this one gets its own. A
+// kernel that needs scratch memory during a model's call names itself as the user, to have its own.
 template <size_t Slots, class User = void>
 class Scratch {
  public:
-  explicit Scratch(const size_t (&counts)[Slots]) : home_(memory_of_this_thread<User>()), held_(std::move(home_)) {
+  explicit Scratch(const size_t (&counts)[Slots]) : home_(scratch_memory<User>()), held_(std::move(home_)) {
     constexpr size_t cache_line = 16;
     size_t total = 0;
     for (size_t count : counts) total += round_up(count, cache_line);

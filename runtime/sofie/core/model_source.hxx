@@ -7,13 +7,17 @@ namespace sofie_runtime {
 namespace {
 
 // Generated code states the number that it was written for. Raise it when the meaning of a kernel call changes.
-constexpr int interface_version = 5;
+constexpr int interface_version = 6;
 
 inline bool require_only_model(const char* linked, const char* own, const char* name_space) {
   if (__builtin_strcmp(linked, own) != 0) {
     raise<std::logic_error>({"Two models have the namespace ", name_space, ". Give one another --namespace."});
   }
   return true;
+}
+
+inline void require_field(bool is_set, const char* field) {
+  if (!is_set) raise<std::invalid_argument>({"The field ", field, " of Session::Inputs is not set. Give it a value."});
 }
 
 }  // namespace
@@ -32,10 +36,15 @@ inline bool require_only_model(const char* linked, const char* own, const char* 
 #define SOFIE_END_MODEL _Pragma("GCC diagnostic pop")
 
 // The linker cannot compare inline code or shared libraries. So if another model has this namespace, and one
-// `linked_model` stands in for both, the program stops as it starts.
-#define SOFIE_ONLY_MODEL_IN(name_space, digest) \
-  const char* volatile linked_model = digest; \
-  [[maybe_unused]] static const bool is_only_model = sofie_runtime::require_only_model(linked_model, digest, name_space)
+// `linked_model` stands in for both, the program stops as it starts. Where -fvisibility=hidden keeps those apart, each
+// user of the header checks that `linked_digest`, and so every other function, comes from the model that it expects.
+#define SOFIE_ONLY_MODEL_IN(name_space, digest, linkage) \
+  linkage const char* volatile linked_model = digest; \
+  linkage const char* linked_digest() { return linked_model; } \
+  static bool require_this_model(const char* linked) { \
+    return sofie_runtime::require_only_model(linked, digest, name_space); \
+  } \
+  [[maybe_unused]] static const bool is_only_model = require_this_model(linked_model)
 
 // Has the assembler copy a file from beside the source, between the symbols `name` and `name`_end.
 // Under -flto, sources with the same weights meet in one assembler file.

@@ -21,11 +21,13 @@ class Loaded {
   // Runs call(weights, workspace) to its end. Calls at the same time have a workspace, and so a queue, each.
   template <class Call>
   void run(const Call& call) const {
-    const auto give_back = [this](Workspace* used) {
+    Workspace* const callers = in_lent_workspace();
+    const auto give_back = [&](Workspace* used) {
+      if (callers) return;
       const std::lock_guard<std::mutex> lock(mutex_);
       idle_.push_back(used);
     };
-    const std::unique_ptr<Workspace, decltype(give_back)> work(borrow(), give_back);
+    const std::unique_ptr<Workspace, decltype(give_back)> work(callers ? callers : borrow(), give_back);
     work->guarded([&] {
       call(weights, *work);
       work->finish();
@@ -33,6 +35,24 @@ class Loaded {
   }
 
  private:
+  // A queue may replay earlier calls, with the addresses of their weights. So it serves only one copy of those.
+  struct Callers {
+    std::shared_ptr<const char> serves;
+    Workspace work;
+  };
+
+  // The loan ends here, since a call that a task scheduler nests inside this one must not share it.
+  Workspace* in_lent_workspace() const {
+    sofie_workspace* const lent = std::exchange(lent_workspace(), nullptr);
+    if (!lent) return nullptr;
+    const Callers* const found = content_of<Callers>(*lent);
+    if (!found || found->serves != identity_) {
+      empty_out(*lent);
+      *lent = {release_content<Callers>, new Callers{identity_, Workspace(device)}};
+    }
+    return &content_of<Callers>(*lent)->work;
+  }
+
   Workspace* borrow() const {
     const std::lock_guard<std::mutex> lock(mutex_);
     if (idle_.empty()) {
@@ -44,6 +64,7 @@ class Loaded {
     return work;
   }
 
+  const std::shared_ptr<const char> identity_{new char()};
   mutable std::mutex mutex_;
   mutable std::vector<std::unique_ptr<Workspace>> all_;
   mutable std::vector<Workspace*> idle_;

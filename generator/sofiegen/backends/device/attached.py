@@ -6,7 +6,7 @@ from sofiegen.backends.cpp.text import around, block, indent
 from sofiegen.backends.cpp.wrapping import wrapped
 from sofiegen.backends.device.calling import WITH_WORKSPACE, grown_elements, grown_holders, retyped, run_call
 from sofiegen.backends.session.doubles import overload
-from sofiegen.backends.session.header import BANNER
+from sofiegen.backends.session.header import API, BANNER
 from sofiegen.backends.session.interface import Interface, Parameter, declare, forward
 from sofiegen.backends.session.namesakes import shorthand
 
@@ -23,9 +23,9 @@ _CLASS = """\
 class DeviceSession {{
  public:
   // Loads the weights as Session does.
-  explicit DeviceSession({queue} queue, const std::string& weights_path = std::string());
+  {api}explicit DeviceSession({queue} queue, const std::string& weights_path = std::string());
   // Shares the weights of a session on the same device.
-  DeviceSession({queue} queue, const DeviceSession& other);
+  {api}DeviceSession({queue} queue, const DeviceSession& other);
   // Moving copies. Copies share their queue and their scratch memory.
   DeviceSession(const DeviceSession&) = default;
   DeviceSession& operator=(const DeviceSession&) = default;
@@ -47,13 +47,17 @@ def _parameters(interface: Interface) -> list[Parameter]:
 
 def _class(interface: Interface, queue: NativeQueue) -> str:
     result = interface.into_result
-    calls, members = [f"{result} enqueue({declare(_parameters(interface))}) const;"], ["std::shared_ptr<void> state_;"]
+    calls, members = (
+        [f"{API}{result} enqueue({declare(_parameters(interface))}) const;"],
+        ["std::shared_ptr<void> state_;"],
+    )
     if doubles := interface.for_doubles:
         parameters = _parameters(doubles)
         calls += overload(result, "enqueue", parameters, f"enqueue_doubles({forward(parameters)})")
-        members.insert(0, f"{result} enqueue_doubles({declare(parameters)}) const;")
+        members.insert(0, f"{API}{result} enqueue_doubles({declare(parameters)}) const;")
     calls += shorthand(interface, f"{result} ", "enqueue", _parameters(interface), " const")
     text = _CLASS.format(
+        api=API,
         queue=queue.type,
         grows=_GROWS * any(interface.grows),
         calls="\n".join(indent(calls)),
@@ -74,6 +78,7 @@ def device_session(interface: Interface, queue: NativeQueue) -> list[str]:
     """With its declaration, so that the source is the same whether or not the header is asked for."""
     make = "    : state_(std::make_shared<rt::Attached<Weights>>(queue, {})) {{}}"
     return [
+        "class SOFIE_HIDDEN_IN_PLUGIN DeviceSession;",
         *_class(interface, queue).splitlines(),
         "",
         *block(

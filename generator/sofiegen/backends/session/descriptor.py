@@ -20,7 +20,7 @@ def write_descriptor(interface: Interface) -> list[str]:
         ("sofie_tensor", "outputs"): [_row(name, y, interface, is_input=False) for name, y in graph.outputs.items()],
     }
     fields = [
-        f"/*version=*/1, /*is_random=*/{len(interface.seed)}, {string(interface.namespace)}",
+        f"/*version=*/1, /*is_random=*/{len(interface.seed)}, sizeof(sofie_descriptor), {string(interface.namespace)}",
         ", ".join(f"{len(rows)}, {name if rows else 'nullptr'}" for (_, name), rows in tables.items()),
         "c::open<Session>, c::close<Session>, c::isa<Session>, c::output_shapes<find_shapes>",
         f"c::run<Session, infer>, {'c::run<Session, infer_doubles>' if interface.for_doubles else 'nullptr'}",
@@ -36,6 +36,10 @@ def write_descriptor(interface: Interface) -> list[str]:
         *_constant("sofie_descriptor descriptor", fields),
         "}  // namespace c_interface",
     ]
+
+
+def plugin_entry(namespace: str) -> str:
+    return f"const sofie_descriptor* sofie_plugin() {{ return {namespace}::Session::descriptor(); }}"
 
 
 def _constant(declaration: str, rows: list[str]) -> list[str]:
@@ -56,11 +60,11 @@ def _row(name: str, tensor: Tensor, interface: Interface, *, is_input: bool) -> 
 
 def _find_shapes(interface: Interface) -> list[str]:
     """Not through Session::output_shapes, whose vectors would add to every model's compile time."""
-    shapes = output_shapes(interface, lambda extents: f"sofie_shape{{{len(extents)}, {{{', '.join(extents)}}}}}")
+    shapes = output_shapes(interface, lambda extents: f"c::set_shape({', '.join(['*shapes++', *extents])})")
     body = [
         *(f"const std::size_t {size.name} = sizes[{number}];" for number, size in enumerate(interface.sizes)),
         f"check_sizes({forward(interface.sizes)});",
-        *(f"shapes[{number}] = {shape};" for number, shape in enumerate(shapes)),
+        *(f"{shape};" for shape in shapes),
     ]
     return block("inline void find_shapes(const std::size_t* sizes, sofie_shape* shapes)", body)
 

@@ -25,13 +25,13 @@ def session_overloads(interface: Interface) -> list[str]:
     ]
 
 
-def session_members(interface: Interface) -> list[str]:
+def session_members(interface: Interface, api: str) -> list[str]:
     """The private ones that those overloads call."""
     if not (doubles := interface.for_doubles):
         return []
     return [
-        f"{doubles.result_type} infer_doubles({declare(doubles.infer_parameters)}) const;",
-        f"{doubles.into_result} infer_doubles_into({declare(doubles.into_parameters)}) const;",
+        f"{api}{doubles.result_type} infer_doubles({declare(doubles.infer_parameters)}) const;",
+        f"{api}{doubles.into_result} infer_doubles_into({declare(doubles.into_parameters)}) const;",
     ]
 
 

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator
 
 from sofiegen.backends.cpp.text import block, comment, indent, string
 from sofiegen.backends.cpp.wrapping import wrapped
+from sofiegen.backends.session.by_name import by_name_members
 from sofiegen.backends.session.checks import violation
 from sofiegen.backends.session.doubles import session_members, session_overloads
 from sofiegen.backends.session.interface import Interface, declare
 from sofiegen.backends.session.namesakes import session_shorthands
+from sofiegen.backends.session.workspace import private_workspace_members, workspace_members
 from sofiegen.ir.size import Shape, Size, show
 from sofiegen.ir.tensor import Tensor
 
@@ -17,13 +19,23 @@ _INCLUDES = "".join(
     f"#include <{name}>\n" for name in ("array", "cstddef", "cstdint", "memory", "string", "tuple", "vector")
 )
 
+API = "SOFIE_API "
+"""Stands before each function that the source defines. core/exports.hxx gives it another meaning there."""
+
+_EXPORTING = """
+// A shared library exports the model even under -fvisibility=hidden.
+#ifndef SOFIE_API
+#define SOFIE_API __attribute__((visibility("default")))
+#endif
+"""
+
 _SESSION = """\
 // Its calls are safe from many threads at once, and copies share their weights. Data is flat and row-major.
 class Session {{
  public:
   // Loads the weights: from a .safetensors file or, without a path, those that the model was generated with.
   Session() : Session(std::string()) {{}}
-  explicit Session(const std::string& weights_path);
+  {api}explicit Session(const std::string& weights_path);
   // Takes and ignores the maximum sizes that ROOT's SOFIE asks for.
   template <class... Sizes>
   Session(const std::string& weights_path, std::size_t, Sizes...) : Session(weights_path) {{}}
@@ -34,9 +46,9 @@ class Session {{
 {calls}
 
   // The instruction set in use, such as "avx2", or the name of the device.
-  const char* isa() const;
+  {api}const char* isa() const;
   // The model's C interface, which <sofie/model.h> defines.
-  static const sofie_descriptor* descriptor();
+  {api}static const sofie_descriptor* descriptor();
 
   struct TensorInfo {{
     std::string name;
@@ -70,36 +82,40 @@ def write_header(interface: Interface, tag: str) -> str:
     link_check = (
         "// Makes the linker take this very model, so that another in this namespace is an error. If the symbol is\n"
         "// undefined, the header and the source are from different runs of the generator.\n"
-        f"extern const volatile char {tag};\n"
-        f"[[maybe_unused]] static const char link_check = {tag};\n"
+        f"{API}bool {tag}(const char* digest);\n"
+        f"{API}const char* linked_digest();\n"
+        f"[[maybe_unused]] static const bool link_check = {tag}(linked_digest());\n"
     )
-    return in_header(interface, f"{session_class(interface)}\n{link_check}")
+    return in_header(interface, f"{session_class(interface)}\n{link_check}", _EXPORTING)
 
 
 def in_header(interface: Interface, content: str, prelude: str = "") -> str:
     namespace = interface.namespace
     return (
-        f"{BANNER}\n#pragma once\n\n{_INCLUDES}{prelude}\nstruct sofie_descriptor;\n\n"
+        f"{BANNER}\n#pragma once\n\n{_INCLUDES}{prelude}\nstruct sofie_descriptor;\nstruct sofie_workspace;\n\n"
         f"namespace {namespace} {{\n\n{content}\n}}  // namespace {namespace}\n"
     )
 
 
-def session_class(interface: Interface) -> str:
+def session_class(interface: Interface, api: str = API) -> str:
+    calls = [*_calls(interface, api), *session_overloads(interface), *by_name_members(interface, api)]
+    members = [*session_members(interface, api), *private_workspace_members(api)]
     text = _SESSION.format(
-        calls="\n".join(indent([*_calls(interface), *session_overloads(interface)])),
+        api=api,
+        calls="\n".join(indent([*calls, *workspace_members(api)])),
         descriptions="\n".join(indent([*_descriptions(interface), *session_shorthands(interface)])),
-        members="\n".join(indent([*session_members(interface), "std::shared_ptr<const void> weights_;"])),
+        members="\n".join(indent([*members, "std::shared_ptr<const void> weights_;"])),
     )
     return "\n".join(wrapped(text.split("\n")))
 
 
-def _calls(interface: Interface) -> list[str]:
+def _calls(interface: Interface, api: str) -> list[str]:
     graph = interface.graph
     tensors = zip(interface.inputs + interface.outputs, [*graph.inputs.items(), *graph.outputs.items()], strict=True)
     lines = [
         comment(f"{pointer.name}: {name!r}, {tensor.dtype} {show(tensor.shape)}") for pointer, (name, tensor) in tensors
     ]
-    lines.append(f"{interface.result_type} infer({declare(interface.infer_parameters)}) const;")
+    lines.append(f"{api}{interface.result_type} infer({declare(interface.infer_parameters)}) const;")
     if interface.has_one_event_call:
         one_event = ", ".join("1" if each in interface.sizes else each.name for each in interface.infer_parameters)
         parameters = declare(interface.inputs + interface.seed)
@@ -115,7 +131,7 @@ def _calls(interface: Interface) -> list[str]:
         *lines,
         "// Allocates nothing once warm. Each output needs room for its output_sizes(), and must overlap nothing.",
         *["// One whose size depends on the data is a vector, which the call resizes."] * grows,
-        f"{'Shapes' if grows else 'void'} infer_into({declare(interface.into_parameters)}) const;",
+        f"{api}{'Shapes' if grows else 'void'} infer_into({declare(interface.into_parameters)}) const;",
     ]
 
 

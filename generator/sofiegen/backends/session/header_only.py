@@ -30,9 +30,9 @@ def write_header_only(implementation: Implementation) -> str:
     definitions = implementation.definitions("detail")
     body = [*implementation.settings(), *hidden([runtime]), "#undef SOFIE_REPRODUCIBLE", "", *definitions, ""]
     # Weak, since an inline variable would keep a plug-in loaded.
-    ending = [f"[[gnu::weak]] {implementation.clash_check(body)}", "", *_for_cling(interface).split("\n")]
+    ending = [implementation.clash_check(body, "[[gnu::weak]]"), "", *_for_cling(interface).split("\n")]
     prelude = "\n".join(["", _expand(_PLATFORM, set()), _expand(C_HEADER, set()), *implementation.user_includes(), ""])
-    return in_header(interface, "\n".join([session_class(interface), *body, *wrapped(ending)]), prelude)
+    return in_header(interface, "\n".join([session_class(interface, api=""), *body, *wrapped(ending)]), prelude)
 
 
 def _for_cling(interface: Interface) -> str:

@@ -8,15 +8,17 @@ from functools import cached_property
 from sofiegen.backends.cpp.scope import Mark, unmarked
 from sofiegen.backends.cpp.text import block, indent, paragraphs, section, string
 from sofiegen.backends.cpp.wrapping import wrapped
-from sofiegen.backends.session.descriptor import RUNTIME_HEADER, write_descriptor
+from sofiegen.backends.session.by_name import by_name_definition
+from sofiegen.backends.session.descriptor import RUNTIME_HEADER, plugin_entry, write_descriptor
 from sofiegen.backends.session.embedding import Embedding
 from sofiegen.backends.session.header import BANNER
 from sofiegen.backends.session.interface import Interface, declare, forward
 from sofiegen.backends.session.model import ModelText, write_model
 from sofiegen.backends.session.printer import TargetPrinter
+from sofiegen.backends.session.workspace import workspace_definitions
 from sofiegen.ir.program import Program
 
-RUNTIME_INTERFACE = 5
+RUNTIME_INTERFACE = 6
 
 
 @dataclass(frozen=True)
@@ -77,9 +79,9 @@ class Implementation:
             "SOFIE_END_MODEL",
         ]
 
-    def clash_check(self, code: list[str]) -> str:
+    def clash_check(self, code: list[str], linkage: str) -> str:
         digest = hashlib.sha256("\n".join(code).encode()).hexdigest()[:16]
-        return f'SOFIE_ONLY_MODEL_IN("{self.interface.namespace}", "{digest}");'
+        return f'SOFIE_ONLY_MODEL_IN("{self.interface.namespace}", "{digest}", {linkage});'
 
     def _open(self) -> list[str]:
         if isinstance(self.weights, str):
@@ -100,6 +102,10 @@ class Implementation:
             "",
             f"{inline}const sofie_descriptor* Session::descriptor() {{ return &{scope}c_interface::descriptor; }}",
             *(line for interface in self.interface.variants for line in self._calls(interface, inline, scope)),
+            "",
+            *by_name_definition(self.interface, inline, scope),
+            "",
+            *workspace_definitions(inline),
         ]
 
     def _calls(self, interface: Interface, inline: str, scope: str) -> list[str]:
@@ -142,8 +148,12 @@ def hidden(lines: list[str]) -> list[str]:
 def write_source(implementation: Implementation, include: str, tag: str) -> str:
     namespace = implementation.interface.namespace
     definitions = implementation.definitions("")
+    # Libraries with the same code may each find another weights file beside them.
+    told_apart_by = [*definitions, *[tag] * isinstance(implementation.weights, str)]
     lines = [
         f"{BANNER} The network is the function `run`.",
+        "#include <sofie/core/exports.hxx>",
+        *wrapped([f"namespace {namespace} {{ class SOFIE_HIDDEN_IN_PLUGIN Session; }}"]),
         include,
         "",
         *implementation.settings(),
@@ -154,9 +164,14 @@ def write_source(implementation: Implementation, include: str, tag: str) -> str:
         "",
         *definitions,
         "",
-        f"const volatile char {tag} = 0;",
-        *wrapped([implementation.clash_check(definitions)]),
+        *wrapped([implementation.clash_check(told_apart_by, "SOFIE_HIDDEN_IN_PLUGIN")]),
+        f"bool {tag}(const char* digest) {{ return require_this_model(digest); }}",
         "",
         f"}}  // namespace {namespace}",
+        "",
+        "#ifdef SOFIE_PLUGIN",
+        *wrapped([plugin_entry(namespace)]),
+        "#endif",
+        "#undef SOFIE_API",
     ]
     return "\n".join(lines) + "\n"

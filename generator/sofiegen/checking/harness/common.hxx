@@ -103,7 +103,8 @@ class Call {
   }
 
   void run(const void* const* inputs) {
-    if (sofie_error* error = model_.run(model_.session, sizes_.data(), inputs, addresses_.data(), /*seed=*/0)) {
+    if (sofie_error* error =
+            model_.run(model_.session, nullptr, sizes_.data(), inputs, addresses_.data(), /*seed=*/0)) {
       model_.check(error, place_);
     }
   }

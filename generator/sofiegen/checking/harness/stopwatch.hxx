@@ -29,7 +29,8 @@ extern "C" sofie_error* sofie_repeat(const sofie_session* session, const size_t*
                                      size_t sets, void* const* outputs, size_t first, size_t end) {
   const sofie_descriptor model = *sofie_plugin();
   for (size_t set = first % sets; first != end; ++first, set = set + 1 == sets ? 0 : set + 1) {
-    if (sofie_error* error = model.run(session, sizes, inputs + set * model.input_count, outputs, 0)) return error;
+    sofie_error* const error = model.run(session, nullptr, sizes, inputs + set * model.input_count, outputs, 0);
+    if (error) return error;
     mark(0);
   }
   return nullptr;
