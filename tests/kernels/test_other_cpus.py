@@ -45,6 +45,21 @@ def test_a_cpu_without_avx_gets_the_baseline(tmp_path):
     assert_matches(program.read(tmp_path / "results", "baseline"), model, feeds)
 
 
+def test_a_cpu_gets_avx2_only_with_all_that_the_code_may_use(tmp_path):
+    (tmp_path / "level.cxx").write_text("""
+        #include "sofie/simd/dispatch.hxx"
+        int main() { std::printf("level %s\\n", name_of(sofie_runtime::choose_level())); }""")
+    cxx("-O2", "level.cxx", "-o", "level", compiler="g++", cwd=tmp_path)
+    features = ("pni", "ssse3", "sse4.1", "sse4.2", "popcnt", "xsave", "avx", "fma", "avx2")
+    expected = {f"Haswell,-{feature}": "baseline" for feature in features}
+    # Asked for leaf 7, the first of these answers with leaf 4, where AVX2's bit is set.
+    expected |= dict.fromkeys(["Haswell,level=4,-avx2", "Haswell,level=6", "SandyBridge", "Opteron_G5"], "baseline")
+    expected |= dict.fromkeys(["Haswell", "EPYC", "Haswell,-f16c,-bmi2,-movbe"], "avx2")
+    for cpu, level in expected.items():
+        output = run("qemu-x86_64", "-cpu", cpu, "./level", cwd=tmp_path, env={"SOFIE_ISA": "avx512"})
+        assert output.endswith(f"level {level}\n"), cpu
+
+
 def test_aarch64(tmp_path):
     model, feeds = dense_case()
     program = Program(model, feeds, tmp_path, "aarch64-linux-gnu-g++", STATIC)

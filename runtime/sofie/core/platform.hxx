@@ -80,5 +80,14 @@
 #define SOFIE_LONG_BODY
 #endif
 
+// For these versions of Clang, 512-bit registers are a feature of their own, which the command line may turn off, as
+// -march=native does in 18.1.5 on a CPU without them. The others would ignore a whole attribute that names it.
+#if defined(__clang__) && __clang_major__ >= 18 && __clang_major__ <= 21
+#define SOFIE_EVEX512 ",evex512"
+#else
+#define SOFIE_EVEX512
+#endif
+
+// simd/dispatch.hxx asks the CPU for all that these imply.
 #define SOFIE_AVX2 gnu::target("avx2,fma")
-#define SOFIE_AVX512 gnu::target("avx2,fma,avx512f,avx512dq,avx512bw,avx512vl")
+#define SOFIE_AVX512 gnu::target("avx2,fma,avx512f,avx512dq,avx512bw,avx512vl" SOFIE_EVEX512)

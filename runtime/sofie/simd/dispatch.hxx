@@ -15,29 +15,50 @@ inline const char* name_of(Level level) {
   return level == Level::avx512 ? "avx512" : level == Level::avx2 ? "avx2" : "baseline";
 }
 
-inline Level level_of_cpu() {
-#if defined(__x86_64__) && defined(__CLING__)
-  // ROOT's interpreter cannot link the table behind __builtin_cpu_supports, so ask the CPU.
-  const auto has = [](unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; };
-  unsigned a, b, c, d;
-  asm("cpuid" : "=a"(a), "=b"(b), "=c"(c), "=d"(d) : "a"(1), "c"(0));
-  if (has(c, 1u << 12 | 1u << 27 | 1u << 28)) {  // FMA, XGETBV, AVX
-    // The registers that the operating system preserves.
-    unsigned saved;
-    asm volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
-    asm("cpuid" : "=a"(a), "=b"(b), "=c"(c), "=d"(d) : "a"(7), "c"(0));
-    const bool avx512 = has(saved, 0xe0) && has(b, 1u << 16 | 1u << 17 | 1u << 30 | 1u << 31);  // F, DQ, BW, VL
-    if (has(saved, 0x6) && has(b, 1u << 5)) return avx512 ? Level::avx512 : Level::avx2;
-  }
-#elif defined(__x86_64__)
-  __builtin_cpu_init();  // A Session may be a global, built before the constructor that normally calls this.
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-                        __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
-    return avx512 ? Level::avx512 : Level::avx2;
-  }
+#if defined(__x86_64__)
+struct CpuidLeaf {
+  unsigned eax, ebx, ecx, edx;
+};
+
+inline CpuidLeaf cpuid(unsigned leaf) {
+  CpuidLeaf to;
+  asm("cpuid" : "=a"(to.eax), "=b"(to.ebx), "=c"(to.ecx), "=d"(to.edx) : "a"(leaf), "c"(0));
+  return to;
+}
+
+constexpr bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+// A level needs all that its `target` attribute implies, and a hypervisor can hide each feature by itself.
+// ROOT's interpreter cannot link the table behind __builtin_cpu_supports.
+inline Level ask_cpu() {
+  constexpr unsigned sse3 = 1u << 0, ssse3 = 1u << 9, fma = 1u << 12, sse4_1 = 1u << 19, sse4_2 = 1u << 20,
+                     popcnt = 1u << 23, osxsave = 1u << 27, avx = 1u << 28, f16c = 1u << 29;
+  constexpr unsigned avx2 = 1u << 5, avx512f = 1u << 16, avx512dq = 1u << 17, avx512bw = 1u << 30, avx512vl = 1u << 31;
+  constexpr unsigned ymm_state = 0x06, zmm_state = 0xe0;
+
+  // Intel's CPUs answer for a leaf beyond their highest with the data of that one.
+  if (cpuid(0).eax < 7) return Level::baseline;
+  const unsigned first = cpuid(1).ecx;
+  if (!has_all(first, sse3 | ssse3 | fma | sse4_1 | sse4_2 | popcnt | osxsave | avx)) return Level::baseline;
+  // The registers that the operating system preserves. Without OSXSAVE the instruction faults, so it must not move.
+  unsigned saved;
+  asm volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+  const unsigned seventh = cpuid(7).ebx;
+  if (!has_all(saved, ymm_state) || !has_all(seventh, avx2)) return Level::baseline;
+  const bool avx512 = has_all(seventh, avx512f | avx512dq | avx512bw | avx512vl) && has_all(first, f16c);
+  return avx512 && has_all(saved, zmm_state) ? Level::avx512 : Level::avx2;
+}
+#else
+inline Level ask_cpu() { return Level::baseline; }
 #endif
-  return Level::baseline;
+
+// In a virtual machine each CPUID takes microseconds, so ask once. Threads that race get the same answer.
+inline Level level_of_cpu() {
+  static int known = -1;
+  if (__atomic_load_n(&known, __ATOMIC_RELAXED) < 0) {
+    __atomic_store_n(&known, static_cast<int>(ask_cpu()), __ATOMIC_RELAXED);
+  }
+  return static_cast<Level>(__atomic_load_n(&known, __ATOMIC_RELAXED));
 }
 
 // A user who knows their CPUs compiles less with, say, -DSOFIE_INSTRUCTION_SETS=avx2,avx512. Only x86-64 has a choice.
