@@ -2,7 +2,8 @@
 project('sofie', version: '0.1.0', license: 'Apache-2.0', meson_version: '>=1.0')
 
 subdir('meson/generator')  # _sofiegen, _include_dir, _includes, _include_args
-subdir('meson/toolchain')  # on_device, _backend, _host_args, _model_args, _blas, _device_compiler
+subdir('meson/toolchain')  # on_device, standard, _backend, _host_args, _model_args, _blas, _device_compiler
+subdir('meson/weights')  # _weights_dir, _weights_args
 
 # What a project without these dictionaries needs to write the same targets. meson/sofie.pc has the same names.
 _variables = {
@@ -18,7 +19,12 @@ endif
 _runtime = declare_dependency(include_directories: _includes, dependencies: _blas)
 meson.override_dependency(
   'sofie',
-  declare_dependency(compile_args: _include_args, dependencies: _runtime, variables: _variables),
+  declare_dependency(compile_args: _include_args, link_args: '-ldl', dependencies: _runtime, variables: _variables),
+)
+any_session = declare_dependency(
+  include_directories: _includes,
+  compile_args: _include_args + standard,
+  link_args: '-ldl',
 )
 
 # With a header's path, the outermost project's name tells a model from those of packages that are built apart.
@@ -49,7 +55,7 @@ model = {'output': _code, 'depfile': '@BASENAME@.d', 'command': _generate}
 model_with_weights = model + {
   'output': _code + '@BASENAME@.safetensors',
   'command': _generate + ['--weights=file', '--weights-out=@OUTPUT2@'],
-  'install_dir': [get_option('includedir'), false, get_option('datadir') / 'sofie'],
+  'install_dir': [get_option('includedir'), false, _weights_dir],
   'install_tag': ['devel', false, 'runtime'],
 }
 
@@ -63,27 +69,37 @@ if on_device
   }
 endif
 
+# Keyword arguments for custom_target(), to make only a weights file, or to copy one into another folder.
+_weights_file = {'build_by_default': true, 'install_dir': _weights_dir, 'install_tag': 'runtime'}
+weights = _weights_file + {
+  'output': '@BASENAME@.safetensors',
+  'depfile': '@BASENAME@.safetensors.d',
+  'command': [_sofiegen, 'weights', '@INPUT@', '-o', '@OUTPUT@', '--depfile=@DEPFILE@'],
+}
+weights_copy = _weights_file + {'output': '@PLAINNAME@', 'command': ['cp', '@INPUT@', '@OUTPUT@']}
+
 # Keyword arguments for the target that compiles a model's source.
 if on_device
   # Meson has one C++ compiler a machine, so another can only run in a custom_target().
+  _compile = [
+    _device_compiler,
+    ['-I' + _include_dir, '-MD', '-MF', '@DEPFILE@'],
+    ['-o', '@OUTPUT@', '@INPUT@', _weights_args, _model_args],
+  ]
   device_library = {
     'output': 'lib@BASENAME@.so',
     'depfile': 'lib@BASENAME@.so.d',
-    'command': [
-      _device_compiler,
-      ['-I' + _include_dir, '-MD', '-MF', '@DEPFILE@', '-Xlinker', '-soname=lib@BASENAME@.so'],
-      ['-o', '@OUTPUT@', '@INPUT@', _model_args],
-    ],
+    'command': _compile + ['-Xlinker', '-soname=lib@BASENAME@.so'],
     'install_dir': get_option('libdir'),
     'install_tag': 'runtime',
   }
+  device_plugin = device_library + {'command': _compile + '-DSOFIE_PLUGIN', 'build_by_default': true}
   library = {'cpp_args': ['-include', meson.current_source_dir() / 'meson/needs_device_library.hxx']}
 else
   # A dependency's compile_args would end up in the pkg-config file of an installed model.
-  library = {'dependencies': _runtime, 'cpp_args': _include_args + _model_args}
+  library = {'dependencies': _runtime, 'cpp_args': _include_args + _weights_args + _model_args}
   # The weights loader is compiled once, and goes into each library. In a cross build that may be for either machine.
   if meson.is_subproject() and not meson.is_cross_build()
-    add_languages('cpp', native: false)
     _loader = static_library('sofie_loader', 'meson/loader.cxx', pic: true, build_by_default: false, kwargs: library)
     library = {
       'dependencies': declare_dependency(dependencies: _runtime, link_whole: _loader),
@@ -91,6 +107,7 @@ else
     }
   endif
 endif
+plugin = library + {'cpp_args': ['-DSOFIE_PLUGIN'] + library['cpp_args']}
 
 # Generators of a model's test and benchmark, and keyword arguments for their executable().
 _harness = ['@INPUT@', '-o', '@OUTPUT@', '--include=@BASENAME@.hxx', '--depfile=@DEPFILE@', '@EXTRA_ARGS@']
@@ -114,7 +131,7 @@ if not meson.is_subproject()
     name: 'sofie',
     description: 'Compiles trained models into C++, for the @0@ back end'.format(_backend),
     extra_cflags: _include_args,
-    libraries: _blas,
+    libraries: [_blas, '-ldl'],
     unescaped_variables: _variables,
   )
 endif

@@ -13,7 +13,7 @@ function(_sofie_add_harness target library command)
     ${target} "${model}" "${source}" ${command} "${model}" -o "${source}" "--include=${library}.hxx" ${flags} ${ARGN}
   )
   add_executable(${target} "${source}")
-  _sofie_set_host_flags("${source}")
+  _sofie_set_host_flags(${target} "${source}")
   add_dependencies(${target} ${target}_generate)
   target_link_libraries(${target} PRIVATE ${library})
 endfunction()
@@ -34,7 +34,7 @@ function(sofie_add_model_test target library)
     list(APPEND flags "--atol=${arg_ATOL}")
   endif()
   _sofie_add_harness(${target} ${library} test-source ${flags})
-  # With the weights beside it, the program opens them as the model does in production.
+  # The working folder is searched first, so no other file of the weights' name can be tested in their place.
   get_target_property(weights ${library} SOFIE_WEIGHTS)
   cmake_path(GET weights PARENT_PATH folder)
   add_test(NAME ${target} COMMAND ${target} WORKING_DIRECTORY "${folder}")

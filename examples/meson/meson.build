@@ -6,11 +6,10 @@ tagger = custom_target(input: 'tagger.onnx', kwargs: sofie.get_variable('model')
 # tagger[0] is the header, and tagger[1] the source. A project that never uses a device needs only the second branch.
 if sofie.get_variable('on_device')
   libtagger = custom_target(input: tagger[1], kwargs: sofie.get_variable('device_library'))
-  tagger_dep = declare_dependency(sources: tagger[0], link_with: libtagger)
 else
   libtagger = static_library('tagger', tagger, kwargs: sofie.get_variable('library'))
-  tagger_dep = declare_dependency(sources: tagger[0], link_whole: libtagger)
 endif
+tagger_dep = declare_dependency(sources: tagger[0], link_with: libtagger, compile_args: sofie.get_variable('standard'))
 
 test('tagger', executable('tagger_test', 'tagger_test.cxx', dependencies: tagger_dep))
 

@@ -5,7 +5,22 @@ if _backend not in _table['backends'].split()
   error('The option `model_backend` is @0@. Choose one of: @1@.'.format(_backend, _table['backends']))
 endif
 
-_host_args = _table['host.flags'].split() + _table['host.quiet'].split()
+standard = _table['standard'].split()
+_device_standard = standard
+if meson.is_subproject()
+  add_languages('cpp', native: false)
+  # This sees `cpp_std`, a -std in `cpp_args`, and the compiler's default.
+  _cplusplus = meson.get_compiler('cpp').get_define('__cplusplus')
+  if _cplusplus.version_compare('>=201704')
+    standard = []
+    _device_standard = _table['later_device_standard'].split()
+  elif _cplusplus.version_compare('>=201703') and not meson.is_cross_build()
+    # In a cross build the flags may also serve the build machine's compiler, whose default may be older.
+    standard = []
+  endif
+endif
+
+_host_args = standard + _table['host.flags'].split() + _table['host.quiet'].split()
 
 on_device = _table.has_key(_backend + '.compiler')
 if on_device
@@ -18,7 +33,7 @@ if on_device
       'Give its path in the option `device_compiler`, or under [binaries] in a machine file.',
     )
   endif
-  _model_args = _table[_backend + '.flags'].split() + '-shared'
+  _model_args = _device_standard + _table[_backend + '.flags'].split() + '-shared'
 else
   _model_args = _host_args
   if get_option('instruction_sets') != []

@@ -37,7 +37,7 @@ def test_the_table_of_toolchains_has_every_target():
     for name, target in TARGETS.items():
         assert target.toolchain.entry == (name if f"{name}.compiler" in table else "host")
     # pkg-config can read no other file.
-    host_flags = " ".join(table["host.flags"] + table["host.quiet"])
+    host_flags = " ".join(table["standard"] + table["host.flags"] + table["host.quiet"])
     assert f"\nmodel_args={host_flags}\n" in (ROOT / "meson/sofie.pc").read_text()
 
 

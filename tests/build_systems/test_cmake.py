@@ -83,7 +83,7 @@ def test_two_shared_models_in_one_namespace_stop_the_program(cmake):
 add_subdirectory(first)
 add_subdirectory(second)
 add_executable(main main.cxx)
-target_link_libraries(main PRIVATE first second)
+target_link_libraries(main PRIVATE second first)
 """)
     cmake.configure(*cmake.quickly)
     cmake.build()

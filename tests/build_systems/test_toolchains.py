@@ -41,7 +41,8 @@ def test_the_model_is_optimised_cxx17_unless_asked_otherwise(project):
         cmake=["-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_CXX_FLAGS=-O0", "-DCMAKE_CXX_STANDARD=14"],
     )
     assert last_flag(project.flags_of("tagger.cxx"), "-O") == "-O2"
-    assert last_flag(project.flags_of("tagger.cxx"), "-std=") == "-std=c++17"
+    for source in ("loader.cxx", "tagger.cxx", "tagger_test.cxx"):
+        assert last_flag(project.flags_of(source), "-std=").endswith("++17")
     assert last_flag(project.flags_of("tagger_test.cxx"), "-O") == "-O0"
     assert "SOFIE_INSTRUCTION_SETS" not in str(project.flags_of("tagger.cxx"))
 

@@ -41,7 +41,8 @@ class Build:
         """As docs/guide/devices.md gives it."""
         folder = self.own_libraries()
         rpath = ["-Xlinker", "--disable-new-dtags", "-Xlinker", "-rpath", "-Xlinker", folder]
-        flags = [*toolchain_table()[f"{self.backend}.flags"], *_STRICT[self.backend]]
+        table = toolchain_table()
+        flags = [*table["standard"], *table[f"{self.backend}.flags"], *_STRICT[self.backend]]
         return [self.compiler(), *flags, f"-L{folder}", *rpath]
 
     def environment(self):

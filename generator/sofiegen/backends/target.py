@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -35,10 +36,12 @@ class Toolchain:
     def default_compiler(self) -> str:
         return toolchain_table().get(f"{self.entry}.compiler", ["c++"])[0]
 
-    @property
-    def flags(self) -> list[str]:
-        """After the user's own flags in the variable, so that they undo -ffast-math. Nothing undoes nvcc's."""
-        return [*toolchain_table()[f"{self.entry}.flags"], *self.plug_in_flags]
+    def flags_after(self, compiler: list[str]) -> list[str]:
+        """They follow the user's own flags in the variable, so that they undo -ffast-math. Nothing undoes nvcc's."""
+        table = toolchain_table()
+        named = re.findall(r" --?std[= ](?:c|gnu)\+\+(\w+)", " ".join(compiler))
+        is_new_enough = named and named[-1] not in table["older_standards"]
+        return [*([] if is_new_enough else table["standard"]), *table[f"{self.entry}.flags"], *self.plug_in_flags]
 
     @property
     def remedy(self) -> str:

@@ -88,7 +88,7 @@ def _command(backend: str) -> tuple[list[str], list[str], list[str]]:
         )
     own_libraries = Path(program).resolve().parent.parent / "lib"
     rpath = [flag.format(own_libraries) for flag in toolchain.rpath]
-    return compiler, toolchain.flags, ["-shared", *rpath, *libraries]
+    return compiler, toolchain.flags_after(compiler), ["-shared", *rpath, *libraries]
 
 
 def _prerequisites(rule: bytes) -> list[Path]:

@@ -1,0 +1,13 @@
+# cmake -DWEIGHTS=FILE -DFOLDERS=LIST_FILE -P link_weights.cmake: makes a symbolic link to FILE in each listed folder.
+cmake_policy(VERSION 3.23)
+file(READ "${FOLDERS}" folders)
+list(REMOVE_DUPLICATES folders)
+cmake_path(GET WEIGHTS FILENAME name)
+foreach(folder IN LISTS folders)
+  if(EXISTS "${folder}/${name}" AND NOT IS_SYMLINK "${folder}/${name}")
+    message(WARNING "The programs in ${folder} will open the ${name} that is there already, and not ${WEIGHTS}.")
+  else()
+    file(MAKE_DIRECTORY "${folder}")
+    file(CREATE_LINK "${WEIGHTS}" "${folder}/${name}" SYMBOLIC)
+  endif()
+endforeach()
