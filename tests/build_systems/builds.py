@@ -45,6 +45,12 @@ class Project:
         (command,) = [entry["command"] for entry in commands if Path(entry["file"]).name == source]
         return shlex.split(command)
 
+    def standard_of(self, source):
+        """As the compiler reads that source's flags: 17 for C++17."""
+        compiler, *flags = self.flags_of(source)
+        named = [flag for flag in flags if flag.startswith("-std=")]
+        return int(re.search(r"__cplusplus 20(\d\d)", run(compiler, *named, "-xc++", "-dM", "-E", "-"))[1])
+
     def built(self, name):
         (path,) = self.out.rglob(name)
         return path

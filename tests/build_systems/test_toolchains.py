@@ -42,7 +42,7 @@ def test_the_model_is_optimised_cxx17_unless_asked_otherwise(project):
     )
     assert last_flag(project.flags_of("tagger.cxx"), "-O") == "-O2"
     for source in ("loader.cxx", "tagger.cxx", "tagger_test.cxx"):
-        assert last_flag(project.flags_of(source), "-std=").endswith("++17")
+        assert project.standard_of(source) == 17
     assert last_flag(project.flags_of("tagger_test.cxx"), "-O") == "-O0"
     assert "SOFIE_INSTRUCTION_SETS" not in str(project.flags_of("tagger.cxx"))
 
