@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
-from sofiegen import passes
+from sofiegen import passes, weights
 from sofiegen.ir.verify import verify
+from sofiegen.weights.metadata import metadata_of
 
 TIERS = ["default", "ci", "all"]
 
@@ -36,6 +39,12 @@ def private_environment(tmp_path_factory):
         patch.setenv("SOFIE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("SOFIE_ISA", raising=False)
         yield
+
+
+@pytest.fixture
+def without_source_hash(monkeypatch):
+    """For a test that two different files give one model, byte for byte."""
+    monkeypatch.setattr(weights, "metadata_of", lambda network: metadata_of(replace(network, source_sha256="")))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -59,6 +59,14 @@ typedef struct sofie_array {
   sofie_shape shape;
 } sofie_array;
 
+/* An entry of a model's metadata. Each text may hold any bytes, zeros too, and is followed by a zero. */
+typedef struct sofie_property {
+  const char* key;
+  size_t key_length;
+  const char* value;
+  size_t value_length;
+} sofie_property;
+
 /* A model with its weights. Many threads may run one at once. */
 typedef struct sofie_session sofie_session;
 
@@ -95,6 +103,13 @@ typedef struct sofie_descriptor {
   sofie_run* run;
   sofie_run* run_doubles; /* the same with doubles for a forest's input. NULL if the model has no such call. */
   void (*free_error)(sofie_error* error);
+  /* As open, from the content of a weights file, which may be freed afterwards. */
+  sofie_error* (*open_bytes)(const void* data, size_t size, sofie_session** session);
+  /* The entries, sorted by the bytes of their keys. They last as long as the session. */
+  const sofie_property* (*metadata)(const sofie_session* session, size_t* count);
+  /* As open without a path, for a library that was opened by this path. Two links to one library are one to dlopen,
+   * yet each may have its own weights file beside it. */
+  sofie_error* (*open_beside)(const char* library_path, sofie_session** session);
 } sofie_descriptor;
 
 /* The one function that a plug-in exports. */

@@ -1,6 +1,8 @@
 // A framework that has its own queues and device memory, built by the device compiler.
 #include <cmath>
 #include <cstdio>
+#include <fstream>
+#include <iterator>
 #include <stdexcept>
 
 #include "dense_device.hxx"
@@ -12,7 +14,7 @@
 [[maybe_unused]] static const sofie::dense::Session global;
 #endif
 
-int main() {
+int main(int count, char** words) {
   const sofie::dense::Session plain;
   Lane lane, other_lane;
   const sofie::dense::DeviceSession first(lane.queue), second(other_lane.queue, first);
@@ -28,6 +30,18 @@ int main() {
   second.enqueue(9, in, other_out);
   const std::vector<float> expected = plain.infer(9, x.data());
   if (download(lane, out, 90) == expected && download(other_lane, other_out, 90) == expected) std::puts("same values");
+
+  if (count > 1) {
+    std::ifstream file(words[1], std::ios::binary);
+    const std::string bytes(std::istreambuf_iterator<char>(file), {});
+    const auto loaded = sofie::dense::DeviceSession::from_bytes(lane.queue, bytes.data(), bytes.size());
+    const auto on_host = sofie::dense::Session::from_bytes(bytes.data(), bytes.size());
+    loaded.enqueue(9, in, out);
+    const std::vector<float> found = download(lane, out, 90);
+    if (found != expected && found == on_host.infer(9, x.data())) std::puts("new values");
+    const std::string run = loaded.metadata("run") + on_host.metadata("run");
+    std::printf("run %s, keys %zu %zu\n", run.c_str(), loaded.metadata_keys().size(), second.metadata_keys().size());
+  }
 
   const sofie::picky::DeviceSession picky(lane.queue);
   const std::int64_t* const numbers = upload<std::int64_t>(lane, {1, 3, 900});

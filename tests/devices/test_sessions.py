@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto
 
@@ -74,6 +75,14 @@ def test_a_framework_gets_values_and_faults(folder, device):
     assert "same values" in output and "picked three" in output
     assert "index 900 is outside an axis of size 900" in output
     assert ("property in_order" in output) == (device == "sycl")
+
+
+def test_weights_from_memory_bring_their_metadata(folder, tmp_path):
+    model = onnx.load(folder / "dense_10x50.onnx")
+    for tensor in model.graph.initializer:
+        tensor.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(tensor) * 2, tensor.name))
+    onnx.helper.set_model_props(model, {"run": "7"})
+    assert "new values\nrun 77, keys 4 3\n" in run(folder / "framework", sofiegen.generate(model, tmp_path).weights)
 
 
 def test_threads_share_a_session(folder, device):

@@ -24,10 +24,12 @@ def contents(source, folder):
     return [path.read_bytes() for path in sofiegen.generate(source, folder)]
 
 
+@pytest.mark.usefixtures("without_source_hash")
 def test_it_gives_the_same_files_as_one_file_does(model_path, tmp_path):
     assert contents(model_path, tmp_path / "a") == contents(mlp(), tmp_path / "b")
 
 
+@pytest.mark.usefixtures("without_source_hash")
 def test_behind_symbolic_links(model_path, tmp_path):
     links = tmp_path / "links"
     links.mkdir()
@@ -136,6 +138,7 @@ _OTHERWISE = "else_branch = b () => (e) { e = Neg(x) }"
     ],
     ids=["constant", "attribute", "subgraph", "function"],
 )
+@pytest.mark.usefixtures("without_source_hash")
 def test_tensors_in_nodes_follow_the_same_rules(nodes, function, tmp_path):
     text = f"""<ir_version: 8, opset_import: ["": 17, "own": 1]>
         net (float[1] x, bool c) => (float[1] y) {{ {nodes} y = Add(x, k) }} {function}"""

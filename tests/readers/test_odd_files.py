@@ -55,6 +55,7 @@ def reordered_xml(text):
     ],
     ids=["xgboost", "keras", "tmva_category", "tmva_mlp"],
 )
+@pytest.mark.usefixtures("without_source_hash")
 def test_a_file_that_an_editor_has_saved(text, rewrite, name, flags, tmp_path):
     clean = generated(text().encode(), tmp_path / "clean/model", **flags)
     odd = as_on_windows(rewrite(text()))
@@ -62,6 +63,7 @@ def test_a_file_that_an_editor_has_saved(text, rewrite, name, flags, tmp_path):
     assert generated(gzip.compress(odd), tmp_path / "模型" / f"{name}.GZ", **flags) == clean
 
 
+@pytest.mark.usefixtures("without_source_hash")
 def test_feature_names_reach_cxx_unchanged(tmp_path):
     document = json.loads(XGBOOST.read_text())
     count = int(document["learner"]["learner_model_param"]["num_feature"])

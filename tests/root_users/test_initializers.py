@@ -65,6 +65,7 @@ def test_files_of_the_installed_sofie(tmp_path):
     assert_is_the_other_training(tmp_path / "model.root")
 
 
+@pytest.mark.usefixtures("without_source_hash")
 def test_output_is_that_of_the_retrained_model(tmp_path):
     (tmp_path / "w.dat").write_text(dat(**dict(reversed(weights_of(mlp(seed=1)).items()))))
     replaced = sofiegen.generate(mlp(seed=0), tmp_path / "replaced", initializers=tmp_path / "w.dat")

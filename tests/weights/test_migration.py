@@ -20,6 +20,7 @@ def migrated(content, folder, model=MODEL):
     return sofiegen.generate(model, folder / "new", initializers=folder / "old.safetensors").weights
 
 
+@pytest.mark.usefixtures("without_source_hash")
 def test_the_result_is_the_file_that_the_model_gives_today(tmp_path):
     assert migrated(STORED, tmp_path).read_bytes() == sofiegen.generate(MODEL, tmp_path).weights.read_bytes()
 

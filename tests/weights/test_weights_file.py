@@ -1,5 +1,7 @@
 """The weights file, as the safetensors library and the C++ loader see it."""
 
+import shutil
+
 import numpy as np
 import onnx
 import pytest
@@ -61,7 +63,8 @@ def test_it_holds_the_models_own_tensors(folder):
 
 def test_no_path_means_the_file_of_the_models_name(folder, tmp_path):
     assert float(*opened(folder, "")) == expected(0)
-    assert run(folder / "open", "", cwd=tmp_path).startswith("refused net.safetensors: No such file or directory.")
+    moved = shutil.copy(folder / "open", tmp_path)
+    assert run(moved, "", cwd=tmp_path).startswith("refused net.safetensors: No such file or directory.")
 
 
 def test_retrained_weights_from_other_flags(folder, tmp_path):

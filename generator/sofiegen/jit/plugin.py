@@ -75,6 +75,10 @@ class GrowingArray(Structure):
             self.release(addressof(self))
 
 
+class _Property(Structure):
+    _fields_ = (("key", c_void_p), ("key_length", c_size_t), ("value", c_void_p), ("value_length", c_size_t))
+
+
 class _Descriptor(Structure):
     _fields_ = (
         ("version", c_int),
@@ -94,6 +98,9 @@ class _Descriptor(Structure):
         ("run", _Run),
         ("run_doubles", _Run),
         ("free_error", CFUNCTYPE(None, c_void_p)),
+        ("open_bytes", CFUNCTYPE(c_void_p, c_char_p, c_size_t, c_void_p)),
+        ("metadata", CFUNCTYPE(POINTER(_Property), c_void_p, c_void_p)),
+        ("open_beside", CFUNCTYPE(c_void_p, c_char_p, c_void_p)),
     )
 
 
@@ -127,6 +134,12 @@ class Plugin:
     def isa(self) -> str:
         return str(self._model.isa(self.session).decode())
 
+    @property
+    def metadata(self) -> dict[str, str]:
+        count = c_size_t()
+        entries = self._model.metadata(self.session, byref(count))[: count.value]
+        return {_text(each.key, each.key_length): _text(each.value, each.value_length) for each in entries}
+
     def output_shapes(self, sizes: Sequence[int]) -> list[list[int]]:
         shapes = (_Shape * len(self.outputs))()
         self.check(self._model.output_shapes(packed(sizes), shapes))
@@ -157,7 +170,11 @@ def address(array: NDArray[Any] | GrowingArray) -> int:
 
 
 def _name(tensor: _Tensor) -> str:
-    return string_at(tensor.name, tensor.name_length).decode(errors="surrogateescape")
+    return _text(tensor.name, tensor.name_length)
+
+
+def _text(start: int, length: int) -> str:
+    return string_at(start, length).decode(errors="surrogateescape")
 
 
 def _dtype(tensor: _Tensor) -> DType:

@@ -1,5 +1,6 @@
 """Model files and fitted models, one format a reader. The format is told from the content."""
 
+import hashlib
 import importlib
 import os
 import re
@@ -78,10 +79,12 @@ def read(
     """`weights_path` is that of --initializers."""
     # ONNX builds its table of operators on first use, and leaves out those for which memory is short.
     onnx.defs.has("Identity")
-    weights = None
+    weights, weights_digest = None, ""
     if weights_path is not None:
         with located(os.fspath(weights_path)):
             weights = content_of(Path(weights_path))
+        weights_digest = _sha256(weights)
+    network: Network
     if _is_path(source):
         content, path = content_of(Path(source)), Path(source)
         reader = reader_of(content)
@@ -99,13 +102,22 @@ def read(
         except ModelError:
             refuse_other_format(content)
             raise
-        network = replace(network, files=network.files or [path])
+        network = replace(
+            network, files=network.files or [path], source_sha256=network.source_sha256 or _sha256(content)
+        )
     else:
         # By the packages of its classes, so that none of those needs importing.
         packages = {base.__module__.partition(".")[0] for base in type(source).__mro__}
         reader = next(reader for reader in READERS if reader.package in packages)
         network = _module(reader, rounds).from_fitted(source, *[rounds] * ("rounds" in reader.flags))
-    return network if weights_path is None else _with_weights(network, weights, weights_path)
+    if weights_path is None:
+        return network
+    both = network.source_sha256 and _sha256((network.source_sha256 + weights_digest).encode())
+    return replace(_with_weights(network, weights, weights_path), source_sha256=both)
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def _module(reader: Reader, rounds: Rounds) -> Any:

@@ -16,6 +16,8 @@ from sofiegen.training import Training
 OWN_DOMAIN = "rules_sofie"
 """Of the nodes that our readers make. They mean the same whatever the opset of the nodes around them."""
 OWN_OPSET = 22
+OWN_KEYS = (b"sofie.feature_names", b"sofie.generator_version", b"sofie.source_sha256")
+"""Of the metadata that we add to a model's."""
 
 FunctionKey: TypeAlias = tuple[str, str, str]
 """The domain, the name and the overload."""
@@ -53,6 +55,10 @@ class Network:
     """The classes or targets that its results stand for, in order. A weights file with others is refused."""
     format_1_nodes: list[onnx.NodeProto] | None = None
     """Those by which a weights file of format 1 knows the model, if its reader has since come to make others."""
+    metadata: dict[bytes, bytes] = field(default_factory=dict)
+    """The model's own. It need not be UTF-8."""
+    source_sha256: str = ""
+    """Of all the bytes that it was read from. Empty for a fitted model, which has none."""
 
     @property
     def given(self) -> set[str]:

@@ -1,15 +1,18 @@
 """Reads ONNX's binary format, with its external data."""
 
+import contextlib
 import copy
+import hashlib
 import re
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, EncodeError
 from numpy.typing import NDArray
 
 from sofiegen.errors import ModelError, located
@@ -17,6 +20,7 @@ from sofiegen.readers.content import LFS_POINTER
 from sofiegen.readers.data_files import check_data_file
 from sofiegen.readers.network import OWN_DOMAIN, Network, all_nodes, describe_node, is_standard, names_read, subgraphs
 from sofiegen.readers.onnx_limits import check_external_data, check_nodes, external_size
+from sofiegen.readers.onnx_metadata import read_metadata
 from sofiegen.readers.other_formats import refuse_other_container
 
 _NEWEST_IR_VERSION = 14
@@ -35,7 +39,9 @@ def read(content: bytes, path: Path, *, follow_links: bool = False) -> Network:
         raise _unreadable(content, str(error)) from None
     if not model.graph.output:
         raise _unreadable(content, "")
-    return from_proto(model, path, follow_links=follow_links)
+    tensors = TensorReader(path, follow_links=follow_links)
+    tensors.digest.update(content)
+    return replace(_network(model, tensors), source_sha256=tensors.digest.hexdigest())
 
 
 def from_fitted(model: object) -> Network:
@@ -43,7 +49,10 @@ def from_fitted(model: object) -> Network:
         raise ModelError(
             "this is not a model. Give a path, an onnx.ModelProto, or a fitted XGBoost, LightGBM or scikit-learn model."
         )
-    return from_proto(model, None)
+    digest = ""
+    with contextlib.suppress(EncodeError, ValueError):  # Beyond 2 GiB, it has no bytes that a file could hold.
+        digest = hashlib.sha256(model.SerializeToString()).hexdigest()
+    return replace(from_proto(model, None), source_sha256=digest)
 
 
 def _unreadable(content: bytes, cause: str) -> Exception:
@@ -63,7 +72,11 @@ def _unreadable(content: bytes, cause: str) -> Exception:
     return ModelError(_DAMAGED)
 
 
-def from_proto(model: onnx.ModelProto, path: Path | None, *, follow_links: bool = False) -> Network:
+def from_proto(model: onnx.ModelProto, path: Path | None) -> Network:
+    return _network(model, TensorReader(path))
+
+
+def _network(model: onnx.ModelProto, tensors: "TensorReader") -> Network:
     if model.ir_version > _NEWEST_IR_VERSION:
         raise ModelError(
             f"its ir_version is {model.ir_version}, and only those up to {_NEWEST_IR_VERSION} are known. "
@@ -83,7 +96,6 @@ def from_proto(model: onnx.ModelProto, path: Path | None, *, follow_links: bool 
     constants = (attribute.t for node in every_node for attribute in node.attribute)
     check_external_data([*constants, *(tensor for each in graphs for tensor in each.initializer)])
 
-    tensors = TensorReader(path, follow_links=follow_links)
     for tensor in _tensors_kept_in_nodes(model):
         tensors.bring_in(tensor)
     used = {name for node in graph.node for name in names_read(node)} | {output.name for output in graph.output}
@@ -109,6 +121,8 @@ def from_proto(model: onnx.ModelProto, path: Path | None, *, follow_links: bool 
     outputs = [output.name for output in graph.output]
     opset, files = max(opsets, default=0), list(tensors.files)
     network = Network(opset, inputs, outputs, nodes, stored, files, functions=functions, initializers=not_inputs)
+    metadata, notes = read_metadata(model)
+    network = replace(network, metadata=metadata, notes=notes)
     if all(is_standard(node.domain) for node in every_node):
         return network
     from sofiegen.readers import onnx_ml  # Most networks need not wait for it.
@@ -181,6 +195,8 @@ class TensorReader:
     def __init__(self, path: Path | None, *, follow_links: bool = False) -> None:
         self._path, self._follow_links = path, follow_links
         self.files = dict.fromkeys([path] if path else [])
+        self.digest = hashlib.sha256()
+        """It takes in the external data, as that is read."""
 
     def read(self, tensor: onnx.TensorProto) -> NDArray[Any]:
         try:
@@ -220,7 +236,8 @@ class TensorReader:
                 if min(offset, length) < 0 or offset + length > path.stat().st_size:
                     raise ModelError(f"its data file {path} is cut short. Export or copy the model again.")
                 file.seek(offset)
-                return file.read(length)
+                self.digest.update(data := file.read(length))
+                return data
         except OSError as error:
             raise ModelError(f"cannot read its data file {path}: {error.strerror}. Put it beside the model.") from None
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sofie/core/workspace.hxx"
+#include "sofie/weights/metadata.hxx"
 
 namespace sofie_runtime {
 namespace {
@@ -111,6 +112,28 @@ template <class Session>
   return nullptr;
 } catch (...) {
   return caught();
+}
+
+template <class Session>
+[[gnu::cold]] sofie_error* open_bytes(const void* data, size_t size, sofie_session** session) try {
+  *session = reinterpret_cast<sofie_session*>(new Session(Session::from_bytes(data, size)));
+  return nullptr;
+} catch (...) {
+  return caught();
+}
+
+template <class Access, std::shared_ptr<const void> open_weights(const Origin&)>
+[[gnu::cold]] sofie_error* open_beside(const char* library_path, sofie_session** session) try {
+  const Origin origin = {Origin::own, library_path, nullptr, 0};
+  *session = reinterpret_cast<sofie_session*>(new auto(Access::around(open_weights(origin))));
+  return nullptr;
+} catch (...) {
+  return caught();
+}
+
+template <class Session, class Access, const Metadata& metadata_of(const std::shared_ptr<const void>&)>
+const sofie_property* metadata(const sofie_session* session, size_t* count) {
+  return metadata_of(Access::weights(*reinterpret_cast<const Session*>(session))).entries(count);
 }
 
 template <class Session>

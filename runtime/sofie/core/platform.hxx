@@ -1,5 +1,5 @@
 // The system headers, macros and build checks that the whole runtime shares.
-// No other header of the cpu back end includes a system header, so --header-only can wrap them in a namespace.
+// No other header that --header-only copies includes a system header, so it can wrap them in a namespace.
 // Each costs every model compile time, which is why built-ins stand in for <cmath> and <immintrin.h>.
 #pragma once
 

@@ -9,22 +9,23 @@
 namespace sofie_runtime {
 namespace {
 
-// An empty path stands for the embedded bytes. Loaded is derived from Weights.
+// Loaded is derived from Weights.
 template <class Loaded, class Weights>
-[[gnu::cold, gnu::noinline]] std::shared_ptr<const void> load_weights(
-    void (*fill_in)(const WeightsFile&, Level, Weights&), const std::string& path, const Expected& expected) {
+[[gnu::cold, gnu::noinline]] std::shared_ptr<const void> load_weights(void (*fill_in)(const WeightsFile&, Level,
+                                                                                      Weights&),
+                                                                      const Origin& origin, const Expected& expected) {
   const Level level = choose_level();
   const auto load = [&] {
     Loaded* const weights = new Loaded();
     std::shared_ptr<const void> owner(weights);
     weights->level = level;
-    fill_in(WeightsFile(path, expected), level, *weights);
+    fill_in(WeightsFile(origin, expected, weights->metadata), level, *weights);
     return owner;
   };
   const auto fits = [&](const std::shared_ptr<const void>& each) {
     return static_cast<const Loaded*>(each.get())->level == level;
   };
-  return path.empty() ? shared_weights(&expected, fits, load) : load();
+  return origin.kind == Origin::own ? shared_weights(&expected, fits, load) : load();
 }
 
 }  // namespace

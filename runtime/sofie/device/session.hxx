@@ -15,6 +15,7 @@ class Loaded {
   const Device device;
   const std::string device_name;
   Weights weights;
+  Metadata metadata;
 
   explicit Loaded(const Device& on) : device(on), device_name(on.name()) {}
 
@@ -83,19 +84,19 @@ void upload_weight(Workspace& work, const WeightsFile& file, T* to, std::string_
   upload(work, to, count, [&](T* on_host) { file.read(on_host, name, shape); });
 }
 
-// An empty path stands for the embedded bytes, of which each device has one copy while any session uses it.
+// Each device has one copy of the embedded weights, while any session uses it.
 template <class Weights>
 std::shared_ptr<const void> load_weights(void (*fill_in)(const WeightsFile&, Workspace&, Weights&),
-                                         const std::string& path, const Expected& expected, const Device& device) {
+                                         const Origin& origin, const Expected& expected, const Device& device) {
   const auto load = [&]() -> std::shared_ptr<const void> {
     const std::shared_ptr<Loaded<Weights>> fresh(new Loaded<Weights>(device));
     Workspace work(device);
-    fill_in(WeightsFile(path, expected), work, fresh->weights);
+    fill_in(WeightsFile(origin, expected, fresh->metadata), work, fresh->weights);
     work.finish();
     return fresh;
   };
   const auto fits = [&](const std::shared_ptr<const void>& each) { return loaded<Weights>(each).device == device; };
-  return path.empty() ? shared_weights(&expected, fits, load) : load();
+  return origin.kind == Origin::own ? shared_weights(&expected, fits, load) : load();
 }
 
 // A model on a framework's own queue.

@@ -1,4 +1,5 @@
-// Where the bytes of a weights file come from: the program itself, or a file that is read no further than needed.
+// Where the bytes of a weights file come from: the program itself, a caller's memory, or a file that is read no further
+// than needed.
 #pragma once
 
 #include "sofie/weights/contents.hxx"
@@ -32,6 +33,14 @@ struct WeightsBytes {
   size_t size;
   std::FILE* file;
   size_t file_size;
+
+  SOFIE_UNOPTIMISED bool open(const Origin& origin, const Embedded* embedded) {
+    if (origin.kind == Origin::own) return open(*embedded);
+    if (origin.kind == Origin::file) return open(origin.path);
+    data = static_cast<const char*>(origin.data);
+    size = origin.size;
+    return data || refuse(contents, "its address is null", "Give from_bytes the content of a .safetensors file");
+  }
 
   SOFIE_UNOPTIMISED bool open(const Embedded& embedded) {
     data = embedded.begin;

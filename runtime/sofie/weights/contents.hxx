@@ -5,6 +5,7 @@
 #pragma once
 
 #include "sofie/core/platform.hxx"
+#include "sofie/model.h"
 
 // For code that runs once and briefly, where the optimiser would spend far more time than it saves.
 #ifdef __clang__
@@ -14,7 +15,7 @@
 #endif
 
 namespace sofie_runtime {
-inline namespace loader_28787b1a {
+inline namespace loader_4d2a98f7 {
 
 using std::size_t;
 
@@ -24,11 +25,19 @@ struct Embedded {
 
   const char* const* lines = nullptr;  // in base 85
   size_t size = 0;
-  const char *begin = nullptr, *end = nullptr, *checksum = nullptr;  // from the assembler
+  const char *begin = nullptr, *end = nullptr, *checksum = nullptr, *metadata_checksum = nullptr;  // from the assembler
 
   constexpr Embedded(const char* const* text, size_t bytes) : lines(text), size(bytes) {}
-  constexpr Embedded(const char* first, const char* last, const char* crc32)
-      : begin(first), end(last), checksum(crc32) {}
+  constexpr Embedded(const char* first, const char* last, const char* crc32, const char* metadata_crc32)
+      : begin(first), end(last), checksum(crc32), metadata_checksum(metadata_crc32) {}
+};
+
+// Where a Session's weights come from.
+struct Origin {
+  enum Kind { own, file, memory } kind;  // `own` are those that the model was generated with.
+  const char* path;                      // of the file or, for `own`, null or that by which the library was opened
+  const void* data;
+  size_t size;
 };
 
 // What generated code knows of its weights.
@@ -61,16 +70,18 @@ struct Contents {
   StoredTensor* tensors;  // in the order of their names
   size_t count;
   const char* data;
-  void *file_memory, *header_memory, *names_memory;  // for the caller to free
+  sofie_property* metadata;  // in the order of their keys
+  size_t metadata_count;
+  void *file_memory, *header_memory, *names_memory;  // for the caller to free, as `metadata` is
 
   // Why the file is refused, if it is. Without a remedy, it should be written again.
   const char *cause, *remedy;
   bool lacks_memory;
 };
 
-[[gnu::visibility("hidden")]] void open_with_linked_code(const char* path, const Expected&, Contents&);
+[[gnu::visibility("hidden")]] void open_with_linked_code(const Origin&, const Expected&, Contents&);
 
-}  // namespace loader_28787b1a
+}  // namespace loader_4d2a98f7
 
 namespace {
 

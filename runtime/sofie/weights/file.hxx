@@ -4,6 +4,7 @@
 #include "sofie/core/error.hxx"
 #include "sofie/core/memory.hxx"
 #include "sofie/weights/checksum.hxx"
+#include "sofie/weights/metadata.hxx"
 
 #ifndef SOFIE_LINKED_LOADER
 #include "sofie/weights/open.hxx"
@@ -12,19 +13,28 @@
 namespace sofie_runtime {
 namespace {
 
+// An empty path stands for the model's own weights.
+inline Origin origin_of(const std::string& path) {
+  return {path.empty() ? Origin::own : Origin::file, path.empty() ? nullptr : path.c_str(), nullptr, 0};
+}
+inline Origin origin_of(const void* data, size_t size) { return {Origin::memory, nullptr, data, size}; }
+
 class WeightsFile {
  public:
-  // An empty path stands for the embedded bytes.
-  [[gnu::cold, gnu::noinline]] WeightsFile(const std::string& path, const Expected& expected) : WeightsFile() {
-    const char* const name = path.empty() && expected.embedded ? nullptr : path.c_str();
-    label_ = name ? name : "embedded weights";
+  // Here the model's own weights are the embedded ones.
+  [[gnu::cold, gnu::noinline]] WeightsFile(const Origin& origin, const Expected& expected, Metadata& metadata)
+      : WeightsFile() {
+    label_ = origin.kind == Origin::file  ? origin.path
+             : origin.kind == Origin::own ? "embedded weights"
+                                          : "weights in memory";
 #ifdef SOFIE_LINKED_LOADER
-    open_with_linked_code(name, expected, contents_);
+    open_with_linked_code(origin, expected, contents_);
 #else
-    open_weights(name, expected, contents_);
+    open_weights(origin, expected, contents_);
 #endif
     if (contents_.lacks_memory) throw std::bad_alloc();
     if (contents_.cause) fail(contents_.cause, contents_.remedy);
+    metadata.take_from(contents_);
   }
 
   WeightsFile(const WeightsFile&) = delete;
@@ -33,6 +43,7 @@ class WeightsFile {
     std::free(contents_.file_memory);
     std::free(contents_.header_memory);
     std::free(contents_.names_memory);
+    std::free(contents_.metadata);
   }
 
   bool has(std::string_view name) const { return find_tensor(contents_, name.data(), name.size()); }
@@ -72,9 +83,8 @@ class WeightsFile {
   // For a tensor whose values decided a shape when the code was generated.
   [[gnu::cold]] void require_unchanged(std::string_view name, std::uint32_t crc32) const {
     const StoredTensor& tensor = find(name);
-    Checksum checksum;
-    checksum.add(contents_.data + tensor.start, tensor.end - tensor.start);
-    if (checksum.value() != crc32) fail_tensor(name, "decides a shape, and has changed", "Generate again");
+    const std::uint32_t found = Checksum().of(contents_.data + tensor.start, tensor.end - tensor.start);
+    if (found != crc32) fail_tensor(name, "decides a shape, and has changed", "Generate again");
   }
 
   [[noreturn, gnu::noinline]] void fail(const char* cause, const char* remedy = nullptr) const {

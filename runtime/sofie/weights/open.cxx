@@ -3,7 +3,7 @@
 #include "sofie/weights/open.hxx"
 
 // Weak, as a program may have many such libraries.
-[[gnu::weak]] void sofie_runtime::open_with_linked_code(const char* path, const Expected& expected,
+[[gnu::weak]] void sofie_runtime::open_with_linked_code(const Origin& origin, const Expected& expected,
                                                         Contents& contents) {
-  open_weights(path, expected, contents);
+  open_weights(origin, expected, contents);
 }

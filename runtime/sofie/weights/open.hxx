@@ -1,31 +1,30 @@
 // Opens a weights file and checks that it is whole and belongs to the model. See docs/reference/weights-format.md.
 #pragma once
 
-#include "sofie/weights/checksum.hxx"
-#include "sofie/weights/safetensors.hxx"
+#include "sofie/weights/read_metadata.hxx"
 
 namespace sofie_runtime {
 namespace {
 
-SOFIE_UNOPTIMISED inline bool check_identity(Contents& contents, const Metadata& found, const Expected& expected) {
+SOFIE_UNOPTIMISED inline bool check_identity(Contents& contents, const Header& header, const Expected& expected) {
   constexpr const char* same_model = "Generate the code from the same model as the weights";
   const auto& own = expected.identity;
-  const bool is_first = equals(found.format, "1");
-  if (found.format.size == 0) return refuse(contents, "it was not written by sofiegen");
-  if (!is_first && !equals(found.format, "2")) {
+  const bool is_first = equals(header["sofie.format"], "1");
+  if (header["sofie.format"].size == 0) return refuse(contents, "it was not written by sofiegen");
+  if (!is_first && !equals(header["sofie.format"], "2")) {
     return refuse(contents, "its format version is not one that this code reads", "Generate with a newer sofiegen");
   }
-  if (!equals(found.signature, is_first ? expected.signature_in_format_1 : own.signature)) {
+  if (!equals(header["sofie.signature"], is_first ? expected.signature_in_format_1 : own.signature)) {
     return refuse(contents, "it holds the weights of another architecture", same_model);
   }
   if (is_first) return true;
-  if (!equals(found.interface, own.interface)) {
+  if (!equals(header["sofie.interface"], own.interface)) {
     return refuse(
         contents,
         "it was trained with other inputs, features, categories, outputs or classes, or with them in another order",
         same_model);
   }
-  if (equals(found.sorted_sizes, own.sorted_sizes) && !equals(found.sizes, own.sizes)) {
+  if (equals(header["sofie.sorted_sizes"], own.sorted_sizes) && !equals(header["sofie.sizes"], own.sizes)) {
     return refuse(contents, "it was trained with the axes of an input in another order", same_model);
   }
   return true;
@@ -39,13 +38,12 @@ SOFIE_UNOPTIMISED inline bool read_data(WeightsBytes& bytes, size_t start, const
   if (!bytes.reach(start + size, "it is cut short")) return false;
   contents.data = bytes.data + start;
 
-  Checksum checksum;
+  const Checksum checksum;
+  std::uint32_t found = 0;
   for (const StoredTensor* each = first; each != last; ++each) {
-    checksum.add(contents.data + each->start, each->end - each->start);
+    found = checksum.of(contents.data + each->start, each->end - each->start, found);
   }
-  char digits[16];
-  std::snprintf(digits, sizeof digits, "%u", checksum.value());
-  return equals(crc32, digits) || refuse(contents, "it is damaged: its checksum is wrong");
+  return is_checksum(crc32, found) || refuse(contents, "it is damaged: its checksum is wrong");
 }
 
 // Exporters number the weights anew each time. Both lists name them in the order of their use.
@@ -73,33 +71,38 @@ SOFIE_UNOPTIMISED inline void rename_tensors(Contents& contents, const Text& sto
   std::qsort(contents.tensors, contents.count, sizeof(StoredTensor), by_name);
 }
 
-// A null path stands for the embedded bytes. The header is checked before anything else is read.
-SOFIE_UNOPTIMISED inline void read_contents(WeightsBytes& bytes, const char* path, const Expected& expected) {
+// The header is checked before anything else is read.
+SOFIE_UNOPTIMISED inline void read_contents(WeightsBytes& bytes, const Origin& origin, const Expected& expected) {
   Contents& contents = bytes.contents;
-  const char* const suffix = path ? std::strrchr(path, '.') : nullptr;
+  const char* const suffix = origin.kind == Origin::file ? std::strrchr(origin.path, '.') : nullptr;
   if (suffix && std::strcmp(suffix, ".dat") == 0) {
     refuse(contents, "this is a weight file of ROOT's SOFIE",
            "Give the .safetensors file that sofiegen writes; a .dat file is an input of its --initializers option");
     return;
   }
-  if (!(path ? bytes.open(path) : bytes.open(*expected.embedded))) return;
-  Metadata found{};
-  const size_t start = read_header(bytes, found);
-  if (start == 0 || !check_identity(contents, found, expected)) return;
+  if (!bytes.open(origin, expected.embedded)) return;
+  Header header{};
+  const size_t start = read_header(bytes, header);
+  if (start == 0 || !check_identity(contents, header, expected)) return;
   // The assembler takes whatever file lies beside the source.
-  if (!path && expected.embedded->checksum && !equals(found.crc32, expected.embedded->checksum)) {
+  const Embedded* const copied =
+      origin.kind == Origin::own && expected.embedded->checksum ? expected.embedded : nullptr;
+  if (copied && !(equals(header["sofie.crc32"], copied->checksum) &&
+                  equals(header["sofie.metadata_crc32"], copied->metadata_checksum))) {
     refuse(contents, "the source was compiled beside another training's .weights file",
            "Generate and compile it again");
     return;
   }
-  if (!read_data(bytes, start, found.crc32) || equals(found.format, "1")) return;
+  if (!read_data(bytes, start, header["sofie.crc32"]) || equals(header["sofie.format"], "1") ||
+      !read_metadata(contents, header))
+    return;
   const char* const own_names = expected.identity.weights;
-  if (!equals(found.weights, own_names)) rename_tensors(contents, found.weights, own_names);
+  if (!equals(header["sofie.weights"], own_names)) rename_tensors(contents, header["sofie.weights"], own_names);
 }
 
-SOFIE_UNOPTIMISED inline void open_weights(const char* path, const Expected& expected, Contents& contents) {
+SOFIE_UNOPTIMISED inline void open_weights(const Origin& origin, const Expected& expected, Contents& contents) {
   WeightsBytes bytes{contents, nullptr, 0, nullptr, 0};
-  read_contents(bytes, path, expected);
+  read_contents(bytes, origin, expected);
   if (bytes.file) std::fclose(bytes.file);
 }
 

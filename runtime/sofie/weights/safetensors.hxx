@@ -36,13 +36,20 @@ struct JsonReader {
     return !closes && !contents.cause;
   }
 
-  SOFIE_UNOPTIMISED Text string() {
+  // Optimised, as metadata may be megabytes long.
+  [[gnu::noinline]] Text string() {
     expect('"');
-    char *const start = at, *to = at;
-    while (at != end && *at != '"') {
-      const char c = *at++;
-      *to++ = c == '\\' ? escaped() : c;
+    char *const start = at, *const last = end, *from = at, *to = at;
+    while (from != last && *from != '"') {
+      char c = *from++;
+      if (c == '\\' && from != last && *from == '"') {
+        c = *from++;
+      } else if (c == '\\') {
+        at = from, c = escaped(), from = at;
+      }
+      *to++ = c;
     }
+    at = from;
     expect('"');
     return {start, static_cast<size_t>(to - start)};
   }
@@ -85,21 +92,36 @@ struct JsonReader {
   }
 };
 
-struct Metadata {
-  Text format, signature, interface, sizes, sorted_sizes, weights, crc32;
+struct Field {
+  Text key, value;
 };
 
-SOFIE_UNOPTIMISED inline void read_metadata(JsonReader& json, Metadata& found) {
-  for (json.expect('{'); json.before('}');) {
-    const Text key = json.key(), value = json.string();
-    if (equals(key, "sofie.format")) found.format = value;
-    if (equals(key, "sofie.signature")) found.signature = value;
-    if (equals(key, "sofie.interface")) found.interface = value;
-    if (equals(key, "sofie.sizes")) found.sizes = value;
-    if (equals(key, "sofie.sorted_sizes")) found.sorted_sizes = value;
-    if (equals(key, "sofie.weights")) found.weights = value;
-    if (equals(key, "sofie.crc32")) found.crc32 = value;
+SOFIE_UNOPTIMISED inline int by_field_key(const void* first, const void* second) {
+  const Text &a = static_cast<const Field*>(first)->key, &b = static_cast<const Field*>(second)->key;
+  return compare(a, b.data, b.size);
+}
+
+// What a header holds under "__metadata__".
+struct Header {
+  Field* fields;  // in the order of their keys
+  size_t count;
+
+  // Its data is null if there is no such key.
+  SOFIE_UNOPTIMISED Text find(const Text& key) const {
+    const Field wanted{key, {}};
+    for (size_t low = 0, high = count; low < high;) {
+      const size_t middle = (low + high) / 2;
+      const int order = by_field_key(fields + middle, &wanted);
+      if (order == 0) return fields[middle].value;
+      order < 0 ? low = middle + 1 : high = middle;
+    }
+    return {};
   }
+  SOFIE_UNOPTIMISED Text operator[](const char* key) const { return find({const_cast<char*>(key), std::strlen(key)}); }
+};
+
+SOFIE_UNOPTIMISED inline void read_fields(JsonReader& json, Header& header) {
+  for (json.expect('{'); json.before('}');) header.fields[header.count++] = {json.key(), json.string()};
 }
 
 SOFIE_UNOPTIMISED inline void read_tensor(JsonReader& json, const Text& name, size_t*& room) {
@@ -135,7 +157,7 @@ SOFIE_UNOPTIMISED inline int by_name(const void* first, const void* second) {
 constexpr size_t header_start = sizeof(std::uint64_t);
 
 // Lists the tensors. Gives the place of their bytes, or 0 if the file is refused.
-SOFIE_UNOPTIMISED inline size_t read_header(WeightsBytes& bytes, Metadata& found) {
+SOFIE_UNOPTIMISED inline size_t read_header(WeightsBytes& bytes, Header& header) {
   constexpr const char* foreign = "it is not a safetensors file";
   constexpr std::uint64_t longest = 100'000'000;  // The format's own limit.
   Contents& contents = bytes.contents;
@@ -147,18 +169,22 @@ SOFIE_UNOPTIMISED inline size_t read_header(WeightsBytes& bytes, Metadata& found
 
   // Room for all that so much text can describe, then for the text.
   const size_t most_tensors = length / sizeof R"("data_offsets":[0,0)" + 1, most_numbers = length / 2 + 1;
-  const size_t size = most_tensors * sizeof(StoredTensor) + most_numbers * sizeof(size_t) + length;
+  const size_t most_fields = length / (sizeof R"("":"",)" - 1) + 1;
+  const size_t size =
+      most_tensors * sizeof(StoredTensor) + most_fields * sizeof(Field) + most_numbers * sizeof(size_t) + length;
   if (!resize(contents, contents.header_memory, size)) return 0;
   contents.tensors = static_cast<StoredTensor*>(contents.header_memory);
-  size_t* room = reinterpret_cast<size_t*>(contents.tensors + most_tensors);
+  header.fields = reinterpret_cast<Field*>(contents.tensors + most_tensors);
+  size_t* room = reinterpret_cast<size_t*>(header.fields + most_fields);
   char* const text = static_cast<char*>(std::memcpy(room + most_numbers, bytes.data + header_start, length));
 
   JsonReader json{contents, text, text + length};
   for (json.expect('{'); json.before('}');) {
     const Text name = json.key();
-    equals(name, "__metadata__") ? read_metadata(json, found) : read_tensor(json, name, room);
+    equals(name, "__metadata__") ? read_fields(json, header) : read_tensor(json, name, room);
   }
   if (json.has_more()) json.fail();
+  std::qsort(header.fields, header.count, sizeof(Field), by_field_key);
   std::qsort(contents.tensors, contents.count, sizeof(StoredTensor), by_name);
   for (size_t i = 1; i < contents.count; ++i) {
     if (by_name(contents.tensors + i - 1, contents.tensors + i) == 0) {

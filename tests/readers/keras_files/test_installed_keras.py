@@ -34,6 +34,7 @@ def saved(model, folder, name="net.keras"):
 
 
 @pytest.mark.parametrize("make", keras_models.MODELS)
+@pytest.mark.usefixtures("without_source_hash")
 def test_every_container_gives_the_same_network(make, keras, tmp_path):
     model = trained(make, keras)
     inputs, expected = reference(model)
@@ -84,6 +85,7 @@ def test_sizes_that_only_the_call_knows(keras, tmp_path):
     assert {len(y) for y in compiled.run({"x": x[:0]}).values()} == {0}
 
 
+@pytest.mark.usefixtures("without_source_hash")
 def test_retraining_changes_only_the_weights_file(keras, tmp_path):
     files = []
     for seed in (0, 1):

@@ -48,6 +48,7 @@ def test_the_compiled_code_does_too(name, quick_compiler):
         lambda text: json.dumps(text).encode(),
     ],
 )
+@pytest.mark.usefixtures("without_source_hash")
 def test_an_architecture_with_a_weights_file(respell, tmp_path):
     (tmp_path / "net.json").write_bytes(respell(unpacked("2.22/structure.json").decode()))
     network = readers.read(tmp_path / "net.json", weights_path=STRUCTURE_WEIGHTS)
@@ -73,6 +74,7 @@ def test_the_weights_file_has_the_tensors_of_keras_under_their_names(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["attention", "sequential"])
+@pytest.mark.usefixtures("without_source_hash")
 def test_the_container_does_not_change_the_weights_file(name):
     old, new = (readers.read(SAVED / f"2.22/{name}.{suffix}.gz") for suffix in ("h5", "keras"))
     assert weights.serialise(old) == weights.serialise(new)

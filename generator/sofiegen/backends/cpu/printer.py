@@ -88,10 +88,13 @@ class CpuPrinter(TargetPrinter):
         return [
             *calls,
             "// Wherever a Session is passed, it calls the library that made it, whose scratch memory it keeps alive.",
-            *block("struct Loaded : Weights", ["rt::MemoryUser memory;", *members], "};"),
+            *block("struct Loaded : Weights", ["rt::MemoryUser memory;", "rt::Metadata metadata;", *members], "};"),
             "",
-            *block("inline std::shared_ptr<const void> open(const std::string& path)", load),
+            *block("inline std::shared_ptr<const void> open(const rt::Origin& origin)", load),
         ]
+
+    def loaded(self, pointer: str) -> str:
+        return f"(*static_cast<const Loaded*>({pointer}.get()))"
 
     def runtime_namespace(self) -> str:
         return "sofie_runtime"

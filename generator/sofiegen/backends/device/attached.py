@@ -9,6 +9,7 @@ from sofiegen.backends.session.doubles import overload
 from sofiegen.backends.session.header import API, BANNER
 from sofiegen.backends.session.interface import Interface, Parameter, declare, forward
 from sofiegen.backends.session.namesakes import shorthand
+from sofiegen.backends.session.source import metadata_definitions
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class DeviceSession {{
  public:
   // Loads the weights as Session does.
   {api}explicit DeviceSession({queue} queue, const std::string& weights_path = std::string());
+  {api}static DeviceSession from_bytes({queue} queue, const void* data, std::size_t size);
   // Shares the weights of a session on the same device.
   {api}DeviceSession({queue} queue, const DeviceSession& other);
   // Moving copies. Copies share their queue and their scratch memory.
@@ -34,7 +36,13 @@ class DeviceSession {{
   // size, a branch or a range check depends on the data.
 {grows}{calls}
 
+  // As in Session.
+  {api}std::string metadata(const std::string& key) const;
+  {api}std::vector<std::string> metadata_keys() const;
+
  private:
+  struct Opened {{}};
+  DeviceSession({queue} queue, std::shared_ptr<const void> weights, Opened);
 {members}
 }};"""
 
@@ -76,7 +84,7 @@ def write_device_header(interface: Interface, queue: NativeQueue, include: str) 
 
 def device_session(interface: Interface, queue: NativeQueue) -> list[str]:
     """With its declaration, so that the source is the same whether or not the header is asked for."""
-    make = "    : state_(std::make_shared<rt::Attached<Weights>>(queue, {})) {{}}"
+    opened = "open(sofie_runtime::origin_of({}), rt::Device(queue))"
     return [
         "class SOFIE_HIDDEN_IN_PLUGIN DeviceSession;",
         *_class(interface, queue).splitlines(),
@@ -86,11 +94,21 @@ def device_session(interface: Interface, queue: NativeQueue) -> list[str]:
             ["return *static_cast<rt::Attached<Weights>*>(state.get());"],
         ),
         "",
+        f"DeviceSession::DeviceSession({queue.type} queue, std::shared_ptr<const void> weights, Opened)",
+        "    : state_(std::make_shared<rt::Attached<Weights>>(queue, std::move(weights))) {}",
+        "",
         f"DeviceSession::DeviceSession({queue.type} queue, const std::string& weights_path)",
-        make.format("open(weights_path, rt::Device(queue))"),
+        f"    : DeviceSession(queue, {opened.format('weights_path')}, Opened()) {{}}",
+        "",
+        *block(
+            f"DeviceSession DeviceSession::from_bytes({queue.type} queue, const void* data, std::size_t size)",
+            [f"return {{queue, {opened.format('data, size')}, Opened()}};"],
+        ),
         "",
         f"DeviceSession::DeviceSession({queue.type} queue, const DeviceSession& other)",
-        make.format("attached(other.state_).weights"),
+        "    : DeviceSession(queue, attached(other.state_).weights, Opened()) {}",
+        "",
+        *metadata_definitions("", "DeviceSession", "metadata_of(attached(state_).weights)"),
         *(line for variant in interface.variants for line in ("", *_enqueue(variant))),
     ]
 

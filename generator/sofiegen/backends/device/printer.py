@@ -63,9 +63,12 @@ class DevicePrinter(TargetPrinter):
         return f"{name}.load(file, work, {arguments});"
 
     def open(self, interface: Interface, arguments: str) -> list[str]:
-        parameters = "const std::string& path, const rt::Device& device = rt::Device::chosen()"
+        parameters = "const sofie_runtime::Origin& origin, const rt::Device& device = rt::Device::chosen()"
         call = [f"return rt::load_weights<Weights>({arguments}, device);"]
         return block(f"inline std::shared_ptr<const void> open({parameters})", call)
+
+    def loaded(self, pointer: str) -> str:
+        return f"rt::loaded<Weights>({pointer})"
 
     def runtime_namespace(self) -> str:
         return "sofie_runtime::device"

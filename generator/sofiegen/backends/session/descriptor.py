@@ -24,7 +24,8 @@ def write_descriptor(interface: Interface) -> list[str]:
         ", ".join(f"{len(rows)}, {name if rows else 'nullptr'}" for (_, name), rows in tables.items()),
         "c::open<Session>, c::close<Session>, c::isa<Session>, c::output_shapes<find_shapes>",
         f"c::run<Session, infer>, {'c::run<Session, infer_doubles>' if interface.for_doubles else 'nullptr'}",
-        "c::free_error",
+        "c::free_error, c::open_bytes<Session>, c::metadata<Session, SessionAccess, metadata_of>",
+        "c::open_beside<SessionAccess, open_own>",
     ]
     return [
         "// The model as <sofie/model.h> describes it, for callers that are not compiled against Session.",
@@ -32,6 +33,7 @@ def write_descriptor(interface: Interface) -> list[str]:
         "namespace c = sofie_runtime::c_interface;",
         *(line for (kind, name), rows in tables.items() if rows for line in _constant(f"{kind} {name}[]", rows)),
         *_find_shapes(interface),
+        "inline std::shared_ptr<const void> open_own(const sofie_runtime::Origin& origin) { return open(origin); }",
         *(line for variant in interface.variants for line in _infer(variant)),
         *_constant("sofie_descriptor descriptor", fields),
         "}  // namespace c_interface",

@@ -43,8 +43,8 @@ class Embedding:
         """They define `embedded`, with a gap for `filled` to fill."""
         if self.is_beside:
             header = json.loads(self.content[8 : 8 + int.from_bytes(self.content[:8], "little")])
-            checksum = string(header["__metadata__"]["sofie.crc32"])
-            return [f"inline constexpr rt::Embedded embedded({self._symbol}, {self._symbol}_end, {checksum});"]
+            checksums = ", ".join(string(header["__metadata__"][f"sofie.{key}"]) for key in ("crc32", "metadata_crc32"))
+            return [f"inline constexpr rt::Embedded embedded({self._symbol}, {self._symbol}_end, {checksums});"]
         return [
             f"// The weights file {self.digest}, in base 85.",
             f"inline constexpr const char* embedded_lines[] = {{{_GAP}}};",

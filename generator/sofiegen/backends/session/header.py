@@ -36,6 +36,8 @@ class Session {{
   // Loads the weights: from a .safetensors file or, without a path, those that the model was generated with.
   Session() : Session(std::string()) {{}}
   {api}explicit Session(const std::string& weights_path);
+  // The same from the content of such a file, which may be freed afterwards.
+  {api}static Session from_bytes(const void* data, std::size_t size);
   // Takes and ignores the maximum sizes that ROOT's SOFIE asks for.
   template <class... Sizes>
   Session(const std::string& weights_path, std::size_t, Sizes...) : Session(weights_path) {{}}
@@ -45,6 +47,9 @@ class Session {{
 
 {calls}
 
+  // The texts that came with the weights, such as ONNX's metadata_props.
+  {api}std::string metadata(const std::string& key) const;
+  {api}std::vector<std::string> metadata_keys() const;
   // The instruction set in use, such as "avx2", or the name of the device.
   {api}const char* isa() const;
   // The model's C interface, which <sofie/model.h> defines.
@@ -58,6 +63,9 @@ class Session {{
 {descriptions}
 
  private:
+  friend struct SessionAccess;
+  struct Opened {{}};
+  Session(std::shared_ptr<const void> weights, Opened) : weights_(std::move(weights)) {{}}
 {members}
 }};
 """

@@ -92,6 +92,10 @@ class TargetPrinter(ABC):
     def open(self, interface: Interface, arguments: str) -> list[str]:
         """The function `open`, from the arguments of the runtime's load_weights."""
 
+    @abstractmethod
+    def loaded(self, pointer: str) -> str:
+        """What a result of `open` points to."""
+
     # The file around them.
 
     @abstractmethod

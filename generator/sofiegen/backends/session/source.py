@@ -20,6 +20,16 @@ from sofiegen.ir.program import Program
 
 RUNTIME_INTERFACE = 6
 
+_ACCESS = """\
+struct SessionAccess {
+  [[gnu::always_inline]] static Session around(std::shared_ptr<const void> weights) {
+    return {std::move(weights), Session::Opened()};
+  }
+  [[gnu::always_inline]] static const std::shared_ptr<const void>& weights(const Session& session) {
+    return session.weights_;
+  }
+};"""
+
 
 @dataclass(frozen=True)
 class Implementation:
@@ -41,7 +51,8 @@ class Implementation:
         return write_model(self.program, self.interface, self.printer, self.mark)
 
     def runtime_headers(self) -> list[str]:
-        return [self.printer.runtime_header, *self._model.headers, RUNTIME_HEADER, "core/model_source.hxx"]
+        search = ["weights/search.hxx"] * isinstance(self.weights, str)
+        return [self.printer.runtime_header, *self._model.headers, *search, RUNTIME_HEADER, "core/model_source.hxx"]
 
     def user_includes(self) -> list[str]:
         return self._model.includes
@@ -72,6 +83,7 @@ class Implementation:
         )
         return [
             "SOFIE_BEGIN_MODEL",
+            *_ACCESS.split("\n"),
             *(self.weights.outside() if isinstance(self.weights, Embedding) else []),
             *(hidden(model) if detail else model),
             "",
@@ -85,18 +97,30 @@ class Implementation:
 
     def _open(self) -> list[str]:
         if isinstance(self.weights, str):
-            lines, path, embedded = [], f"path.empty() ? {string(self.weights)} : path", "nullptr"
+            lines, origin, embedded = [], f"sofie_runtime::Located(origin, {string(self.weights)})", "nullptr"
         else:
-            lines, path, embedded = self.weights.definitions(), "path", "&embedded"
+            lines, origin, embedded = self.weights.definitions(), "origin", "&embedded"
         identity = ["{", *indent(f"{string(field)}," for field in self.identity), "},"]
         fields = [*identity, f"{string(self.signature_in_format_1)},", f"{embedded},"]
         lines += [*block("inline constexpr rt::Expected expected =", fields, "};"), ""]
-        return lines + self.printer.open(self.interface, f"load, {path}, expected")
+        metadata = block(
+            "inline const sofie_runtime::Metadata& metadata_of(const std::shared_ptr<const void>& weights)",
+            [f"return {self.printer.loaded('weights')}.metadata;"],
+        )
+        return [*lines, *self.printer.open(self.interface, f"load, {origin}, expected"), "", *metadata]
 
     def _members(self, detail: str) -> list[str]:
         inline, scope = ("inline ", f"{detail}::") if detail else ("", "")
         return [
-            f"{inline}Session::Session(const std::string& weights_path) : weights_({scope}open(weights_path)) {{}}",
+            f"{inline}Session::Session(const std::string& weights_path)",
+            f"    : weights_({scope}open(sofie_runtime::origin_of(weights_path))) {{}}",
+            "",
+            *block(
+                f"{inline}Session Session::from_bytes(const void* data, std::size_t size)",
+                [f"return {{{scope}open(sofie_runtime::origin_of(data, size)), Opened()}};"],
+            ),
+            "",
+            *metadata_definitions(inline, "Session", f"{scope}metadata_of(weights_)"),
             "",
             *block(f"{inline}const char* Session::isa() const", self.printer.isa(scope)),
             "",
@@ -137,6 +161,16 @@ class Implementation:
                 [check, sizes, *allocate, f"{infer}_into({arguments});", *give],
             ),
         ]
+
+
+def metadata_definitions(inline: str, owner: str, metadata: str) -> list[str]:
+    return [
+        *block(
+            f"{inline}std::string {owner}::metadata(const std::string& key) const", [f"return {metadata}.value(key);"]
+        ),
+        "",
+        *block(f"{inline}std::vector<std::string> {owner}::metadata_keys() const", [f"return {metadata}.keys();"]),
+    ]
 
 
 def hidden(lines: list[str]) -> list[str]:

@@ -55,7 +55,7 @@ def expand(network: Network, version: int) -> Network:
         format_1_nodes=list(map(_in_format_1, builder.nodes)) if seen else None,
         stored=network.stored | builder.stored,
         forests=network.forests | builder.forests,
-        notes=tuple(notes),
+        notes=(*network.notes, *notes),
         # A ZipMap repeats its classifier's, and an export may leave it out.
         labels=tuple(dict.fromkeys(label for node in network.nodes for label in _labels(node))),
     )
