@@ -13,6 +13,7 @@ BOOL = np.dtype(np.bool_)
 INT32, INT64, UINT64 = np.dtype(np.int32), np.dtype(np.int64), np.dtype(np.uint64)
 FLOAT16, FLOAT32, FLOAT64 = np.dtype(np.float16), np.dtype(np.float32), np.dtype(np.float64)
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+BYTES = np.dtype(np.int8), np.dtype(np.uint8)
 
 _INTEGERS = tuple(np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64))
 SUPPORTED: tuple[DType, ...] = (FLOAT32, FLOAT64, FLOAT16, BFLOAT16, *_INTEGERS, BOOL)

@@ -16,7 +16,7 @@ from sofiegen.ir.dtypes import DType, Number, highest, lowest
 from sofiegen.ir.expression import Expression, Function, Product
 from sofiegen.ir.index import Index, long_axes
 from sofiegen.ir.size import Shape, Size, Symbolic, excess, floor_quotient, product
-from sofiegen.ir.tensor import Load, Primitive, ReadsWhole
+from sofiegen.ir.tensor import Load, Map, Primitive, ReadsWhole
 from sofiegen.ir.user_code import UserFunction
 
 
@@ -104,6 +104,18 @@ class MatMul(Primitive):
         """The last long axis of the result, if only the right operand varies along it."""
         last = max(long_axes(shape), default=None)
         return last if last in self.right.offset.axes - self.left.offset.axes else None
+
+
+@dataclass(frozen=True)
+class ExactProduct(Map):
+    """A view of the int32 sums of left * right along the DEPTH axis. Those are 8-bit integers less their zero points.
+
+    Other primitives compute the sums. The factors are there for a target's first passes, if it has integer kernels.
+    """
+
+    depth: Size
+    left: Load
+    right: Load
 
 
 @dataclass(frozen=True)

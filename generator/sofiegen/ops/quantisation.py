@@ -11,7 +11,7 @@ from sofiegen.ir.build import cast, matmul, reduce, rounded
 from sofiegen.ir.convolution import gathered
 from sofiegen.ir.dtypes import FLOAT32, INT32, INT64, DType, is_float, is_integer
 from sofiegen.ir.expression import Function
-from sofiegen.ir.primitives import Reduction
+from sofiegen.ir.primitives import ExactProduct, MatMul, Reduction
 from sofiegen.ir.recording import require_equal
 from sofiegen.ir.size import ceil_quotient, excess, show
 from sofiegen.ir.tensor import Tensor, apply, common_type, equal, where
@@ -111,15 +111,21 @@ def dynamic_quantize_linear(x: Tensor) -> list[Tensor]:
 
 
 def _exact_product(a: Tensor, b: Tensor) -> Tensor:
-    """The product in int32 of centred 8-bit values. Only float32 is vectorised, so it sums piece by piece."""
-    depth = b.shape[max(b.rank - 2, 0)] if b.rank else 0
-    if a.rank == 0 or (isinstance(depth, int) and depth <= _EXACT_TERMS):
+    """The product in int32 of centred 8-bit values."""
+    product, sums = matmul(a, b).primitive, _sum_in_pieces(a, b)
+    assert isinstance(product, MatMul)
+    return Tensor(sums.shape, INT32, ExactProduct(sums.at(), product.depth, product.left, product.right))
+
+
+def _sum_in_pieces(a: Tensor, b: Tensor) -> Tensor:
+    """Every target has a fast product in float32, which is exact for short sums."""
+    depth = b.shape[max(b.rank - 2, 0)]
+    if isinstance(depth, int) and depth <= _EXACT_TERMS:
         return cast(matmul(a, b), INT32)
     if a.rank == 1:
-        return element(_exact_product(reshape(a, (1, *a.shape)), b), -min(b.rank, 2), 0)
+        return element(_sum_in_pieces(reshape(a, (1, *a.shape)), b), -min(b.rank, 2), 0)
     if b.rank == 1:
-        return element(_exact_product(a, reshape(b, (depth, 1))), -1, 0)
-    require_equal(a.shape[-1], depth, f"shapes {show(a.shape)} and {show(b.shape)} cannot be multiplied")
+        return element(_sum_in_pieces(a, reshape(b, (depth, 1))), -1, 0)
     pieces = ceil_quotient(depth, _EXACT_TERMS)
     terms = ceil_quotient(depth, pieces) if isinstance(pieces, int) else _EXACT_TERMS
     missing = excess(pieces * terms - depth)

@@ -15,7 +15,7 @@ from itertools import pairwise
 from sofiegen.ir.expression import Coordinate, Expression, Literal
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.index import Index, contiguous, flatten, identity, long_axes
-from sofiegen.ir.primitives import Concat, MatMul, Measure
+from sofiegen.ir.primitives import Concat, ExactProduct, MatMul, Measure
 from sofiegen.ir.rewriting import substitute, with_loads
 from sofiegen.ir.size import Shape, estimate, product
 from sofiegen.ir.tensor import Alias, Load, Map, ReadsWhole, Tensor
@@ -49,6 +49,8 @@ def _forwarded_load(load: Load) -> Load:
 
 
 def read_through_views(tensor: Tensor) -> Tensor:
+    if isinstance(tensor.primitive, ExactProduct):  # No target has taken up its factors.
+        tensor = replace(tensor, primitive=Map(tensor.primitive.body))
     if isinstance(tensor.primitive, Alias):
         return _reshaped_view(tensor, tensor.operands[0])
     has_views = any(_viewed(operand) or isinstance(operand.primitive, Concat) for operand in tensor.operands)

@@ -77,6 +77,10 @@ constexpr std::uint16_t first_lanes(size_t count) { return static_cast<std::uint
 #endif
 }
 
+[[SOFIE_AVX512]] inline Floats<16> round(const Floats<16>& x) {
+  return __builtin_ia32_rndscaleps_mask(x.lanes, to_nearest_quietly, x.lanes, all_lanes, usual_rounding);
+}
+
 [[SOFIE_AVX512]] inline void load_first(Floats<16>& to, const float* from, size_t count) {
   fill(to, from[count - 1]);
   to.lanes = __builtin_ia32_loadups512_mask(from, to.lanes, first_lanes(count));

@@ -1,7 +1,7 @@
 """Prints an element-wise expression as C++: for one element, or for a vector of them at the cursor `at`.
 
-Vectors hold float32 values and the masks that comparing them gives. Any other part of a vector expression is
-computed as a scalar: once if it is the same in every lane, and otherwise lane by lane.
+A part of a vector expression that has no vector form (see vector_forms.py) is computed as a scalar: once if it is the
+same in every lane, and otherwise lane by lane.
 """
 
 from collections import Counter
@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from sofiegen.backends.cpp.grid import Grid
 from sofiegen.backends.cpp.names import Names
 from sofiegen.backends.cpp.text import literal, string, value_type
+from sofiegen.backends.cpp.vector_forms import INTEGERS, ON_MASKS, is_vector_leaf
 from sofiegen.ir.dtypes import BOOL, FLOAT32, is_float
 from sofiegen.ir.expression import (
     Apply,
@@ -23,15 +24,15 @@ from sofiegen.ir.expression import (
     operands_of,
     parts,
 )
+from sofiegen.ir.index import Index
 from sofiegen.ir.rewriting import axes_of
 from sofiegen.ir.tensor import Load, Lookup
 from sofiegen.ir.user_code import Formula
 
 _INFIX = {Function.ADD: "+", Function.SUBTRACT: "-", Function.MULTIPLY: "*", Function.DIVIDE: "/"}
 _COMPARISONS = {Function.LESS: "<", Function.LESS_EQUAL: "<=", Function.EQUAL: "=="}
-_ON_MASKS = (Function.BIT_AND, Function.BIT_OR, Function.BIT_XOR, Function.BIT_NOT)
 _IN_MATH_HEADER = "abs copy_sign relu maximum minimum round floor exp expm1 tanh sigmoid log log1p erf fmod pow"
-_IN_CORE_HEADERS = {*_INFIX, *_COMPARISONS, *_ON_MASKS, "negate", "where", "sqrt", *_IN_MATH_HEADER.split()}
+_IN_CORE_HEADERS = {*_INFIX, *_COMPARISONS, *ON_MASKS, "negate", "where", "sqrt", *_IN_MATH_HEADER.split()}
 _NOUNS = {
     Function.ADD: "sum",
     Function.SUBTRACT: "difference",
@@ -73,10 +74,12 @@ class Printer:
         return name
 
     def vector(self, expression: Expression) -> str:
-        def is_leaf(part: Expression) -> bool:
-            return not (isinstance(part, Apply) and _has_vector_form(part))
+        return self._print(parts(expression, is_vector_leaf), self._vector_part, is_vector_leaf)
 
-        return self._print(parts(expression, is_leaf), self._vector_part, is_leaf)
+    def store(self, value: Expression, pointer: str, index: Index) -> str:
+        """The statement that stores a vector."""
+        arguments = f"{self.vector(value)}, {self.grid.address(pointer, index)}"
+        return f"rt::store_integers(at, {arguments});" if value.dtype in INTEGERS else f"at.store({arguments});"
 
     def is_uniform(self, expression: Expression) -> bool:
         return self.grid.columns.axis not in axes_of(expression)
@@ -100,19 +103,26 @@ class Printer:
         return bare(text[ordered[-1]])
 
     def _vector_part(self, part: Expression, operands: list[str]) -> str:
+        if part.dtype in INTEGERS:
+            self.headers.add("cpu/integers.hxx")
         match part:
             case Product():
                 return "sum"
             case Literal(number) if part.dtype == FLOAT32:
                 return f"at.splat({literal(number, FLOAT32)})"
             case Load():
-                if part.dtype in (FLOAT32, BOOL):
+                if part.dtype not in INTEGERS:
                     return self._vector_load(part, [])
+                return f"rt::load_integers(at, {self.grid.address(self.pointer(part), part.offset)})"
             case Lookup(load, subscripts) if part.dtype == FLOAT32 and all(map(self.is_uniform, subscripts)):
                 return self._vector_load(load, [self.scalar(subscript) for subscript in subscripts])
             case Apply(Formula() as formula) if operands:
                 self.headers.add("cpu/custom.hxx")
                 return f"rt::each_lane({', '.join([self.formula(formula), *map(bare, operands)])})"
+            case Apply(Function.CAST, (source,), dtype) if operands:
+                if source.dtype == FLOAT32:
+                    return f"rt::to_integers<{value_type(dtype)}>({bare(operands[0])})"
+                return f"rt::to_floats({bare(operands[0])})" if dtype == FLOAT32 else operands[0]
             case Apply(Function() as function) if operands:
                 return self._vector_function(part, function, operands)
         if self.is_uniform(part):
@@ -177,12 +187,6 @@ def _hint(part: Expression) -> str:
         case Apply(Function() as function):
             return _NOUNS.get(function, function)
     return "index" if isinstance(part, Checked | Coordinate) else "number"
-
-
-def _has_vector_form(part: Apply) -> bool:
-    given = [operand.dtype for operand in part.operands[part.function == Function.WHERE :]]
-    wanted = BOOL if part.function in _ON_MASKS else FLOAT32
-    return part.dtype in (FLOAT32, BOOL) and all(dtype == wanted for dtype in given)
 
 
 def bare(text: str) -> str:

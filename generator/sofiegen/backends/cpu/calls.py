@@ -5,7 +5,7 @@ from collections.abc import Callable
 from sofiegen.backends.cpp.calls import signed, write_call
 from sofiegen.backends.cpp.scope import Scope
 from sofiegen.backends.cpp.text import type_name
-from sofiegen.backends.cpu.primitives import Pack, PackedConvolution, PackFilter
+from sofiegen.backends.cpu.primitives import IntegerPack, Pack, PackedConvolution, PackFilter
 from sofiegen.ir.index import DEPTH
 from sofiegen.ir.primitives import Call, Kernel, Window
 from sofiegen.ir.tensor import Tensor
@@ -29,6 +29,8 @@ def holder(tensor: Tensor) -> str:
     match tensor.primitive:
         case Pack():
             return "rt::DenseLayer"
+        case IntegerPack():
+            return "rt::IntegerLayer"
         case PackFilter() as pack:
             return f"rt::Convolution<rt::method_for({_filter_shape(pack)})>"
     return f"rt::Forest<{type_name(tensor.dtype)}>"

@@ -3,7 +3,8 @@
 from sofiegen.backends.cpp.grid import parts_of
 from sofiegen.backends.cpp.scope import Scope
 from sofiegen.backends.cpu.calls import write_cpu_call
-from sofiegen.backends.cpu.primitives import Dense
+from sofiegen.backends.cpu.integer_steps import write_integer_dense, write_integer_pack
+from sofiegen.backends.cpu.primitives import Dense, IntegerDense, IntegerPack
 from sofiegen.backends.cpu.products import write_dense, write_matmul
 from sofiegen.backends.cpu.steps import StepWriter
 from sofiegen.ir.index import contiguous
@@ -27,6 +28,10 @@ def write_step(tensor: Tensor, scope: Scope, matmul_kernel: str = "matmul") -> l
             return write_matmul(step, primitive, matmul_kernel)
         case Dense() as primitive:
             return write_dense(step, primitive)
+        case IntegerPack() as primitive:
+            return write_integer_pack(step, primitive)
+        case IntegerDense() as primitive:
+            return write_integer_dense(step, primitive)
         case Call(UserFunction() as function) as call:
             return step.user_call(function, call)
     return write_cpu_call(tensor, scope)

@@ -42,19 +42,19 @@ def _packed_product(tensor: Tensor, product: MatMul) -> Tensor:
     if not runs_forwards(weights):
         weights = copy_in_order(weights, {DEPTH: inputs, 0: outputs})
     leading = tensor.shape[:column]
-    if not (_has_even_rows(left, leading) and runs_forwards(left) and (inputs == 1 or left.offset.stride(DEPTH) == 1)):
+    if not (has_even_rows(left, leading) and runs_forwards(left) and (inputs == 1 or left.offset.stride(DEPTH) == 1)):
         left = copy_in_order(left, dict(enumerate(leading)) | {DEPTH: inputs})
 
     absorbed = absorb(product.epilogue, column, outputs, bias_only=True)
     pack = Pack(inputs, outputs, weights, absorbed.bias)
     layer = Tensor((), tensor.dtype, pack, name=f"{weights.tensor.name}_packed").at()
     events = tuple(extent for extent in leading if extent != 1)
-    if all(_has_even_rows(load, leading) for load in loads(absorbed.rest)):
+    if all(has_even_rows(load, leading) for load in loads(absorbed.rest)):
         return replace(tensor, primitive=Dense(events, left, layer, absorbed.rest))
     return _then(replace(tensor, primitive=Dense(events, left, layer, Product())), absorbed.rest)
 
 
-def _has_even_rows(load: Load, leading: Shape) -> bool:
+def has_even_rows(load: Load, leading: Shape) -> bool:
     axes = long_axes(leading)
     even = contiguous(leading) * (load.offset.stride(axes[-1]) if axes else 0)
     return all(load.offset.stride(axis) == even.stride(axis) for axis in axes)

@@ -1,11 +1,11 @@
 """The primitives that only the cpu target has: constant weights in a kernel's order, and the steps that read them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from sofiegen.ir.expression import Expression
+from sofiegen.ir.expression import Expression, IntegerProduct
 from sofiegen.ir.primitives import Prepared, TargetStep, Window, Work, multiply_adds_of_convolution
 from sofiegen.ir.size import Shape, Size, product
-from sofiegen.ir.tensor import Load
+from sofiegen.ir.tensor import Load, ReadsWhole
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,40 @@ class Dense(TargetStep):
 
 
 @dataclass(frozen=True)
+class IntegerPack(Prepared, ReadsWhole):
+    """A layer's 8-bit weights, and their zero points: none, one, or one for each output."""
+
+    inputs: int
+    outputs: int
+    weights: Load
+    outputs_first: bool
+    zero: Load | None
+
+    @property
+    def elements(self) -> int:
+        return self.inputs * self.outputs
+
+
+@dataclass(frozen=True)
+class IntegerDense(TargetStep, ReadsWhole):
+    """The epilogue of the int32 product of 8-bit rows with packed weights, each less its zero point."""
+
+    left: Load
+    zero: Load | None
+    """One for all rows, or one for each."""
+    layer: Load
+    epilogue: Expression = field(default_factory=IntegerProduct)
+
+    @property
+    def pack(self) -> IntegerPack:
+        assert isinstance(self.layer.tensor.primitive, IntegerPack)
+        return self.layer.tensor.primitive
+
+    def work(self, shape: Shape) -> Work:
+        return Work("integer dense", product(shape) * self.pack.inputs, 0)
+
+
+@dataclass(frozen=True)
 class PackFilter(Prepared):
     """A convolution's weights and bias, in the order a kernel reads them."""
 
@@ -70,4 +104,4 @@ class PackedConvolution(TargetStep):
         return Work("convolution", multiply_adds, (pack.bias is not None) + self.relu)
 
 
-PRIMITIVES = (Pack, Dense, PackFilter, PackedConvolution)
+PRIMITIVES = (Pack, Dense, IntegerPack, IntegerDense, PackFilter, PackedConvolution)

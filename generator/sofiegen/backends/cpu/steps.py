@@ -6,6 +6,7 @@ from sofiegen.backends.cpp.expression import Printer
 from sofiegen.backends.cpp.grid import Grid, Run, counting, merge_axes
 from sofiegen.backends.cpp.scope import Scope
 from sofiegen.backends.cpp.text import around, block, literal, type_name, value_type
+from sofiegen.backends.cpp.vector_forms import is_stored_by_vectors
 from sofiegen.ir.dtypes import FLOAT32
 from sofiegen.ir.expression import Expression
 from sofiegen.ir.index import DEPTH, Index, contiguous
@@ -43,12 +44,12 @@ class StepWriter:
 
     def map(self, shape: Shape, target: Index, body: Expression) -> list[str]:
         runs = self.runs(shape, [target, *indices(body)])
-        if body.dtype != FLOAT32:
+        if not is_stored_by_vectors(body):
             printer = self.printer(Grid(self.scope.size, runs))
             value = printer.scalar(body)
             store = f"{self.result}[{printer.grid.offset(target)}] = {value};"
             return _scalar_kernel(printer.grid, [*printer.statements, store])
-        if isinstance(body, Load) and (transposed := self._transpose(runs, target, body)):
+        if isinstance(body, Load) and body.dtype == FLOAT32 and (transposed := self._transpose(runs, target, body)):
             return transposed
         # Each turn of the loops around a kernel costs a call, so a batch, which is often one event, goes there.
         outer = sorted(runs[:-1], key=lambda run: not is_batch(run.extent))
@@ -144,7 +145,7 @@ class StepWriter:
         return Printer(grid, self.pointer, is_shared, self.scope.headers, self.scope.user_code.formula)
 
     def _stored(self, printer: Printer, value: Expression, target: Index) -> list[str]:
-        store = f"at.store({printer.vector(value)}, {printer.grid.address(self.result, target)});"
+        store = printer.store(value, self.result, target)
         return [*printer.take_statements(), store]
 
 

@@ -1,0 +1,50 @@
+"""Which parts of an expression run on vectors.
+
+Vectors hold float32 values and the masks that comparing them gives. They also hold integers of 8 or 32 bits, for what
+quantisation does with those: loads, stores, casts, and sums of int32.
+"""
+
+from sofiegen.ir.dtypes import BOOL, BYTES, FLOAT32, INT32
+from sofiegen.ir.expression import Apply, Expression, Function, Product, parts
+from sofiegen.ir.tensor import Load
+
+INTEGERS = (*BYTES, INT32)
+ON_MASKS = (Function.BIT_AND, Function.BIT_OR, Function.BIT_XOR, Function.BIT_NOT)
+
+
+def is_vector_leaf(part: Expression) -> bool:
+    """Whether a vector expression takes it as a whole: from memory, or computed as a scalar."""
+    if not isinstance(part, Apply):
+        return True
+    if part.dtype in INTEGERS:
+        return not is_integer_vector(part)
+    if part.function == Function.CAST:
+        return not (part.dtype == FLOAT32 and is_integer_vector(part.operands[0]))
+    given = [operand.dtype for operand in part.operands[part.function == Function.WHERE :]]
+    wanted = BOOL if part.function in ON_MASKS else FLOAT32
+    return not (part.dtype in (FLOAT32, BOOL) and all(dtype == wanted for dtype in given))
+
+
+def is_integer_vector(value: Expression) -> bool:
+    own = [part for part in parts(value, lambda part: part.dtype not in INTEGERS) if part.dtype in INTEGERS]
+    return value.dtype in INTEGERS and all(map(_has_integer_form, own))
+
+
+def _has_integer_form(part: Expression) -> bool:
+    match part:
+        case Apply(Function.CAST, (operand,), dtype):
+            return operand.dtype == FLOAT32 or (operand.dtype in BYTES and dtype == INT32)
+        case Apply(Function.ADD | Function.SUBTRACT, _, dtype):
+            return dtype == INT32
+    return isinstance(part, Load | Product)
+
+
+def is_stored_by_vectors(body: Expression) -> bool:
+    """What is int32 throughout is mostly a few indices, for which a plain loop compiles sooner."""
+    return body.dtype == FLOAT32 or (is_integer_vector(body) and any(part.dtype != INT32 for part in parts(body)))
+
+
+def reads_by_vectors(body: Expression, load: Load) -> bool:
+    """Whether no scalar part needs the load."""
+    leaves = (part for part in parts(body, is_vector_leaf) if is_vector_leaf(part) and part != load)
+    return not any(load in parts(leaf) for leaf in leaves)
