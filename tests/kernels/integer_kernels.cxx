@@ -15,7 +15,8 @@ template <class Byte>
 std::vector<Byte> bytes(size_t count, bool extreme) {
   constexpr int lowest = std::is_signed_v<Byte> ? -128 : 0;
   std::vector<Byte> values(count);
-  for (Byte& value : values) value = static_cast<Byte>(lowest + static_cast<int>(extreme ? 255 * below(2) : below(256)));
+  for (Byte& value : values)
+    value = static_cast<Byte>(lowest + static_cast<int>(extreme ? 255 * below(2) : below(256)));
   return values;
 }
 
@@ -57,7 +58,8 @@ bool is_exact(Level level, bool vnni, size_t rows, size_t inputs, size_t outputs
     const size_t row = i / outputs, output = i % outputs;
     std::int64_t sum = 0;
     for (size_t k = 0; k < inputs; ++k) {
-      sum += (x[row * inputs + k] - x_zero[row]) * (weights[k * input_stride + output * output_stride] - weight_zero[output]);
+      sum += (x[row * inputs + k] - x_zero[row]) *
+             (weights[k * input_stride + output * output_stride] - weight_zero[output]);
     }
     same = sums[i] == static_cast<std::uint32_t>(sum);
   }

@@ -177,7 +177,10 @@ def kernels(folder, *flags, compiler=CXX):
 @pytest.mark.ci
 @pytest.mark.parametrize(
     ("compiler", "flags"),
-    [("g++", ["-O2"]), *(pytest.param(*each, marks=pytest.mark.all) for each in [("clang++", ["-O2"]), ("g++", SANITIZE)])],
+    [
+        ("g++", ["-O2"]),
+        *(pytest.param(*each, marks=pytest.mark.all) for each in [("clang++", ["-O2"]), ("g++", SANITIZE)]),
+    ],
 )
 def test_each_kernel_on_random_shapes(compiler, flags, tmp_path):
     program, has_vnni = kernels(tmp_path, *flags, compiler=compiler), "avx512_vnni" in Path("/proc/cpuinfo").read_text()
@@ -194,7 +197,8 @@ def test_kernels_in_the_emulators(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "compiler", [pytest.param("aarch64-linux-gnu-g++", marks=pytest.mark.ci), pytest.param("clang++", marks=pytest.mark.all)]
+    "compiler",
+    [pytest.param("aarch64-linux-gnu-g++", marks=pytest.mark.ci), pytest.param("clang++", marks=pytest.mark.all)],
 )
 def test_the_same_bits_from_other_compilers(compiler, tmp_path):
     model, feeds, is_arm = network(), network_feeds(), compiler.startswith("aarch64")

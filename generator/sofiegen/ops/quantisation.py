@@ -102,9 +102,9 @@ def dequantize_linear(
 @operator("DynamicQuantizeLinear")
 def dynamic_quantize_linear(x: Tensor) -> list[Tensor]:
     """The range always includes 0. If it holds nothing else, the scale is 1."""
-    above, below = (
-        apply(Function.RELU, reshape(reduce(Reduction.MAX, reshape(values, [x.count]), 0), ())) for values in (x, -x)
-    )
+    flat = reshape(x, [x.count])
+    highest, lowest = (reshape(reduce(extreme, flat, 0), ()) for extreme in (Reduction.MAX, Reduction.MIN))
+    above, below = apply(Function.RELU, highest), apply(Function.RELU, -lowest)
     scale = where(equal(above + below, 0.0), 1.0, (above + below) / 255.0)
     zero_point = _saturated(below / scale, None, _UINT8)
     return [_saturated(x / scale, zero_point, _UINT8), scale, zero_point]

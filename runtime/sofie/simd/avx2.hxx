@@ -67,7 +67,9 @@ struct Avx2 {
 
 // The same bits as the function of simd/math.hxx.
 constexpr int to_nearest_quietly = 8;
-[[SOFIE_AVX2]] inline Floats<8> round(const Floats<8>& x) { return __builtin_ia32_roundps256(x.lanes, to_nearest_quietly); }
+[[SOFIE_AVX2]] inline Floats<8> round(const Floats<8>& x) {
+  return __builtin_ia32_roundps256(x.lanes, to_nearest_quietly);
+}
 
 [[SOFIE_AVX2]] inline Floats<4> low_half(const Floats<8>& x) { return __builtin_ia32_vextractf128_ps256(x.lanes, 0); }
 

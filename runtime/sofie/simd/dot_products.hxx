@@ -53,12 +53,8 @@ inline Bits<4> add_pairs(const Bits<4>& sum, const Bits<4>& a, const Bits<4>& b)
 
 inline bool has_vnni([[maybe_unused]] Level level) {
 #if defined(__x86_64__)
-  if (level == Level::avx512) {
-    // ROOT's interpreter cannot link __builtin_cpu_supports.
-    unsigned a, b, c, d;
-    asm volatile("cpuid" : "=a"(a), "=b"(b), "=c"(c), "=d"(d) : "a"(7), "c"(0));
-    return (c & 1u << 11) != 0;
-  }
+  constexpr unsigned avx512_vnni = 1u << 11;
+  if (level == Level::avx512) return has_all(cpuid(7).ecx, avx512_vnni);
 #endif
   return false;
 }

@@ -38,8 +38,8 @@ template <size_t Count, class Byte>
 SOFIE_INLINE inline void narrow_both(const Bits<4>& a, const Bits<4>& b, Byte* to) {
   using Ints = Vec<std::int32_t, 4>::Lanes;
   const auto halves = __builtin_ia32_packssdw128(reinterpret_cast<Ints>(a.lanes), reinterpret_cast<Ints>(b.lanes));
-  const auto bytes = std::is_signed_v<Byte> ? __builtin_ia32_packsswb128(halves, halves)
-                                            : __builtin_ia32_packuswb128(halves, halves);
+  const auto bytes =
+      std::is_signed_v<Byte> ? __builtin_ia32_packsswb128(halves, halves) : __builtin_ia32_packuswb128(halves, halves);
   std::memcpy(to, &bytes, Count);
 }
 

@@ -7,5 +7,10 @@ from sofiegen.backends.cpu.primitives import PRIMITIVES
 from sofiegen.backends.cpu.unfold_convolutions import unfold_convolutions
 from sofiegen.passes import TargetPasses
 
-FOR_OWN_KERNELS = TargetPasses(first=(find_integer_layers,), after_fusion=(finish_integer_layers, pack_weights), primitives=PRIMITIVES, form_chains=chain_layers)
+FOR_OWN_KERNELS = TargetPasses(
+    first=(find_integer_layers,),
+    after_fusion=(finish_integer_layers, pack_weights),
+    primitives=PRIMITIVES,
+    form_chains=chain_layers,
+)
 FOR_BLAS = TargetPasses(first=(unfold_convolutions,))

@@ -63,9 +63,8 @@ SOFIE_INLINE inline void integer_tiles(const IntegerBlock& block, size_t column,
     for (size_t top = first; top < end; top += Rows) {
       const std::uint32_t* const x = block.words + top * x_stride;
       V sums[Rows][Vectors];
-      Tile::for_each([&](size_t r, size_t v) SOFIE_INLINE {
-        sums[r][v] = V(V::load(panels + v * panel_size).lanes * minus_zero.lanes);
-      });
+      Tile::for_each([&](size_t r, size_t v)
+                         SOFIE_INLINE { sums[r][v] = V(V::load(panels + v * panel_size).lanes * minus_zero.lanes); });
       SOFIE_LONG_BODY
       for (size_t k = 0; k < words; ++k) {
         Tile::for_each([&](size_t r, size_t v) SOFIE_INLINE {
