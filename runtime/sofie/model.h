@@ -93,6 +93,8 @@ typedef struct sofie_descriptor {
   const sofie_tensor* inputs;
   size_t output_count;
   const sofie_tensor* outputs;
+  size_t feature_count; /* the columns of a forest's input, if its file names them */
+  const char* const* feature_names;
 
   /* A path of NULL or "" stands for the weights that the model was generated with. */
   sofie_error* (*open)(const char* weights_path, sofie_session** session);

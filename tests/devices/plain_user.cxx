@@ -44,6 +44,32 @@ static void threads() {
   for (std::thread& worker : workers) worker.join();
 }
 
+// Its device memory and its queue pass from one copy of the weights to another, and survive a fault.
+static void workspace() {
+  const std::vector<float> x(300, 0.5f);
+  const sofie::dense::Session model, retrained("retrained/dense.safetensors");
+  const std::vector<float> first = model.infer(3, x.data()), second = retrained.infer(3, x.data());
+  require(first != second, "the weights differ");
+  sofie::dense::Session::Workspace scratch;
+  for (int round = 0; round < 3; ++round) {
+    for (int call = 0; call < 3; ++call) require(model.infer(scratch, 3, x.data()) == first, "the first is right");
+    require(retrained.infer(scratch, 3, x.data()) == second, "the second is right");
+  }
+  sofie::picky::Session::Workspace for_picks;
+  const sofie::picky::Session picky;
+  const std::int64_t one = 1, nine = 9;
+  try {
+    picky.infer(for_picks, 3, x.data(), &nine, &one, &one);
+  } catch (const std::out_of_range&) {
+    if (picky.infer(for_picks, 3, x.data(), &one, &one, &one) == std::vector<float>{0.5f}) std::puts("recovered");
+  }
+  for (int call = 0; call < 2; ++call) {
+    std::puts("<call>");
+    retrained.infer(call ? scratch : scratch = {}, 3, x.data());
+    std::puts("</call>");
+  }
+}
+
 static void faults() {
   const sofie::picky::Session model;
   const float x[] = {10, 20, 30};
@@ -69,7 +95,8 @@ static void faults() {
 }
 
 int main(int, char** arguments) try {
-  const std::map<std::string, void (*)()> checks = {{"trace", trace}, {"threads", threads}, {"faults", faults}};
+  const std::map<std::string, void (*)()> checks = {
+      {"trace", trace}, {"threads", threads}, {"faults", faults}, {"workspace", workspace}};
   checks.at(arguments[1])();
   std::printf("on %s\n", sofie::dense::Session().isa());
 } catch (const std::exception& error) {

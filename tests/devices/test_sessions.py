@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto
+from onnx import TensorProto, numpy_helper
 
 import sofiegen
 from benchmarks.models import write_experiment
@@ -36,6 +36,10 @@ def folder(tmp_path_factory, own_kernels):
         header = folder / f"{name}_device.hxx"
         sofiegen.generate(model, folder, name=name, backend=own_kernels.backend, device_header=header)
     sofiegen.generate(dense, folder, name="dense_on_cpu")
+    retrained = onnx.load(dense)
+    for weight in retrained.graph.initializer:
+        weight.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(weight) + 0.01, weight.name))
+    sofiegen.generate(retrained, folder / "retrained", name="dense")
     (folder / "both.cxx").write_text('#include "dense.cxx"\n#undef SOFIE_KERNEL_SET\n#include "picky.cxx"\n')
     run(*own_kernels.command(), f"-I{include_dir()}", "-shared", "both.cxx", "-o", "libboth.so", cwd=folder)
     link = ["-I.", "-L.", "-lboth", "-Xlinker", "-rpath", "-Xlinker", folder]
@@ -87,6 +91,16 @@ def test_weights_from_memory_bring_their_metadata(folder, tmp_path):
 
 def test_threads_share_a_session(folder, device):
     assert run(folder / "plain", "threads").startswith(f"on {device}: ")
+
+
+def test_a_callers_workspace_serves_any_weights(folder):
+    assert "recovered" in run(folder / "plain", "workspace", cwd=folder)
+
+
+@pytest.mark.sycl
+def test_a_callers_workspace_holds_the_devices_memory(folder):
+    fresh, warm = traced_calls("env", "-C", folder, "stdbuf", "-o0", "./plain", "workspace")
+    assert any("Alloc" in name for name in fresh) and not any("Alloc" in name for name in warm)
 
 
 def test_faults_and_a_lack_of_memory_throw_and_leave_the_session_working(folder):

@@ -1,6 +1,5 @@
 /* Opens all the plug-ins that it is given, of which the k-th multiplies by k. test_c_interface.py has their model. */
-#include <dlfcn.h>
-#include <sofie/model.h>
+#include <sofie/plugin.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +19,8 @@ static int is(const sofie_tensor* tensor, const char* type, size_t size, size_t 
 }
 
 static void check_description(const sofie_descriptor* model) {
-  CHECK(model->version == 1 && !strcmp(model->name, "sofie::net") && !model->is_random && !model->run_doubles);
+  CHECK(model->version == 1 && model->size == sizeof *model);
+  CHECK( !strcmp(model->name, "sofie::net") && !model->is_random && !model->run_doubles);
   CHECK(model->size_count == 2 && model->input_count == 3 && model->output_count == 2);
   CHECK(!strcmp(model->size_names[SOFIE_SIZE(model->inputs[2].extents[0])], "M"));
   CHECK(is(&model->inputs[0], "float32", 4, 2, SOFIE_SIZE(0)) && model->inputs[0].extents[1] == 2);
@@ -30,7 +30,7 @@ static void check_description(const sofie_descriptor* model) {
   CHECK(model->outputs[1].name_length == 3 && !memcmp(model->outputs[1].name, "a\0b", 4));
 }
 
-static void check_calls(const sofie_descriptor* model, float factor, sofie_array* kept) {
+static void check_calls(const sofie_descriptor* model, float factor, sofie_array* kept, sofie_workspace* scratch) {
   sofie_session* session;
   CHECK(fails(model, model->open("missing", &session), SOFIE_FAILED, "missing"));
   CHECK(!model->open(NULL, &session) && strlen(model->isa(session)) > 0);
@@ -54,7 +54,9 @@ static void check_calls(const sofie_descriptor* model, float factor, sofie_array
   picks[0] = 0;
   CHECK(fails(model, model->run(session, NULL, sizes, inputs, outputs, 0), SOFIE_DOMAIN_ERROR, "by zero"));
   picks[0] = 1;
-  CHECK(!model->run(session, NULL, sizes, inputs, outputs, 0) && kept->data == rows);
+  void (*const filled_by)(sofie_workspace*) = scratch->release;
+  CHECK(!model->run(session, scratch, sizes, inputs, outputs, 0) && kept->data == rows && rows[0] == factor);
+  CHECK(scratch->release != filled_by);
   sizes[1] = 3;
   CHECK(fails(model, model->output_shapes(sizes, shapes), SOFIE_INVALID_ARGUMENT, "input 'picks'"));
   sizes[0] = (size_t)1 << 60;
@@ -64,15 +66,17 @@ static void check_calls(const sofie_descriptor* model, float factor, sofie_array
 
 int main(int count, char** paths) {
   sofie_array kept = {0}; /* One model after another fills it. */
+  sofie_workspace scratch = {0};
   for (int k = 1; k < count; ++k) {
-    void* const library = dlopen(paths[k], RTLD_NOW | RTLD_GLOBAL);
-    CHECK(library);
-    const sofie_descriptor* (*plugin)(void);
-    *(void**)&plugin = dlsym(library, "sofie_plugin");
-    check_description(plugin());
-    check_calls(plugin(), (float)k, &kept);
+    sofie_library library;
+    CHECK(!sofie_open_library(&library, "missing.so") && strstr(library.message, "missing.so: No such file"));
+    CHECK(dlopen(paths[k], RTLD_NOW | RTLD_GLOBAL) && sofie_open_library(&library, paths[k]));
+    check_description(library.model);
+    check_calls(library.model, (float)k, &kept, &scratch);
+    sofie_close_library(&library);
     puts(paths[k]);
   }
   kept.release(&kept);
-  CHECK(!kept.release);
+  scratch.release(&scratch);
+  CHECK(!kept.release && !scratch.release);
 }

@@ -48,8 +48,10 @@ def references(name):
     return read_reference(path_of(name))
 
 
+def with_references():
+    files = folder_from_environment("SOFIE_MODELS").glob("*/*.ref.npz")
+    return sorted(path.with_suffix("").with_suffix("") for path in files)
+
+
 def forests():
-    paths = [
-        path.with_suffix("").with_suffix("") for path in folder_from_environment("SOFIE_MODELS").glob("*/*.ref.npz")
-    ]
-    return sorted(path for path in paths if path.suffix != ".onnx" or path.stem == "mvaID")
+    return sorted(path for path in with_references() if path.suffix != ".onnx" or path.stem == "mvaID")

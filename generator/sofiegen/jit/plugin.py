@@ -91,6 +91,8 @@ class _Descriptor(Structure):
         ("inputs", POINTER(_Tensor)),
         ("output_count", c_size_t),
         ("outputs", POINTER(_Tensor)),
+        ("feature_count", c_size_t),
+        ("feature_names", POINTER(c_char_p)),
         ("open", CFUNCTYPE(c_void_p, c_char_p, c_void_p)),
         ("close", CFUNCTYPE(None, c_void_p)),
         ("isa", CFUNCTYPE(c_char_p, c_void_p)),

@@ -18,6 +18,7 @@ def write_descriptor(interface: Interface) -> list[str]:
         ("const char*", "size_names"): list(map(string, graph.sizes.values())),
         ("sofie_tensor", "inputs"): [_row(name, x, interface, is_input=True) for name, x in graph.inputs.items()],
         ("sofie_tensor", "outputs"): [_row(name, y, interface, is_input=False) for name, y in graph.outputs.items()],
+        ("const char*", "feature_names"): list(map(string, interface.feature_names)),
     }
     fields = [
         f"/*version=*/1, /*is_random=*/{len(interface.seed)}, sizeof(sofie_descriptor), {string(interface.namespace)}",
