@@ -58,9 +58,9 @@ def _fields(interface: Interface) -> dict[Parameter, str]:
     """In the order of the model's own names, so that even a braced list means the same after a swap."""
     graph, names = interface.graph, Names()
     groups = [
-        ("n", graph.sizes.values(), interface.sizes),
-        ("in", graph.inputs.keys(), interface.inputs),
-        ("out", graph.outputs.keys(), interface.outputs),
+        ("n", list(graph.sizes.values()), interface.sizes),
+        ("in", list(graph.inputs), interface.inputs),
+        ("out", list(graph.outputs), interface.outputs),
     ]
     return {
         parameter: names.new(prefix, name)
