@@ -20,7 +20,7 @@ LONGEST_LINE = 160
 def long_lines(files):
     """Embedded weights are lines of one string."""
     lines = [line for path in (files.header, files.source) for line in path.read_text().splitlines()]
-    return [line for line in lines if len(line) > LONGEST_LINE and not re.fullmatch(r'"[^"]*",', line)]
+    return [line for line in lines if len(line) > LONGEST_LINE and not re.fullmatch(r'"(\\.|[^"\\])*",?', line)]
 
 
 @pytest.mark.parametrize("backend", TARGETS)

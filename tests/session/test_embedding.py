@@ -4,10 +4,12 @@ import shutil
 import sys
 
 import numpy as np
+import onnx
 import pytest
 
 import sofiegen
 from sofiegen import pipeline
+from sofiegen.backends.session.embedding import LARGEST_IN_PLACE
 from sofiegen.runtime import include_dir
 from support.models import Builder, saved
 from support.programs import ONE_ISA, STRICT, cxx
@@ -39,9 +41,10 @@ def table(values):
     return b.model(b.Gather(values, b.input("places", ["N"], 7), output="y"))
 
 
-def test_every_byte_survives_as_text():
+@pytest.mark.parametrize("size", [110_001, LARGEST_IN_PLACE + 1])
+def test_every_byte_survives_as_text(size):
     """Over several lines, and a length that is no multiple of four."""
-    values = np.random.default_rng(0).integers(0, 256, 110_001, np.uint8)
+    values = np.random.default_rng(0).integers(0, 256, size, np.uint8)
     values[:16] = [0] * 8 + [255] * 8
     np.testing.assert_array_equal(sofiegen.compile(table(values)).run(np.arange(values.size))["y"], values)
 
@@ -63,6 +66,9 @@ def test_large_weights_move_with_the_source_and_are_never_those_of_another_train
 
     assert answer() == "2"
     shutil.copy(tmp_path / "3/net.cxx.weights", folder)
+    assert "another training's .weights file" in answer()
+    onnx.helper.set_model_props(relabelled := table(np.float32([1, 2])), {"run": "2"})
+    sofiegen.generate(relabelled, tmp_path / "relabelled", name="net").weights.rename(folder / "net.cxx.weights")
     assert "another training's .weights file" in answer()
 
 

@@ -7,15 +7,20 @@
 namespace sofie_runtime {
 namespace {
 
-[[gnu::noinline]] inline void decode_base_85(const Embedded& embedded, char* to) {
-  const char* digits = nullptr;
-  for (size_t place = 0; place < embedded.size; place += 4) {
-    if (place % embedded.bytes_per_line == 0) digits = embedded.lines[place / embedded.bytes_per_line];
-    std::uint32_t word = 0;
-    for (const char* const end = digits + 5; digits != end; ++digits) {
-      word = word * 85 + static_cast<std::uint32_t>((*digits == '}' ? '?' : *digits == '~' ? '\\' : *digits) - '#');
+// Without `hot`, GCC sees that only cold code calls it, and optimises it for size.
+[[gnu::noinline, gnu::hot]] inline void decode_base_85(const Embedded& embedded, char* to) {
+  unsigned char values[256] = {};
+  for (unsigned char digit = 0; digit < 85; ++digit) values['#' + digit] = digit;
+  values[size_t{'}'}] = '?' - '#', values[size_t{'~'}] = '\\' - '#';
+  const char* const* line = embedded.lines;
+  for (char* const end = to + embedded.size; to < end;) {
+    const auto* digits = reinterpret_cast<const unsigned char*>(*line++);
+    char* const stop = static_cast<size_t>(end - to) < embedded.bytes_per_line ? end : to + embedded.bytes_per_line;
+    for (; to < stop; to += 4, digits += 5) {
+      const std::uint32_t word = values[digits[0]] * (85u * 85 * 85 * 85) + values[digits[1]] * (85u * 85 * 85) +
+                                 values[digits[2]] * (85u * 85) + values[digits[3]] * 85u + values[digits[4]];
+      std::memcpy(to, &word, sizeof word);
     }
-    std::memcpy(to + place, &word, sizeof word);
   }
 }
 

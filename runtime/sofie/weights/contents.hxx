@@ -15,7 +15,7 @@
 #endif
 
 namespace sofie_runtime {
-inline namespace loader_4d2a98f7 {
+inline namespace loader_6a4c0c4f {
 
 using std::size_t;
 
@@ -25,10 +25,12 @@ struct Embedded {
 
   const char* const* lines = nullptr;  // in base 85
   size_t size = 0;
-  const char *begin = nullptr, *end = nullptr, *checksum = nullptr, *metadata_checksum = nullptr;  // from the assembler
+  const char *begin = nullptr, *end = nullptr;                   // or as they are
+  const char *checksum = nullptr, *metadata_checksum = nullptr;  // of the file that the assembler was meant to copy
 
   constexpr Embedded(const char* const* text, size_t bytes) : lines(text), size(bytes) {}
-  constexpr Embedded(const char* first, const char* last, const char* crc32, const char* metadata_crc32)
+  constexpr Embedded(const char* first, const char* last, const char* crc32 = nullptr,
+                     const char* metadata_crc32 = nullptr)
       : begin(first), end(last), checksum(crc32), metadata_checksum(metadata_crc32) {}
 };
 
@@ -81,7 +83,7 @@ struct Contents {
 
 [[gnu::visibility("hidden")]] void open_with_linked_code(const Origin&, const Expected&, Contents&);
 
-}  // namespace loader_4d2a98f7
+}  // namespace loader_6a4c0c4f
 
 namespace {
 

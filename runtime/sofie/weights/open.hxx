@@ -41,7 +41,9 @@ SOFIE_UNOPTIMISED inline bool read_data(WeightsBytes& bytes, size_t start, const
   const Checksum checksum;
   std::uint32_t found = 0;
   for (const StoredTensor* each = first; each != last; ++each) {
-    found = checksum.of(contents.data + each->start, each->end - each->start, found);
+    const size_t from = each->start;
+    while (each + 1 != last && each[1].start == each->end) ++each;  // One long run is quicker than many.
+    found = checksum.of(contents.data + from, each->end - from, found);
   }
   return is_checksum(crc32, found) || refuse(contents, "it is damaged: its checksum is wrong");
 }

@@ -8,10 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
-from sofiegen.backends.cpp.text import string
+from sofiegen.backends.cpp.text import byte_string, string
 
 LARGEST_AS_TEXT = 32 * 2**20
 """A compiler holds text three or four times over. Larger weights go to the assembler, which copies them from a file."""
+
+LARGEST_IN_PLACE = 2**18
+"""Up to this, the text is a plain literal. That is over twice as long as base 85, but a Session need not decode it."""
 
 BESIDE_SUFFIX = ".weights"
 """That file has the source's name and then this."""
@@ -45,6 +48,12 @@ class Embedding:
             header = json.loads(self.content[8 : 8 + int.from_bytes(self.content[:8], "little")])
             checksums = ", ".join(string(header["__metadata__"][f"sofie.{key}"]) for key in ("crc32", "metadata_crc32"))
             return [f"inline constexpr rt::Embedded embedded({self._symbol}, {self._symbol}_end, {checksums});"]
+        if self._is_in_place:
+            return [
+                f"// The weights file {self.digest}.",
+                f"inline constexpr char embedded_bytes[] = {{{_GAP}}};",
+                f"inline constexpr rt::Embedded embedded(embedded_bytes, embedded_bytes + {len(self.content)});",
+            ]
         return [
             f"// The weights file {self.digest}, in base 85.",
             f"inline constexpr const char* embedded_lines[] = {{{_GAP}}};",
@@ -55,9 +64,19 @@ class Embedding:
         before, gap, after = code.partition(_GAP)
         yield before
         if gap:
-            for start in range(0, len(self.content), _BYTES_PER_LINE):
-                yield f'\n"{_base_85(self.content[start : start + _BYTES_PER_LINE])}",'
+            yield from (f"\n{line}" for line in self._lines())
             yield f"\n{after}"
+
+    def _lines(self) -> Iterator[str]:
+        if self._is_in_place:
+            yield from byte_string(self.content)
+            return
+        for start in range(0, len(self.content), _BYTES_PER_LINE):
+            yield f'"{_base_85(self.content[start : start + _BYTES_PER_LINE])}",'
+
+    @property
+    def _is_in_place(self) -> bool:
+        return len(self.content) <= LARGEST_IN_PLACE
 
     @property
     def _symbol(self) -> str:
