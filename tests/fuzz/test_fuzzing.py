@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto
 
@@ -57,7 +58,9 @@ def network():
     """With 16-bit weights, and one that decides a shape."""
     b = Builder()
     halves = b.Cast(np.ones(3, np.float16), to=TensorProto.FLOAT)
-    return b.model(b.Resize(b.Add(b.MatMul(b.input("x", ["N", 4]), b.weight(4, 3)), halves), "", [2.0], axes=[1]))
+    model = b.model(b.Resize(b.Add(b.MatMul(b.input("x", ["N", 4]), b.weight(4, 3)), halves), "", [2.0], axes=[1]))
+    onnx.helper.set_model_props(model, {"in the header": '"\n', "sofie.in a tensor": "1"})
+    return model
 
 
 def test_the_weights_loader(tmp_path):

@@ -7,11 +7,14 @@ import sys
 import numpy as np
 import onnx
 import pytest
+import safetensors.numpy
 from onnx import numpy_helper
 
 import sofiegen
 from sofiegen import readers
+from sofiegen.readers.initializers.files import read_models
 from support.models import Builder, assert_close, mlp, onnx_runtime, random_inputs, read_reference, saved
+from support.programs import ONE_ISA, cxx
 from support.real_models import path_of
 from support.root import root_macro
 from support.sofie import DATA, generating_code, rewritten_weights
@@ -55,6 +58,51 @@ def assert_is_the_other_training(path):
 def test_what_sofie_does_to_weights_is_undone(release, suffix):
     notes = assert_is_the_other_training(DATA / f"{release}{suffix}").notes
     assert ["1 / sqrt(variance" in note for note in notes] == [True] * (release == "6.32")
+
+
+def as_safetensors(**tensors):
+    """As RModel::WriteInitializedTensorsToStream of ROOT 6.42 names them, with no metadata."""
+    return safetensors.numpy.save({f"tensor_{name}": np.float32(values) for name, values in tensors.items()})
+
+
+def test_the_same_tensors_as_safetensors(tmp_path):
+    shapes = {name: values.shape for name, values in weights_of(rewritten_weights(seed=0)).items()}
+    tensors = read_models((DATA / "6.38.dat").read_bytes())[""]
+    shaped = {name: x.reshape(shapes[name]) for name, x in tensors.items() if x.size == np.prod(shapes.get(name, 0))}
+    (tmp_path / "w").write_bytes(as_safetensors(**tensors | shaped))
+    assert shaped and not assert_is_the_other_training(tmp_path / "w").notes
+
+
+def test_safetensors_keep_every_bit_and_no_variance_is_inverted(read):
+    b = Builder()
+    model = b.model(b.BatchNormalization(b.input("x", [1, 2]), *(b.weight(2, name=name) for name in "sbmv")))
+    given = {"s": [1e-42, np.inf], "b": [-0.0, 1], "m": [2, 3], "v": [4, 5]}
+    stored = read(model, as_safetensors(**given)).stored
+    assert {name: stored[name].tobytes() for name in given} == {n: np.float32(x).tobytes() for n, x in given.items()}
+
+
+def test_wrong_safetensors(read, tmp_path):
+    whole = as_safetensors(**weights_of(mlp()))
+    wrong = {
+        "its shape is .9, 6.": as_safetensors(**weights_of(mlp()) | {"c0": np.ones((9, 6))}),
+        "SOFIE calls each tensor_NAME": safetensors.numpy.save(weights_of(mlp())),
+        "Give it to the Session": sofiegen.generate(mlp(), tmp_path).weights.read_bytes(),
+        "which is not read": whole.replace(b"F32", b"F31"),
+    }
+    damaged = [whole[:-1], whole[:40], whole + b"0", whole.replace(b"tensor_c0", b"tensor_c1")]
+    for message, content in [*wrong.items(), *(("cut short or damaged", each) for each in damaged)]:
+        with pytest.raises(sofiegen.ModelError, match=message):
+            read(mlp(), content)
+
+
+def test_a_namespace_of_the_newer_sofie(tmp_path):
+    header = sofiegen.generate(mlp(), tmp_path, namespace="SOFIE_DNN", header_only=True).header
+    user = 'float f(float* x) { SOFIE_DNN::Session a, b("", 64); b = std::move(a); return b.infer(x)[0]; }'
+    (tmp_path / "user.cxx").write_text(f'#include "{header}"\n{user}\n')
+    cxx("-fsyntax-only", ONE_ISA, tmp_path / "user.cxx")
+    for name in ("SOFIE_INLINE", "SOFIE_PLUGIN", "SOFIE_FAILED"):
+        with pytest.raises(sofiegen.ModelError, match="a name of the runtime"):
+            sofiegen.generate(mlp(), tmp_path, namespace=name)
 
 
 @pytest.mark.all

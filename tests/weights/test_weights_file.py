@@ -86,6 +86,7 @@ def test_wrong_files(folder, tmp_path):
     other = mlp()
     other.graph.node[2].op_type = "Tanh"
     safetensors.numpy.save_file(tensors, tmp_path / "foreign")
+    safetensors.numpy.save_file({f"tensor_{name}": values for name, values in tensors.items()}, tmp_path / "roots")
     safetensors.numpy.save_file(tensors, tmp_path / "future", metadata | {"sofie.format": "3"})
     safetensors.numpy.save_file(tensors | {"c0": tensors["c0"].reshape(9, 6)}, tmp_path / "reshaped", metadata)
     (tmp_path / "flipped").write_bytes(path.read_bytes()[:-1] + b"\x7f")
@@ -93,6 +94,7 @@ def test_wrong_files(folder, tmp_path):
     causes = {
         sofiegen.generate(other, tmp_path).weights: "another architecture",
         tmp_path / "foreign": "not written by sofiegen",
+        tmp_path / "roots": "ROOT's SOFIE. Convert it with sofiegen weights MODEL --initializers",
         tmp_path / "future": "format version",
         tmp_path / "reshaped": "tensor 'c0' has the wrong type or shape",
         tmp_path / "flipped": "checksum",

@@ -84,7 +84,6 @@ def read(
         with located(os.fspath(weights_path)):
             weights = content_of(Path(weights_path))
         weights_digest = _sha256(weights)
-    network: Network
     if _is_path(source):
         content, path = content_of(Path(source)), Path(source)
         reader = reader_of(content)
@@ -110,10 +109,7 @@ def read(
         packages = {base.__module__.partition(".")[0] for base in type(source).__mro__}
         reader = next(reader for reader in READERS if reader.package in packages)
         network = _module(reader, rounds).from_fitted(source, *[rounds] * ("rounds" in reader.flags))
-    if weights_path is None:
-        return network
-    both = network.source_sha256 and _sha256((network.source_sha256 + weights_digest).encode())
-    return replace(_with_weights(network, weights, weights_path), source_sha256=both)
+    return network if weights_path is None else _with_weights(network, weights, weights_digest, weights_path)
 
 
 def _sha256(content: bytes) -> str:
@@ -126,7 +122,7 @@ def _module(reader: Reader, rounds: Rounds) -> Any:
     return importlib.import_module(f"{__name__}.{reader.module}")
 
 
-def _with_weights(network: Network, weights: bytes | None, path: PathLike) -> Network:
+def _with_weights(network: Network, weights: bytes | None, digest: str, path: PathLike) -> Network:
     """`weights` is None if the reader has taken them."""
     from sofiegen.readers import initializers
     from sofiegen.readers.initializers import format_1
@@ -136,7 +132,8 @@ def _with_weights(network: Network, weights: bytes | None, path: PathLike) -> Ne
             network = (format_1 if signs.is_weights_file_of_format_1(weights) else initializers).replaced(
                 network, weights
             )
-    return replace(network, files=[*network.files, Path(path)])
+    both = network.source_sha256 and _sha256((network.source_sha256 + digest).encode())
+    return replace(network, files=[*network.files, Path(path)], source_sha256=both)
 
 
 def with_operators(network: Network, path: PathLike) -> Network:

@@ -96,5 +96,9 @@ def is_pytorch_legacy(content: bytes) -> bool:
     return _starts(content, rb"\x80[\x02-\x05](\x95.{8})?\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19\.")
 
 
+def is_safetensors(content: bytes) -> bool:
+    return _starts(content, rb".{4}\x00{4}\{")
+
+
 def is_weights_file_of_format_1(content: bytes) -> bool:
     return _starts(content, rb'.{8}\{"__metadata__":\{"sofie\.format":"1"')

@@ -15,7 +15,7 @@
 #endif
 
 namespace sofie_runtime {
-inline namespace loader_6a4c0c4f {
+inline namespace loader_f79a84e4 {
 
 using std::size_t;
 
@@ -83,7 +83,7 @@ struct Contents {
 
 [[gnu::visibility("hidden")]] void open_with_linked_code(const Origin&, const Expected&, Contents&);
 
-}  // namespace loader_6a4c0c4f
+}  // namespace loader_f79a84e4
 
 namespace {
 

@@ -6,11 +6,21 @@
 namespace sofie_runtime {
 namespace {
 
+SOFIE_UNOPTIMISED inline bool refuse_foreign(Contents& contents) {
+  bool is_roots = contents.count > 0;
+  for (const StoredTensor* each = contents.tensors; each != contents.tensors + contents.count; ++each) {
+    is_roots = is_roots && each->name.size >= 7 && std::memcmp(each->name.data, "tensor_", 7) == 0;
+  }
+  if (!is_roots) return refuse(contents, "it was not written by sofiegen");
+  return refuse(contents, "this is a weight file of ROOT's SOFIE",
+                "Convert it with sofiegen weights MODEL --initializers FILE -o NEW.safetensors");
+}
+
 SOFIE_UNOPTIMISED inline bool check_identity(Contents& contents, const Header& header, const Expected& expected) {
   constexpr const char* same_model = "Generate the code from the same model as the weights";
   const auto& own = expected.identity;
   const bool is_first = equals(header["sofie.format"], "1");
-  if (header["sofie.format"].size == 0) return refuse(contents, "it was not written by sofiegen");
+  if (header["sofie.format"].size == 0) return refuse_foreign(contents);
   if (!is_first && !equals(header["sofie.format"], "2")) {
     return refuse(contents, "its format version is not one that this code reads", "Generate with a newer sofiegen");
   }

@@ -4,6 +4,7 @@ import re
 
 from sofiegen.errors import ModelError
 from sofiegen.naming import DistinctNames
+from sofiegen.runtime import include_dir
 
 _KEYWORDS = """alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t
 class co_await co_return co_yield compl concept const const_cast consteval constexpr constinit continue decltype
@@ -31,7 +32,17 @@ def checked_namespace(namespace: str) -> str:
     for part in namespace.split("::"):
         if not re.fullmatch(r"[A-Za-z_]\w*", part, re.ASCII) or part in _RESERVED:
             raise ModelError(f"{namespace!r} cannot be a C++ namespace. Give --namespace a name like reco::tagger.")
+        if _is_runtimes_macro(part):
+            raise ModelError(f"{part} is a name of the runtime. Give --namespace another, like {part}_model.")
     return namespace
+
+
+def _is_runtimes_macro(name: str) -> bool:
+    """SOFIE's own namespaces start as our macros do. Those have no small letter."""
+    if not re.fullmatch("SOFIE_[A-Z0-9_]+", name):
+        return False
+    use = re.compile(rf"^(#(define|ifn?def) {name}\b|  {name} = )", re.MULTILINE)
+    return any(use.search(path.read_text(encoding="utf-8")) for path in include_dir().glob("sofie/**/*.h*"))
 
 
 def include_line(path: str) -> str:

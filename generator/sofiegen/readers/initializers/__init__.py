@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sofiegen.errors import ModelError, located
+from sofiegen.readers import signs
 from sofiegen.readers.initializers import layouts
 from sofiegen.readers.initializers.files import PREFIX, Tensors, read_models
 from sofiegen.readers.network import Network, all_nodes, describe_node, is_standard
@@ -39,7 +40,7 @@ def replaced(network: Network, content: bytes) -> Network:
     for name, values in given.items():
         with located(PREFIX + spelling[name]):
             given[name] = layouts.restored(values, network.stored[name].shape, uses[name])
-    notes = _restore_variances(network, given, tensors, spelling, uses)
+    notes = _restore_variances(network, given, tensors, spelling, uses, may_be_old=not signs.is_safetensors(content))
     # A Constant of one number is part of a formula, and too common to mention.
     if worth_a_note := [name for name in kept if name in network.initializers or network.stored[name].size > 1]:
         notes.append(f"SOFIE's weight file leaves out {_listed(map(repr, worth_a_note))}; the model's values are kept")
@@ -101,7 +102,13 @@ def _check_names(tensors: Tensors, spelling: dict[str, str], missing: list[str])
 
 
 def _restore_variances(
-    network: Network, given: Tensors, tensors: Tensors, spelling: dict[str, str], uses: dict[str, list[layouts.Use]]
+    network: Network,
+    given: Tensors,
+    tensors: Tensors,
+    spelling: dict[str, str],
+    uses: dict[str, list[layouts.Use]],
+    *,
+    may_be_old: bool,
 ) -> list[str]:
     """Changes `given`, and returns a note if it did."""
     inverted = False
@@ -112,6 +119,8 @@ def _restore_variances(
         if scale in given and (fused := spelling[scale] + layouts.FUSED_SUFFIX) in tensors:
             with located(PREFIX + fused):
                 layouts.check_fused_scale(tensors[fused], given[scale], given[variance], node)
+            continue
+        if not may_be_old:
             continue
         with located(f"{PREFIX}{spelling[variance]}, the variance of {describe_node(node)}"):
             if len(uses[variance]) > 1:

@@ -37,6 +37,11 @@ def restored(values: NDArray[Any], shape: tuple[int, ...], uses: Sequence[Use]) 
             f"it has {values.size} values, but the model's weight has {math.prod(shape)}, in shape {list(shape)}. "
             "Give the model that the file was written from."
         )
+    if values.squeeze().ndim > 1 and values.squeeze().shape != tuple(size for size in shape if size != 1):
+        raise ModelError(
+            f"its shape is {list(values.shape)}, but that of the model's weight is {list(shape)}. "
+            "Give the model that the file was written from."
+        )
     return values.reshape(shape)
 
 
@@ -100,6 +105,7 @@ def check_fused_scale(fused: NDArray[Any], scale: NDArray[Any], variance: NDArra
     """SOFIE computes with the fused scale alone, and we with the other two."""
     with np.errstate(all="ignore"):
         expected = (scale / np.sqrt(variance + _epsilon(node))).ravel()
+    fused = fused.ravel()
     if fused.shape != expected.shape or not np.allclose(fused, expected, rtol=1e-5, atol=1e-37, equal_nan=True):
         raise ModelError(
             "it is not scale / sqrt(variance + epsilon). Give the model that the file was written from, "
