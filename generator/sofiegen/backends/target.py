@@ -31,6 +31,8 @@ class Toolchain:
     default_libraries: str = ""
     rpath: tuple[str, ...] = ()
     """How to name the `lib` beside a device compiler's `bin`, which no loader would search."""
+    hiding_folder: tuple[str, ...] = ("-fdebug-prefix-map={}=.",)
+    """How to keep the temporary folder of the source out of a library that is built with -g."""
 
     @property
     def default_compiler(self) -> str:

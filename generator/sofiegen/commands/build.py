@@ -15,6 +15,8 @@ _logger = logging.getLogger("sofiegen")
 
 
 def run(arguments: argparse.Namespace, options: Options) -> Outcome:
+    if options.header_only:
+        arguments.parser.error("--header-only makes no library. Leave it out, or use `sofiegen generate`")
     library, depfile = arguments.library, arguments.depfile
     weights = arguments.weights_out or Path(f"{library}.safetensors")
     translation = translate(arguments.model, options, HEADER, weights.name, beside=True)

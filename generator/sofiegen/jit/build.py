@@ -64,7 +64,8 @@ class Compilation:
                 Path(folder, name).write_bytes(content)
             paths = [f"-I{path}" for path in (include_dir(), *self._include_dirs)]
             files = [f"{folder}/{MAIN}", "-o", f"{folder}/output"]
-            _run([*self._compiler, *self._flags, *paths, *files, *more_flags], self._backend)
+            hiding = [flag.format(folder) for flag in TARGETS[self._backend].toolchain.hiding_folder]
+            _run([*self._compiler, *self._flags, *hiding, *paths, *files, *more_flags], self._backend)
             return Path(folder, "output").read_bytes()
 
 

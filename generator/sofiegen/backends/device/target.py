@@ -39,6 +39,7 @@ CUDA = Target(
         ("-Xcompiler=-fvisibility=hidden",),
         "SOFIE_CUDA_LIBS",
         rpath=("-L{}", "-Xlinker=-rpath,{}"),
+        hiding_folder=(),  # In any case, nvcc names symbols after temporary files of its own.
     ),
     why_no_profile=_NO_PROFILE,
 )
