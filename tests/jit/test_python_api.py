@@ -4,10 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 import sofiegen
 from support.models import Builder, assert_close, check, mlp, onnx_runtime, random_inputs, saved
+from support.tools import ROOT
 
 
 def two_inputs():
@@ -54,6 +56,23 @@ def test_wrong_inputs(compiled, shapes, message):
 def test_inputs_that_are_not_numbers(compiled, x, message):
     with pytest.raises(ValueError, match=message):
         compiled.run({"x": x, "y": np.ones((2, 2))})
+
+
+def test_inputs_outputs_and_metadata_survive_pickling(monkeypatch):
+    monkeypatch.setenv("CXX", str(ROOT / "tests/support/quick_cxx"))
+    b = Builder()
+    x = b.input("x", ["jets", 2], onnx.TensorProto.FLOAT16)
+    model = b.model(b.Concat(x, x, axis=0, output="twice"), b.NonZero(x, output="places"))
+    model.metadata_props.add(key="gnn_config", value='{"\u03b7":\0\n1}')
+    built = sofiegen.compile(model)
+    for each in (built, pickle.loads(pickle.dumps(built))):
+        assert each.inputs == [("x", np.float16, ("jets", 2))]
+        assert [(y.name, y.dtype, y.shape) for y in each.outputs][1:] == [("places", np.int64, (2, None))]
+        assert (
+            str(each) == "<CompiledModel [x: float16[jets, 2]] -> [twice: float16[2 * jets, 2], places: int64[2, ?]]>"
+        )
+        assert each.metadata["gnn_config"] == '{"\u03b7":\0\n1}'
+        assert each.metadata["sofie.generator_version"] == sofiegen.__version__
 
 
 def test_a_bare_array_cannot_serve_two_inputs(compiled):

@@ -10,6 +10,7 @@ import sofiegen
 from benchmarks.toolchains import COMPILERS, LIBRARY_FLAGS
 from sofiegen.backends.target import toolchain_table
 from sofiegen.jit.build import MAIN, build_library
+from sofiegen.jit.tensors import outputs_of
 from sofiegen.options import Options
 from sofiegen.pipeline import translate
 from support.tools import tool
@@ -78,5 +79,6 @@ class Build:
             with mock.patch(
                 "sofiegen.jit.plugin.CDLL", return_value=SimpleNamespace(sofie_plugin=loaded[f"entry{number}"])
             ):
-                models.append(sofiegen.CompiledModel(library, b"", self.backend, each.feature_names, each.training))
+                facts = each.feature_names, each.training, outputs_of(each)
+                models.append(sofiegen.CompiledModel(library, b"", self.backend, *facts))
         return models

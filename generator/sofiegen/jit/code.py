@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from sofiegen.jit.build import MAIN, build_library
 from sofiegen.jit.model import CompiledModel
+from sofiegen.jit.tensors import TensorInfo, outputs_of
 from sofiegen.options import Options
 from sofiegen.training import Training
 
@@ -30,6 +31,7 @@ class Code:
     """Empty if the files embed them."""
     feature_names: Sequence[str]
     training: Training | None
+    outputs: Sequence[TensorInfo]
     remarks: list[str]
 
     @staticmethod
@@ -47,6 +49,7 @@ class Code:
             b"" if options.weights == "embed" else translation.weights,
             interface.feature_names,
             interface.training,
+            outputs_of(interface),
             translation.remarks,
         )
 
@@ -54,4 +57,4 @@ class Code:
         return build_library(self.files, self.backend, self.include_dirs)
 
     def load(self, library: Path) -> CompiledModel:
-        return CompiledModel(library, self.weights, self.backend, self.feature_names, self.training)
+        return CompiledModel(library, self.weights, self.backend, self.feature_names, self.training, self.outputs)

@@ -16,6 +16,7 @@ from sofiegen.jit import cache
 from sofiegen.jit.build import remedy
 from sofiegen.jit.inputs import Signature, dynamic_sizes, input_arrays
 from sofiegen.jit.plugin import GrowingArray, Plugin, address, packed, packer
+from sofiegen.jit.tensors import TensorInfo
 from sofiegen.training import Training
 
 _LARGEST_COPY = 2**18
@@ -42,7 +43,13 @@ class CompiledModel:
     """
 
     def __init__(
-        self, library: Path, weights: bytes, backend: str, feature_names: Sequence[str], training: Training | None
+        self,
+        library: Path,
+        weights: bytes,
+        backend: str,
+        feature_names: Sequence[str],
+        training: Training | None,
+        outputs: Sequence[TensorInfo],
     ) -> None:
         """Empty `weights` stand for those in the library."""
         paths = [library, cache.stored(weights, ".safetensors")] if weights else [library]
@@ -51,11 +58,30 @@ class CompiledModel:
         self._files, self._backend = list(map(_held, paths)), backend
         self._pack_inputs, self._pack_outputs = packer(len(plugin.inputs)), packer(len(plugin.outputs))
         self._narrowed = [(name, dtype) for name, dtype in plugin.outputs.items() if dtype != carrier(dtype)]
+        self._outputs = outputs
         self._last_plan: _Plan | None = None
 
+    def __repr__(self) -> str:
+        return f"<CompiledModel {self.inputs} -> {self.outputs}>"
+
     def __reduce__(self) -> tuple[Any, ...]:
-        facts = self._backend, self._signature.feature_names, self._signature.training
+        facts = self._backend, self._signature.feature_names, self._signature.training, self._outputs
         return _unpickled, (platform.machine(), *facts, *(content[:] for content in self._files))
+
+    @property
+    def inputs(self) -> list[TensorInfo]:
+        """Each has a `name`, a `dtype` and a `shape`, in which a dynamic size is its name."""
+        return [TensorInfo(name, dtype, tuple(shape)) for name, (shape, dtype) in self._signature.inputs.items()]
+
+    @property
+    def outputs(self) -> list[TensorInfo]:
+        """As `inputs`. A size may also be a formula, or None if it depends on the data."""
+        return list(self._outputs)
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """The texts that came with the model, such as ONNX's `metadata_props`."""
+        return self._plugin.metadata
 
     @property
     def isa(self) -> str:
@@ -99,13 +125,19 @@ class CompiledModel:
 
 
 def _unpickled(
-    machine: str, backend: str, features: Sequence[str], training: Training | None, library: bytes, weights: bytes = b""
+    machine: str,
+    backend: str,
+    features: Sequence[str],
+    training: Training | None,
+    outputs: Sequence[TensorInfo],
+    library: bytes,
+    weights: bytes = b"",
 ) -> CompiledModel:
     advice = "Call sofiegen.compile on this machine instead."
     if machine != platform.machine():
         raise BuildError(f"this model was compiled for {machine}, and cannot run on {platform.machine()}. {advice}")
     path = cache.stored(library, ".so")
     try:
-        return CompiledModel(path, weights, backend, features, training)
+        return CompiledModel(path, weights, backend, features, training, outputs)
     except BuildError as error:
         raise BuildError(f"{str(error).removesuffix(remedy(backend))}It was compiled elsewhere. {advice}") from None
