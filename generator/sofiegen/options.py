@@ -32,6 +32,7 @@ class Flags(TypedDict, total=False):
     initializers: PathLike | None
     operators: PathLike | None
     follow_links: bool
+    example_inputs: object
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ class Options:
     operators: PathLike | None = None
     follow_links: bool = False
     label: str | None = None
+    example_inputs: object = field(default=None, compare=False)
+    """No flag. It is for a PyTorch module in memory."""
     keeps_outputs_sized: bool = True
     """No flag. C++ callers size an output beforehand, so a broadcast may not make it depend on data."""
 

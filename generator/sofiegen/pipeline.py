@@ -68,7 +68,13 @@ def read_network(source: readers.Source, options: Options) -> Network:
     target_for(options)  # Reading may take long, so wrong flags are refused first.
     _logger.info("reading %s", readers.describe(source))
     network = readers.read(
-        source, options.rounds, options.shape, options.initializers, follow_links=options.follow_links
+        source,
+        options.rounds,
+        options.shape,
+        options.initializers,
+        follow_links=options.follow_links,
+        dims=options.dim,
+        example_inputs=options.example_inputs,
     )
     return network if options.operators is None else readers.with_operators(network, options.operators)
 

@@ -23,7 +23,10 @@ _PACKAGES_THAT_TRANSLATE = ("numpy", "onnx", "h5py", "uproot", "torch", "onnxscr
 
 
 def compile(source: Any, **flags: Unpack[Flags]) -> CompiledModel:
-    """Generate a model's C++, build it with $CXX and load it. The keywords are the command line's flags."""
+    """Generate a model's C++, build it with $CXX and load it. The keywords are the command line's flags.
+
+    A torch.nn.Module also needs `example_inputs`: a tensor or an array, a tuple of them, or a dict by argument name.
+    """
     place = str(os.fspath(source)) if isinstance(source, str | os.PathLike) else f"the {type(source).__name__}"
     with located(place):
         settings: dict[str, Any] = {"keeps_outputs_sized": False, **flags}

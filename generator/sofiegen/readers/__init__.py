@@ -4,7 +4,7 @@ import hashlib
 import importlib
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -20,7 +20,7 @@ from sofiegen.readers.operators_file import read_operators
 from sofiegen.readers.other_formats import refuse_other_format
 
 Source: TypeAlias = Any
-"""A path, an onnx.ModelProto, or a fitted XGBoost, LightGBM or scikit-learn model."""
+"""A path, an onnx.ModelProto, or a model in memory from PyTorch, Keras, XGBoost, LightGBM or scikit-learn."""
 
 _KNOWN_SUFFIXES = re.compile(
     r"(?<=.)(\.(onnx|json|ubj|bin|model|txt|h5|keras|pt2?)|(\.weights?)?\.xml)(\.gz)?$", re.IGNORECASE
@@ -36,16 +36,18 @@ class Reader(NamedTuple):
     package: str = ""
     """That of the objects for its function `from_fitted`."""
     flags: tuple[str, ...] = ()
-    """What `read` takes beside the content. `from_fitted` takes only `rounds`."""
+    """What `read` takes beside the content."""
+    fitted_flags: tuple[str, ...] = ()
+    """What `from_fitted` takes beside the object."""
 
 
 READERS = (
-    Reader("keras", signs.is_keras, flags=("weights",)),
-    Reader("xgboost", signs.is_xgboost, "xgboost", ("rounds",)),
-    Reader("lightgbm", signs.is_lightgbm, "lightgbm", ("rounds",)),
+    Reader("keras", signs.is_keras, "keras", ("weights",), ("weights",)),
+    Reader("xgboost", signs.is_xgboost, "xgboost", ("rounds",), ("rounds",)),
+    Reader("lightgbm", signs.is_lightgbm, "lightgbm", ("rounds",), ("rounds",)),
     Reader("scikit_learn", package="sklearn"),
     Reader("tmva", signs.is_tmva),
-    Reader("pytorch", signs.is_pytorch, flags=("shapes",)),
+    Reader("pytorch", signs.is_pytorch, "torch", ("shapes",), ("example_inputs", "shapes", "dims")),
     Reader("onnx_file", lambda _: True, "builtins", ("path", "follow_links")),
 )
 """The first that fits is used. The last fits anything, and refuses what is not ONNX."""
@@ -53,6 +55,12 @@ READERS = (
 
 def reader_of(content: bytes) -> Reader:
     return next(reader for reader in READERS if reader.recognises(content))
+
+
+def _reader_of_object(model: object) -> Reader:
+    """By the packages of its classes, so that none of those needs importing."""
+    packages = {base.__module__.partition(".")[0] for base in type(model).__mro__}
+    return next(reader for reader in READERS if reader.package in packages)
 
 
 def _is_path(source: Source) -> bool:
@@ -75,6 +83,8 @@ def read(
     weights_path: PathLike | None = None,
     *,
     follow_links: bool = False,
+    dims: Mapping[str, int] | None = None,
+    example_inputs: object = None,
 ) -> Network:
     """`weights_path` is that of --initializers."""
     # ONNX builds its table of operators on first use, and leaves out those for which memory is short.
@@ -84,20 +94,24 @@ def read(
         with located(os.fspath(weights_path)):
             weights = content_of(Path(weights_path))
         weights_digest = _sha256(weights)
-    if _is_path(source):
-        content, path = content_of(Path(source)), Path(source)
-        reader = reader_of(content)
-        flags: dict[str, object] = {
-            "rounds": rounds,
-            "shapes": shapes or {},
-            "path": path,
-            "follow_links": follow_links,
-            "weights": None,
-        }
-        if "weights" in reader.flags and not signs.is_weights_file_of_format_1(weights or b""):
-            flags["weights"], weights = weights, None
+    content = content_of(Path(source)) if _is_path(source) else None
+    reader = _reader_of_object(source) if content is None else reader_of(content)
+    if example_inputs is not None and (content is not None or "example_inputs" not in reader.fitted_flags):
+        raise ModelError("`example_inputs` is for a torch.nn.Module in memory. Leave it out.")
+    flags: dict[str, object] = {
+        "rounds": rounds,
+        "shapes": shapes or {},
+        "dims": dims or {},
+        "example_inputs": example_inputs,
+        "follow_links": follow_links,
+        "weights": None,
+    }
+    if "weights" in reader.flags and not signs.is_weights_file_of_format_1(weights or b""):
+        flags["weights"], weights = weights, None
+    if content is not None:
+        flags["path"] = path = Path(source)
         try:
-            network = _module(reader, rounds).read(content, **{name: flags[name] for name in reader.flags})
+            network: Network = _module(reader, rounds).read(content, **{name: flags[name] for name in reader.flags})
         except ModelError:
             refuse_other_format(content)
             raise
@@ -105,10 +119,8 @@ def read(
             network, files=network.files or [path], source_sha256=network.source_sha256 or _sha256(content)
         )
     else:
-        # By the packages of its classes, so that none of those needs importing.
-        packages = {base.__module__.partition(".")[0] for base in type(source).__mro__}
-        reader = next(reader for reader in READERS if reader.package in packages)
-        network = _module(reader, rounds).from_fitted(source, *[rounds] * ("rounds" in reader.flags))
+        from_fitted: Callable[..., Network] = _module(reader, rounds).from_fitted
+        network = from_fitted(source, **{name: flags[name] for name in reader.fitted_flags})
     return network if weights_path is None else _with_weights(network, weights, weights_digest, weights_path)
 
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from sofiegen.errors import ModelError, located
 from sofiegen.readers import initializers
+from sofiegen.readers.keras import in_memory
 from sofiegen.readers.keras.architecture import Layer, parse, refuse_unsupported, refusing_malformed
-from sofiegen.readers.keras.containers import architecture_beside, has_weights, unpack, weights_of
+from sofiegen.readers.keras.containers import Saved, architecture_beside, has_weights, unpack, weights_of
 from sofiegen.readers.keras.layers import LAYERS
 from sofiegen.readers.keras.models import to_network
 from sofiegen.readers.keras.variables import assign_weights
@@ -17,7 +18,14 @@ _OTHER_FILE = "the file of --initializers"
 
 def read(content: bytes, weights: bytes | None) -> Network:
     """`weights` is the content of the file of --initializers, which is Keras's or SOFIE's."""
-    saved = unpack(content)
+    return _network(unpack(content), weights)
+
+
+def from_fitted(model: Any, weights: bytes | None) -> Network:
+    return _network(in_memory.saved(model), weights)
+
+
+def _network(saved: Saved, weights: bytes | None) -> Network:
     if saved.architecture is None:
         raise ModelError(
             "this HDF5 file holds no Keras architecture, as after save_weights. Give the file of model.save, "

@@ -7,7 +7,8 @@ from sofiegen.errors import ModelError
 from sofiegen.readers.pytorch.conversion import convert
 
 try:
-    conversion = convert(Path("archive").read_bytes(), json.loads(Path("shapes.json").read_text()))
+    shapes, types = (json.loads(Path(name).read_text()) for name in ("shapes.json", "types.json"))
+    conversion = convert(Path("archive").read_bytes(), shapes, types)
 except ModelError as error:
     Path("result.json").write_text(json.dumps({"refusal": str(error)}))
 else:

@@ -20,7 +20,8 @@ from sofiegen.readers.pytorch.renaming import name_interface
 from sofiegen.readers.pytorch.replacing import OPSET, Conversion
 
 
-def convert(archive: bytes, description: bytes, shapes: Shapes) -> Conversion:
+def convert(archive: bytes, description: bytes, shapes: Shapes, input_names: list[str]) -> Conversion:
+    """Any `input_names` replace the program's own."""
     described = json.loads(description)
     with refusing("load it", "Save it again, with the PyTorch that is installed here."):
         program = torch.export.load(io.BytesIO(archive))
@@ -31,6 +32,8 @@ def convert(archive: bytes, description: bytes, shapes: Shapes) -> Conversion:
                 refuse_training(node.target._schema.name, dict(zip(names, node.args, strict=False)) | node.kwargs)
 
     inputs, sizes, conditions = _inputs(program)
+    renamed = dict(zip((each.name for each in inputs), input_names, strict=False))
+    inputs = [replace(each, name=renamed.get(each.name, each.name)) for each in inputs]
     _check_shapes(inputs, shapes)
     results = [spec.arg for spec in program.graph_signature.output_specs if spec.kind == OutputKind.USER_OUTPUT]
     if not all(isinstance(result, TensorArgument) for result in results):
@@ -51,7 +54,7 @@ def convert(archive: bytes, description: bytes, shapes: Shapes) -> Conversion:
     notes = compare(
         Runnable(inputs, _function(program)).fitted(sizes), conversion.corrected(), sizes, every_size_varies=False
     )
-    checks = guards.enforce(exported, [*conditions, *described["guards"]] if sizes else [])
+    checks = guards.enforce(exported, [*conditions, *described["guards"]] if sizes else [], renamed)
     return replace(conversion, replacements={**conversion.replacements, **checks}, notes=notes)
 
 

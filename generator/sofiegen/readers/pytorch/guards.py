@@ -6,6 +6,7 @@ as `L['x'].size()[1] > 4`. It is parsed and never run, and becomes a Reshape tha
 
 import ast
 import re
+from collections.abc import Mapping
 from functools import partial, reduce
 
 import numpy as np
@@ -20,14 +21,14 @@ _REAL_ARITHMETIC = _ARITHMETIC | {ast.Div: "Div", ast.Pow: "Pow"}
 _COMPARISONS = {ast.Eq: "Equal", ast.Lt: "Less", ast.LtE: "LessOrEqual", ast.Gt: "Greater", ast.GtE: "GreaterOrEqual"}
 
 
-def enforce(model: onnx.ModelProto, guards: list[str]) -> dict[str, list[onnx.NodeProto]]:
-    """Each output must have a node of its own.
+def enforce(model: onnx.ModelProto, guards: list[str], renamed: Mapping[str, str]) -> dict[str, list[onnx.NodeProto]]:
+    """Each output must have a node of its own. `renamed` has the inputs that the guards know by other names.
 
     Guards in whole numbers join the model. The others come as replacements, which format 1's signature leaves out.
     """
     others = []
     graph = model.graph
-    for number, guard in enumerate(dict.fromkeys(map(_readable, guards))):
+    for number, guard in enumerate(dict.fromkeys(_readable(guard, renamed) for guard in guards)):
         check = _Check(f"guard {number}", [value.name for value in graph.input])
         try:
             check.require(guard)
@@ -59,10 +60,14 @@ def _checked_in_doubles(graph: onnx.GraphProto, output: str, guards: list[str]) 
     return check.nodes
 
 
-def _readable(guard: object) -> str:
+def _readable(guard: object, renamed: Mapping[str, str]) -> str:
     """PyTorch calls the input at L['jets']['pt'] jets_pt."""
-    text = re.sub(r"L((?:\['?\w+'?\])+)", lambda path: "_".join(re.findall(r"\w+", path[1])).lower(), str(guard))
-    return text.replace(".size()[", ".shape[")
+
+    def name(path: re.Match[str]) -> str:
+        own = "_".join(re.findall(r"\w+", path[1])).lower()
+        return renamed.get(own, own)
+
+    return re.sub(r"L((?:\['?\w+'?\])+)", name, str(guard)).replace(".size()[", ".shape[")
 
 
 class _Check:

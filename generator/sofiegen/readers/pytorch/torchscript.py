@@ -3,7 +3,7 @@
 import io
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -26,7 +26,7 @@ _MOST_TYPINGS_TRIED = 500
 _TRY_EXPORT = "Save it with torch.export as .pt2, which covers more."
 
 
-def convert(archive: bytes, shapes: Shapes) -> Conversion:
+def convert(archive: bytes, shapes: Shapes, types: Mapping[str, str]) -> Conversion:
     with refusing("load it", "Save it again."):
         module = torch.jit.load(io.BytesIO(archive), map_location="cpu", _restore_shapes=True)
         is_training = getattr(module, "training", False)  # A frozen module has no mode.
@@ -47,8 +47,9 @@ def convert(archive: bytes, shapes: Shapes) -> Conversion:
         sizes = {size: int(extent) for size, extent in pairs if isinstance(size, str)}
         model = model.fitted(sizes)
     else:
-        model, sizes = _working_inputs(module, {name: shapes[name] for name in names})
-        if others := [f"{x.name!r} as {x.dtype}" for x in model.inputs if x.dtype != torch.float32]:
+        typings = [[getattr(torch, types[name]) for name in names]] if types else _typings(len(names))
+        model, sizes = _working_inputs(module, {name: shapes[name] for name in names}, typings)
+        if others := [f"{x.name!r} as {x.dtype}" for x in model.inputs if x.dtype != torch.float32 and not types]:
             notes.append(f"a scripted model does not record its inputs' types; it runs with {', '.join(others)}")
     with refusing("run it", "Check --shape. A trace may work only at the sizes that it was made with."):
         samples = model.samples(sizes)
@@ -89,14 +90,14 @@ def _input_names(module: Any, shapes: Shapes, traced: dict[str, Input]) -> list[
     return names
 
 
-def _working_inputs(function: Any, shapes: Shapes) -> tuple[Runnable, Sizes]:
-    """Types with which a scripted model runs, as many as possible float32, and sizes at which it does."""
+def _working_inputs(function: Any, shapes: Shapes, typings: Iterable[list[Any]]) -> tuple[Runnable, Sizes]:
+    """The first types with which a scripted model runs, and sizes at which it does."""
     names = list(dict.fromkeys(size for shape in shapes.values() for size in shape if isinstance(size, str)))
     leading = {shape[0] for shape in shapes.values() if shape}
     # Images must be large enough for their convolutions.
     choices = [{x: 3 + n if x in leading else least + 4 * n for n, x in enumerate(names)} for least in (8, 64)]
     first_failure = None
-    for types in itertools.islice(_typings(len(shapes)), _MOST_TYPINGS_TRIED):
+    for types in itertools.islice(typings, _MOST_TYPINGS_TRIED):
         model = Runnable(
             [Input(name, dtype, shapes[name]) for name, dtype in zip(shapes, types, strict=True)], function
         )
@@ -110,6 +111,7 @@ def _working_inputs(function: Any, shapes: Shapes) -> tuple[Runnable, Sizes]:
 
 
 def _typings(count: int) -> Iterator[list[Any]]:
+    """Those with the most float32 come first."""
     reals = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
     for others in range(count + 1):
         for real in reals if others < count else reals[:1]:
