@@ -1,0 +1,3 @@
+repo:
+  namespace: sofie
+  api: v2.0
