@@ -53,9 +53,10 @@ def test_version(command, capfd):
 )
 def test_weights_are_those_of_generate_without_any_pass(flags, command, monkeypatch):
     saved(random_forest(0, trees=2, depth=2), Path("forest.onnx"))
-    assert command("generate", *flags, "--name", "m", "-o", "all").status == 0
+    status, _, remarks = command("generate", *flags, "--name", "m", "-o", "all")
+    assert status == 0
     monkeypatch.setattr(passes, "watchers", [pytest.fail])
-    assert command("weights", *flags, "-o", "only/w.safetensors", "--depfile", "w.d") == (0, "", "")
+    assert command("weights", *flags, "-o", "only/w.safetensors", "--depfile", "w.d") == (0, "", remarks)
     assert Path("only/w.safetensors").read_bytes() == Path("all/m.safetensors").read_bytes()
     assert len(list(Path("only").iterdir())) == 1
     assert Path("w.d").read_text().split()[:3] == ["only/w.safetensors:", "\\", str(flags[0])]
