@@ -6,21 +6,13 @@ import pytest
 from onnx import TensorProto
 
 import sofiegen
-from sofiegen.backends import TARGETS
-from sofiegen.ir.program import Chain
-from sofiegen.lowering.lower import lower
-from sofiegen.passes import optimise
-from sofiegen.readers import read
-from support.models import Builder, mlp
+from sofiegen.ir.program import Blocks, Chain
+from support.models import Builder, mlp, program_of
 from support.networks import chains_everywhere
 
 
-def program_of(model, target="cpu"):
-    network = read(model)
-    return optimise(lower(network, network.outputs, {}, {}), TARGETS[target].lowering().passes)
-
-
 def kinds(steps):
+    steps = [each for step in steps for each in (step.steps if isinstance(step, Blocks) else [step])]
     return [kinds(step.steps) if isinstance(step, Chain) else type(step.primitive).__name__ for step in steps]
 
 

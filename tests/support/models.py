@@ -12,6 +12,10 @@ import onnxruntime
 from onnx import helper, numpy_helper
 
 import sofiegen
+from sofiegen.backends import TARGETS
+from sofiegen.lowering.lower import lower
+from sofiegen.passes import optimise
+from sofiegen.readers import read
 from support.exceptions import are_ordinary, run_with_exceptions
 
 _FLAGS = set(Path("/proc/cpuinfo").read_text().split())
@@ -72,6 +76,11 @@ def mlp(widths=(6, 9, 3), batch="N", seed=0):
     for inputs, outputs in pairwise(widths):
         x = b.Relu(b.dense(x, inputs, outputs))
     return b.model(b.Softmax(x, output="y"))
+
+
+def program_of(model, target="cpu"):
+    network = read(model)
+    return optimise(lower(network, network.outputs, {}, {}), TARGETS[target].lowering().passes)
 
 
 def saved(model, path):

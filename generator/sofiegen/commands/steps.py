@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sofiegen.backends.session.printer import TargetPrinter
 from sofiegen.checking.reference.sizes import Sizes
 from sofiegen.commands import Facts
 from sofiegen.ir import primitives as kinds
 from sofiegen.ir.expression import Apply, Expression, parts
-from sofiegen.ir.program import Chain, Program, Repeat, Step, in_whole_cache_lines
+from sofiegen.ir.program import Blocks, Chain, Program, Repeat, Step, in_whole_cache_lines
 from sofiegen.ir.size import Size, product, symbols_in, value_of
 from sofiegen.ir.tensor import Tensor
 
@@ -27,7 +27,7 @@ class Listed:
     @property
     def kind(self) -> str:
         if not isinstance(self.step, Tensor):
-            return "chain" if isinstance(self.step, Chain) else "loop"
+            return {Chain: "chain", Blocks: "blocks", Repeat: "loop"}[type(self.step)]
         match self.step.primitive:
             case kinds.TargetStep() as step:
                 return step.work(self.step.shape).kind
@@ -37,7 +37,7 @@ class Listed:
 
     @property
     def nodes(self) -> tuple[str, ...]:
-        return () if isinstance(self.step, Chain) else self.step.nodes
+        return () if isinstance(self.step, Chain | Blocks) else self.step.nodes
 
     def facts(self) -> Facts:
         tensor = self.step if isinstance(self.step, Tensor) else None
@@ -61,8 +61,8 @@ class Listed:
 def listed(program: Program, depth: int = 0, repeats: Size = 1) -> Iterator[Listed]:
     for step in program.steps:
         yield Listed(step, depth, repeats)
-        if isinstance(step, Chain):
-            yield from (Listed(member, depth + 1, repeats) for member in step.steps)
+        if isinstance(step, Chain | Blocks):
+            yield from listed(replace(program, steps=list(step.steps)), depth + 1, repeats)
         elif isinstance(step, Repeat):
             yield from listed(step.body, depth + 1, repeats * step.loop.trips)
 
@@ -75,7 +75,7 @@ def shape_facts(tensor: Tensor) -> list[int | str]:
 def kind_and_nodes(step: Facts) -> tuple[str, str]:
     """Two cells of a table."""
     nodes = " + ".join(re.sub(r" node( for)? ", " ", node, count=1) for node in step["nodes"])
-    otherwise = {"chain": "(loads and stores a few events at a time)"}.get(
+    otherwise = {"chain": "(loads and stores a few events at a time)", "blocks": "(a block of rows at a time)"}.get(
         step["kind"], f"a copy of {step['tensor']!r}"
     )
     return "  " * step["depth"] + step["kind"], nodes or otherwise

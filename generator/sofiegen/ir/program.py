@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from sofiegen.ir.graph import Graph, Loop
-from sofiegen.ir.size import Shape, Size
+from sofiegen.ir.size import Shape, Size, Symbolic, exact_quotient
 from sofiegen.ir.tensor import Tensor
 
 _FLOATS_PER_CACHE_LINE = 16
@@ -42,6 +42,37 @@ class Chain:
 
 
 @dataclass(frozen=True, eq=False)
+class Blocks:
+    """Steps that are taken a block of rows at a time. What only they read exists for one block, and is row-major."""
+
+    rows: Size
+    most: Size
+    """The rows in every block but the last."""
+    first: Symbolic
+    count: Symbolic
+    """With `first`, the rows in hand."""
+    steps: list[Tensor | Chain]
+    delivered: list[Tensor]
+    """The results that exist as a whole."""
+    narrowed: dict[Tensor, Tensor]
+    """Each step outside the chains, for the rows in hand. A scatter's base is then a Product: what is there so far."""
+    parts: dict[Tensor, Tensor]
+    """For a tensor that is read or written row by row, the input that stands for those rows in `narrowed`."""
+
+    @property
+    def inner(self) -> list[Tensor]:
+        """The results that exist for one block."""
+        results = (tensor for step in self.steps for tensor in (step.delivered if isinstance(step, Chain) else [step]))
+        return [tensor for tensor in results if tensor not in self.delivered]
+
+    def width(self, tensor: Tensor) -> Size:
+        """The elements in a row of one that has a part."""
+        width = exact_quotient(tensor.count, self.rows)
+        assert width is not None
+        return width
+
+
+@dataclass(frozen=True, eq=False)
 class Repeat:
     """A loop, with the program of its body."""
 
@@ -54,7 +85,14 @@ class Repeat:
     """For each state, the memory that takes turns with its result."""
 
 
-Step: TypeAlias = Tensor | Chain | Repeat
+Step: TypeAlias = Tensor | Chain | Blocks | Repeat
+
+
+def members_of(step: Step) -> list[Tensor]:
+    """The tensors that it computes, unless it is a loop."""
+    if isinstance(step, Chain | Blocks):
+        return [tensor for inner in step.steps for tensor in members_of(inner)]
+    return [step] if isinstance(step, Tensor) else []
 
 
 @dataclass(frozen=True)
@@ -73,6 +111,7 @@ class Program:
 
     @property
     def chains(self) -> list[Chain]:
-        """Those inside its loops too."""
+        """Those inside its blocks and loops too."""
+        own = [each for step in self.steps for each in (step.steps if isinstance(step, Blocks) else [step])]
         inner = [chain for step in self.steps if isinstance(step, Repeat) for chain in step.body.chains]
-        return [step for step in self.steps if isinstance(step, Chain)] + inner
+        return [step for step in own if isinstance(step, Chain)] + inner

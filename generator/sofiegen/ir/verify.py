@@ -24,7 +24,7 @@ from sofiegen.ir.primitives import (
     Scatter,
     WithEpilogue,
 )
-from sofiegen.ir.program import Chain, Memory, Program, Repeat, Step
+from sofiegen.ir.program import Blocks, Chain, Memory, Program, Repeat, members_of
 from sofiegen.ir.recording import is_given
 from sofiegen.ir.size import Size, never_negative, symbols_in
 from sofiegen.ir.tensor import Alias, Load, Lookup, Map, Tensor
@@ -225,7 +225,9 @@ def _verify_call(program: Program, primitives: Collection[type]) -> None:
     ready = {*graph.inputs.values(), graph.seed, *program.kept}
     _require(len(set(outputs) - ready) == len(outputs), "an output has no memory of its own")
     unknown, slots = set(graph.measured), _Slots(program.memory)
-    for step in program.steps:
+    in_blocks = {x: step.most * step.width(x) for step in program.steps if isinstance(step, Blocks) for x in step.inner}
+    # A second turn shows whether one block has overwritten what the next one needs.
+    for step in [each for x in program.steps for each in (x.steps * 2 if isinstance(x, Blocks) else [x])]:
         reads, writes = _verify_step(step, ready, primitives)
         for tensor in step.steps if isinstance(step, Chain) else writes:
             used = {each for size in (*tensor.shape, *tensor.primitive.used_sizes) for each in symbols_in(size)}
@@ -237,17 +239,31 @@ def _verify_call(program: Program, primitives: Collection[type]) -> None:
             has_slot = tensor in program.memory.slot_of
             _require(has_slot != (tensor in outputs), f"{tensor.name!r} needs either a slot or an output's memory")
             if has_slot:
-                floats = tensor.count * -(-carrier(tensor.dtype).itemsize // FLOAT32.itemsize)
+                floats = in_blocks.get(tensor, tensor.count) * -(-carrier(tensor.dtype).itemsize // FLOAT32.itemsize)
                 room = program.memory.slots[program.memory.slot_of[tensor]]
                 is_short = floats not in room and all(never_negative(floats - each) for each in room)
                 _require(not is_short, f"{tensor.name!r} is larger than its slot")
         slots.use(reads, writes)
         ready.update(writes)
     _require(set(outputs) <= ready, "no step writes an output")
+    _verify_blocks(program)
+
+
+def _verify_blocks(program: Program) -> None:
+    slot_of, unfinished = program.memory.slot_of, set[Tensor]()
+    for step in program.steps:
+        loop_operands = [load.tensor for load in step.loop.operands] if isinstance(step, Repeat) else []
+        for operand in (*loop_operands, *(operand for member in members_of(step) for operand in member.operands)):
+            _require(operand.storage not in unfinished, f"{operand.name!r} is read after its block has gone")
+        if isinstance(step, Blocks):
+            unfinished.update(step.inner)
+            slots = [slot_of[tensor] for tensor in (*step.delivered, *step.inner) if tensor in slot_of]
+            is_shared = any(slots.count(slot_of[tensor]) > 1 for tensor in step.delivered if tensor in slot_of)
+            _require(not is_shared, "a block overwrites what an earlier one has delivered")
 
 
 def _verify_step(
-    step: Step, ready: set[Tensor | None], primitives: Collection[type]
+    step: Tensor | Chain | Repeat, ready: set[Tensor | None], primitives: Collection[type]
 ) -> tuple[list[Tensor], list[Tensor]]:
     """What it reads and writes, as seen from outside."""
     if isinstance(step, Tensor):
@@ -261,6 +277,7 @@ def _verify_step(
         _verify_graph(step.body.graph, primitives)
         _verify_call(step.body, primitives)
         return reads, [*step.results.values(), *step.spares]
+    ready = ready - set(step.steps)
     inside, slots = set(ready), _Slots(step.memory)
     for member in step.steps:
         _verify_reads(member, inside)

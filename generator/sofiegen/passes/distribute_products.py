@@ -72,9 +72,17 @@ class _Layer:
         pieces, start = [], 0
         for length, body in zip(map(estimate, source.lengths), source.bodies, strict=True):
             weights = self.layer.right.substitute({DEPTH: along(DEPTH, length) + Index(start=start)})
-            pieces.append(_Term(substitute(body, axes), weights, length))
+            pieces.append(_Term(self._behind(substitute(body, axes)), weights, length))
             start += length
         return pieces
+
+    def _behind(self, value: Expression) -> Expression:
+        """A gather with several readers is a tensor of its own, but each may still multiply the table."""
+        if isinstance(value, Load) and isinstance(source := value.tensor.primitive, Map):
+            lookup = substitute(source.body, dict(enumerate(value.position)))
+            if isinstance(lookup, Lookup) and self._has_fewer_rows(lookup):
+                return lookup
+        return value
 
     def _has_fewer_rows(self, value: Expression) -> bool:
         match value:

@@ -6,7 +6,6 @@
 4. The target says whether it keeps its ends, and whether the chain pays. If not, its steps run one after another.
 """
 
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -17,7 +16,7 @@ from sofiegen.ir.rewriting import is_plain
 from sofiegen.ir.size import Shape
 from sofiegen.ir.tensor import Map, Tensor
 from sofiegen.passes.plan_memory import Use, assign_slots
-from sofiegen.passes.row_wise import Access, access, event_rank, event_width
+from sofiegen.passes.row_wise import Access, access, event_rank, event_width, readers_of
 
 
 @dataclass(frozen=True)
@@ -34,13 +33,7 @@ class ChainRules:
 
 
 def gather_chains(tensors: list[Tensor], graph: Graph, rules: ChainRules) -> list[Step]:
-    readers: dict[Tensor, set[Tensor | None]] = defaultdict(set)
-    for tensor in tensors:
-        for operand in tensor.operands:
-            readers[operand.storage].add(tensor)
-    for output in graph.outputs.values():
-        readers[output.storage].add(None)
-
+    readers = readers_of(tensors, graph)
     steps: list[Step] = []
     done = 0
     for position, tensor in enumerate(tensors):

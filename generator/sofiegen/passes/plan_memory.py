@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sofiegen.ir.dtypes import carrier
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.primitives import Measure
-from sofiegen.ir.program import Chain, Memory, Repeat, Step
+from sofiegen.ir.program import Blocks, Chain, Memory, Repeat, Step, members_of
 from sofiegen.ir.size import Size, Symbolic, estimate, never_negative, symbols_in
 from sofiegen.ir.tensor import Tensor
 
@@ -23,20 +23,26 @@ class Use(NamedTuple):
 
 def plan_call(steps: list[Step], graph: Graph) -> Memory:
     outputs = {tensor.storage for tensor in graph.outputs.values()}
-    uses = [Use(reads, [tensor for tensor in writes if tensor not in outputs]) for reads, writes in map(_use, steps)]
-    return assign_slots(uses, _floats_for, frozenset(graph.measured))
+    uses = [Use(reads, [x for x in writes if x not in outputs]) for step in steps for reads, writes in _uses(step)]
+    in_blocks = {x: step.most * step.width(x) for step in steps if isinstance(step, Blocks) for x in step.inner}
+
+    def floats_for(tensor: Tensor) -> Size:
+        return in_blocks.get(tensor, tensor.count) * (2 if carrier(tensor.dtype).itemsize == 8 else 1)
+
+    return assign_slots(uses, floats_for, frozenset(graph.measured))
 
 
-def _floats_for(tensor: Tensor) -> Size:
-    return tensor.count * (2 if carrier(tensor.dtype).itemsize == 8 else 1)
-
-
-def _use(step: Step) -> Use:
+def _uses(step: Step) -> list[Use]:
     if isinstance(step, Repeat):
-        return Use([load.tensor.storage for load in step.loop.operands], [*step.results.values(), *step.spares])
-    members, results = (step.steps, step.delivered) if isinstance(step, Chain) else ([step], [step])
-    reads = [operand.storage for member in members for operand in member.operands]
-    return Use(reads, [tensor for tensor in results if not isinstance(tensor.primitive, Measure)])
+        return [Use([load.tensor.storage for load in step.loop.operands], [*step.results.values(), *step.spares])]
+    reads = [operand.storage for member in members_of(step) for operand in member.operands]
+    if isinstance(step, Blocks):
+        # Whole tensors are in use from the first block to the last.
+        inner = set(step.inner)
+        within = [Use(read, [x for x in written if x in inner]) for each in step.steps for read, written in _uses(each)]
+        return [Use([], step.delivered), *within, Use([x for x in (*reads, *step.delivered) if x not in inner], [])]
+    results = step.delivered if isinstance(step, Chain) else [step]
+    return [Use(reads, [tensor for tensor in results if not isinstance(tensor.primitive, Measure)])]
 
 
 def assign_slots(

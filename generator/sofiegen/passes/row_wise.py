@@ -4,8 +4,10 @@ Events are counted by the leading axes of a shape: a batch, a batch and its part
 They are described by the extents of those axes, leaving out any that are 1.
 """
 
+from collections import defaultdict
 from enum import Enum, auto
 
+from sofiegen.ir.graph import Graph
 from sofiegen.ir.index import contiguous
 from sofiegen.ir.size import Shape, exact_quotient, is_static, product
 from sofiegen.ir.tensor import Load, Tensor
@@ -17,6 +19,17 @@ class Access(Enum):
     SHARED = auto()
     """All events read the same."""
     MIXED = auto()
+
+
+def readers_of(tensors: list[Tensor], graph: Graph) -> dict[Tensor, set[Tensor | None]]:
+    """Those of each tensor's memory. None is the caller."""
+    readers: dict[Tensor, set[Tensor | None]] = defaultdict(set)
+    for tensor in tensors:
+        for operand in tensor.operands:
+            readers[operand.storage].add(tensor)
+    for output in graph.outputs.values():
+        readers[output.storage].add(None)
+    return readers
 
 
 def event_rank(shape: Shape, events: Shape) -> int | None:

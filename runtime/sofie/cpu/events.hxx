@@ -3,6 +3,7 @@
 
 #include "sofie/cpu/layout.hxx"
 #include "sofie/cpu/product/register_tile.hxx"
+#include "sofie/cpu/transpose.hxx"
 
 namespace sofie_runtime {
 namespace {
@@ -68,9 +69,13 @@ struct EventTile {
 
   template <size_t Width>
   void deliver(const float* tile, float* tensor) const {
-    for (size_t event = 0; event < count; ++event) {
-      float* row = tensor + (first + event) * Width;
-      for (size_t column = 0; column != Width; ++column) row[column] = tile[column * Layout::events + event];
+    if constexpr (Width >= 2 * Isa::width) {
+      transpose<Isa>(count, Width, {tile, Layout::events}, {tensor + first * Width, Width});
+    } else {
+      for (size_t event = 0; event < count; ++event) {
+        float* row = tensor + (first + event) * Width;
+        for (size_t column = 0; column != Width; ++column) row[column] = tile[column * Layout::events + event];
+      }
     }
   }
 };

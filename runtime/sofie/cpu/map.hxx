@@ -65,6 +65,16 @@ SOFIE_INLINE inline float combine_lanes(const Floats<Width>& x) {
   return rounded(Reduction::combine(zip_low(total, total), zip_high(total, total))).lanes[0];
 }
 
+// For a row-major layout: each lane has the reduction of some columns of the row at which `at` stands.
+template <class Layout, class Reduction, class Cursor, class Columns, class Body>
+SOFIE_INLINE inline auto reduce_by_lane(Cursor at, Columns columns, const Body& body) {
+  typename Layout::V total(Reduction::neutral);
+  Layout::walk_row(at.row, columns, [&](auto inner) SOFIE_INLINE {
+    total = Reduction::combine(total, inner.in_use_or(body(inner), Reduction::neutral));
+  });
+  return rounded(total);  // A copy, so that the total itself stays in a register.
+}
+
 // The reduction of body(cursor) over `columns` columns of the row at which `at` stands.
 template <class Layout, class Reduction, class Cursor, class Columns, class Body>
 SOFIE_INLINE inline auto reduce_row(Cursor at, Columns columns, const Body& body) {
@@ -81,11 +91,7 @@ SOFIE_INLINE inline auto reduce_row(Cursor at, Columns columns, const Body& body
     });
     return total;
   } else {
-    Layout::walk_row(at.row, columns, [&](auto inner) SOFIE_INLINE {
-      total = Reduction::combine(total, inner.in_use_or(body(inner), Reduction::neutral));
-    });
-    // Of a copy, so that the total itself stays in a register.
-    return V(combine_lanes<Reduction>(rounded(total)));
+    return V(combine_lanes<Reduction>(reduce_by_lane<Layout, Reduction>(at, columns, body)));
   }
 }
 

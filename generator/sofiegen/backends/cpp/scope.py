@@ -9,7 +9,7 @@ from sofiegen.backends.cpp.sizes import Sizes
 from sofiegen.backends.cpp.text import around
 from sofiegen.backends.cpp.user_code import UserCode
 from sofiegen.ir.program import Step
-from sofiegen.ir.size import Shape
+from sofiegen.ir.size import Shape, Size
 from sofiegen.ir.tensor import Load, Tensor
 
 DOUBLES = "doubles"
@@ -57,6 +57,8 @@ class Scope:
     """The pointer to an input that the call may have rounded from doubles."""
     step: str = ""
     """In a loop, its counter."""
+    rows: Size | None = None
+    """In a block, how many it has."""
     events: Shape | None = None
     """In a chain, its events."""
     event_pointers: Mapping[Tensor, str] = field(default_factory=dict)

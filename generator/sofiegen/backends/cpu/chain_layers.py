@@ -5,6 +5,7 @@ In return it transposes what goes in and out, its last tile may be part empty, a
 compiled three times: for a wide tile, a narrow one and a single event.
 """
 
+from sofiegen.backends.cpu.form_blocks import form_blocks
 from sofiegen.backends.cpu.primitives import Dense
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.program import Chain, Step
@@ -26,7 +27,7 @@ _TO_WRITE, _TO_FETCH, _TO_DELIVER = 4, 8, 32
 
 
 def chain_layers(tensors: list[Tensor], graph: Graph) -> list[Step]:
-    return gather_chains(tensors, graph, ChainRules(_events_of, _WIDEST_STEP, _pays, _takes_ends))
+    return form_blocks(gather_chains(tensors, graph, ChainRules(_events_of, _WIDEST_STEP, _pays, _takes_ends)), graph)
 
 
 def _events_of(tensor: Tensor) -> Shape | None:

@@ -57,5 +57,6 @@ def write_chain(chain: Chain, outer: Scope) -> list[str]:
         lines += write_step(step, scope)
     lines += outer.mark(chain)
     lines += [f"{transfer('deliver', tensor, own[tensor], outer.pointers[tensor])};" for tensor in chain.delivered]
-    count = Grid(outer.size, []).extent(Run(extent=product(chain.events)))
+    events = chain.events if outer.rows is None else (outer.rows, *chain.events[1:])
+    count = Grid(outer.size, []).extent(Run(extent=product(events)))
     return block(f"rt::for_each_event<Isa>({count}, [&](auto events)", lines, "});")

@@ -7,8 +7,9 @@ from sofiegen.backends.cpp.grid import Grid, Run, counting, merge_axes
 from sofiegen.backends.cpp.scope import Scope
 from sofiegen.backends.cpp.text import around, block, literal, type_name, value_type
 from sofiegen.backends.cpp.vector_forms import is_stored_by_vectors
+from sofiegen.backends.cpu.short_rows import split_for_short_rows
 from sofiegen.ir.dtypes import FLOAT32
-from sofiegen.ir.expression import Expression
+from sofiegen.ir.expression import Expression, Product
 from sofiegen.ir.index import DEPTH, Index, contiguous
 from sofiegen.ir.primitives import Call, Reduce, Scatter
 from sofiegen.ir.rewriting import axes_of
@@ -54,7 +55,24 @@ class StepWriter:
         # Each turn of the loops around a kernel costs a call, so a batch, which is often one event, goes there.
         outer = sorted(runs[:-1], key=lambda run: not is_batch(run.extent))
         printer = self.printer(self._grid([*outer, *runs[-1:]]))
-        return _vector_kernel(printer.grid, self._stored(printer, body, target))
+        grid = printer.grid
+        if self._has_many_rows(grid.rows) and (split := split_for_short_rows(body, grid.columns.extent)):
+            return self._map_short_rows(grid, target, *split)
+        return _vector_kernel(grid, self._stored(printer, body, target))
+
+    def _has_many_rows(self, rows: Run) -> bool:
+        return self.scope.events is None and not _is_short(rows.extent)
+
+    def _map_short_rows(self, grid: Grid, target: Index, operand: Expression, function: Expression) -> list[str]:
+        self.scope.headers.add("cpu/rows/short_rows.hxx")
+        lines = [f"rt::map_short_rows<Layout>({self.scope.size(grid.rows.extent)}, {grid.extent(grid.columns)}"]
+        for parameters, statements in (
+            ("auto at", self._returned(self.printer(grid), operand)),
+            ("auto at, auto sum", self._returned(self.printer(grid), function)),
+            ("auto at, auto value", [f"at.store(value, {grid.address(self.result, target)});"]),
+        ):
+            lines += around(f"{lines.pop()}, ", _lambda("=", parameters, statements), "")
+        return grid.in_loops(around("", lines, ");"))
 
     def _transpose(self, runs: list[Run], target: Index, source: Load) -> list[str] | None:
         """If a copy reads along one run and writes along another."""
@@ -91,15 +109,21 @@ class StepWriter:
             term = f"sum = {reduction}::combine(sum, {printer.vector(reduce.body)});"
             lines = [f"auto sum = at.splat({neutral});", *counting("k", depth, [*printer.take_statements(), term])]
         else:
-            printer = self.printer(self._grid([*runs, Run()]))
-            inner = self.printer(replace(printer.grid, columns=Run(DEPTH, reduce.depth)))
-            value = inner.vector(reduce.body)
-            call = f"const auto sum = rt::reduce_row<Layout, {reduction}>(at, {inner.grid.extent(inner.grid.columns)}, "
-            lines = around(call, _lambda("&", "auto at", [*inner.statements, f"return {value};"]), ");")
+            together = bool(runs) and self._has_many_rows(runs[-1])
+            printer = self.printer(self._grid(runs if together else [*runs, Run()]))
+            grid, lines = printer.grid, []
+            if together:
+                self.scope.headers.add("cpu/rows/short_rows.hxx")
+                lines = [f"const std::size_t i{len(grid.loops)} = at.row;"] * (grid.rows.axis is not None)
+                grid = replace(grid, loops=[*grid.loops, grid.rows], rows=grid.columns)
+            grid = replace(grid, columns=Run(DEPTH, reduce.depth))
+            call = f"rt::reduce_row{'s' * together}<Layout, {reduction}>(at, {grid.extent(grid.columns)}, "
+            terms = _lambda("&", "auto at", self._returned(self.printer(grid), reduce.body))
+            lines += around(f"const auto sum = {call}", terms, ");")
         return _vector_kernel(printer.grid, [*lines, *self._stored(printer, reduce.epilogue, target)])
 
     def scatter(self, scatter: Scatter) -> list[str]:
-        start = self.map(self.shape, contiguous(self.shape), scatter.base)
+        start = [] if scatter.base == Product() else self.map(self.shape, contiguous(self.shape), scatter.base)
         expressions = (scatter.update, *scatter.subscripts)
         runs = self.runs(scatter.extents, [scatter.target, *(index for x in expressions for index in indices(x))])
         is_whole_row = bool(runs) and runs[-1].stride(scatter.target) != 0
@@ -143,6 +167,10 @@ class StepWriter:
             return self.scope.events is not None and not self._is_own(load)
 
         return Printer(grid, self.pointer, is_shared, self.scope.headers, self.scope.user_code.formula)
+
+    def _returned(self, printer: Printer, expression: Expression) -> list[str]:
+        value = printer.vector(expression)
+        return [*printer.take_statements(), f"return {value};"]
 
     def _stored(self, printer: Printer, value: Expression, target: Index) -> list[str]:
         store = printer.store(value, self.result, target)

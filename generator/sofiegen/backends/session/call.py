@@ -12,10 +12,10 @@ from sofiegen.backends.session.interface import Interface
 from sofiegen.backends.session.loading import is_array
 from sofiegen.backends.session.printer import TargetPrinter
 from sofiegen.backends.session.sharing import SharedSteps
-from sofiegen.ir.primitives import Measure
-from sofiegen.ir.program import Chain, Program, Repeat
+from sofiegen.ir.primitives import Measure, Scatter
+from sofiegen.ir.program import Blocks, Chain, Program, Repeat, members_of
 from sofiegen.ir.size import Symbolic, symbols_in
-from sofiegen.ir.tensor import Tensor
+from sofiegen.ir.tensor import Map, Tensor
 
 
 def write_call(
@@ -69,6 +69,7 @@ class _Block:
         """Each pointer's declaration, which is put off until a step uses it."""
         self.slots = list(range(len(program.memory.slots)))
         self.extents = {size for tensor in program.graph.tensors() for size in tensor.shape}
+        self.extents.update(step.most for step in program.steps if isinstance(step, Blocks))
 
     def ready(self, *, with_chains: bool = False) -> list[str]:
         """The checks, names of sizes and scratch memory that have become possible. Chains take turns with one slot."""
@@ -98,9 +99,10 @@ class _Block:
         lines: list[str] = []
         for step in self.program.steps:
             lines += ["", *self.scope.mark(step)]
-            if isinstance(step, Chain):
-                operands = (operand for member in step.steps for operand in member.operands)
-                lines += [*self._declared(operands, step.delivered), *self.call.printer.chain(step, self.scope)]
+            if isinstance(step, Chain | Blocks):
+                operands = (operand for member in members_of(step) for operand in member.operands)
+                lines += self._declared(operands, step.delivered)
+                lines += self.call.printer.chain(step, self.scope) if isinstance(step, Chain) else self._blocks(step)
                 continue
             lines += map(comment, step.nodes)
             if isinstance(step, Repeat):
@@ -129,6 +131,30 @@ class _Block:
             lines.append(f"{vector}.resize({self.scope.size(tensor.count)});")
             lines.append(f"{type_name(tensor.dtype)}* const {self._new_pointer(tensor)} = {vector}.data();")
         return lines
+
+    def _blocks(self, blocks: Blocks) -> list[str]:
+        size, pointers, inner = self.scope.size, self.call.pointers, blocks.inner
+        first, rows, most = map(size, (blocks.first, blocks.rows, blocks.most))
+        before, turn = [], [f"const std::size_t {size(blocks.count)} = rt::smaller({most}, {rows} - {first});"]
+        for tensor, part in blocks.parts.items():
+            if tensor in inner:
+                pointers[part] = pointers[tensor]
+            else:
+                start = f"{pointers[tensor]} + {size(blocks.first * blocks.width(tensor))}"
+                turn.append(f"auto* const {self._new_pointer(part, '_rows')} = {start};")
+        for step in blocks.steps:
+            turn += ["", *self.scope.mark(step)]
+            if isinstance(step, Chain):
+                parts = {tensor: pointers[blocks.parts[tensor]] for tensor in (*step.fetched, *step.delivered)}
+                turn += self.call.printer.chain(step, replace(self.scope, rows=blocks.count, pointers=pointers | parts))
+                continue
+            if isinstance(step.primitive, Scatter):
+                base = replace(step, primitive=Map(step.primitive.base))
+                pointers[base] = pointers[step]
+                before += self.call.printer.step(base, self.scope)
+            pointers[blocks.narrowed[step]] = pointers[blocks.parts.get(step, step)]
+            turn += [*map(comment, step.nodes), *self.call.shared.write(blocks.narrowed[step], self.scope)]
+        return [*before, *block(f"for (std::size_t {first} = 0; {first} < {rows}; {first} += {most})", turn)]
 
     def _repeat(self, repeat: Repeat) -> list[str]:
         loop, body, size, pointers = repeat.loop, repeat.body, self.scope.size, self.call.pointers

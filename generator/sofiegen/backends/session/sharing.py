@@ -13,7 +13,7 @@ from sofiegen.backends.session.printer import TargetPrinter
 from sofiegen.ir.expression import Apply
 from sofiegen.ir.forms import Forms
 from sofiegen.ir.primitives import Concat, MatMul, Prepared, Reduce, Scatter, TargetStep, WithEpilogue
-from sofiegen.ir.program import Program, Repeat
+from sofiegen.ir.program import Blocks, Program, Repeat
 from sofiegen.ir.size import Symbolic, is_batch, render, symbols_in
 from sofiegen.ir.tensor import Load, Map, Tensor, loads
 
@@ -96,6 +96,8 @@ def _steps_of_calls(program: Program) -> Iterator[Tensor]:
     for step in program.steps:
         if isinstance(step, Tensor):
             yield step
+        elif isinstance(step, Blocks):
+            yield from step.narrowed.values()
         elif isinstance(step, Repeat):
             yield from _steps_of_calls(step.body)
     for fallback in program.fallbacks:
