@@ -8,8 +8,8 @@ import pytest
 from onnx import TensorProto, helper
 from onnx.reference import ReferenceEvaluator
 
-from sofiegen.backends.cpu.primitives import IntegerDense
-from sofiegen.ir.expression import IntegerProduct
+from sofiegen.backends.cpu.primitives import Extremes, WholeDense
+from sofiegen.ir.expression import Product
 from sofiegen.ir.primitives import MatMul
 from sofiegen.options import Options
 from sofiegen.pipeline import translate
@@ -103,9 +103,9 @@ def steps_of(model, kind, **options):
 
 
 def test_a_network_runs_on_integers_and_requantises_in_its_epilogues():
-    layers = steps_of(network(), IntegerDense)
+    layers = steps_of(network(), WholeDense)
     assert [layer.epilogue.dtype for layer in layers] == [np.uint8, np.float32, np.float32]
-    assert not any(isinstance(layer.epilogue, IntegerProduct) for layer in layers)
+    assert not any(isinstance(layer.epilogue, Product) for layer in layers)
     check(network(), network_feeds(), 0, exact)
 
 
@@ -113,7 +113,7 @@ def test_a_network_runs_on_integers_and_requantises_in_its_epilogues():
 @pytest.mark.parametrize("backend", ["cpu", pytest.param("blas", marks=pytest.mark.all)])
 def test_every_type_zero_point_and_order_of_factors(backend):
     model = every_form()
-    assert len(steps_of(model, IntegerDense, backend=backend)) == len(model.graph.output) * (backend == "cpu")
+    assert len(steps_of(model, WholeDense, backend=backend)) == len(model.graph.output) * (backend == "cpu")
     check(model, every_form_feeds(model), 0, exact, backend=backend)
 
 
@@ -130,7 +130,7 @@ def test_what_integers_would_get_wrong_stays_in_floats():
         b.MatMul(b.DequantizeLinear(long, 0.5), b.matrix(np.uint8, 33026, 1)),
     ]
     for product in products:
-        assert not steps_of(b.model(product), IntegerDense)
+        assert not steps_of(b.model(product), WholeDense)
     assert len(steps_of(b.model(*products), MatMul, backend="blas")) == len(products)
 
 
@@ -167,6 +167,28 @@ def test_casts_saturate_round_and_take_nan_for_zero():
 
     check(model, [{"x": values}, {"x": values[:1]}, {"x": values[:0]}], 0, reference)
     check(model, [{"x": values[2:]}], 0, reference, quiet=True)
+
+
+@pytest.mark.ci
+def test_both_extremes_in_one_pass():
+    b = Builder()
+    x = b.input("x", ["N"])
+    model = b.model(b.ReduceMax(x), b.ReduceMin(x))
+    assert len(steps_of(model, Extremes)) == len(steps_of(network(), Extremes)) == 1
+    special = [-np.nan, -np.inf, -2, -1e-40, -0.0, 0.0, 1e-40, 2, np.inf, np.nan]
+    rows = [[a] * 18 + [c] + [a] * after for a, c in itertools.product(special, special) for after in (0, 20)]
+    for compiled in at_native_levels(model):
+        for row in [*rows, [], [-3], b.random.normal(size=50) - 9, b.random.normal(size=50) + 9]:
+            values = np.array(row, "f")
+            highest, lowest = compiled.run({"x": values}).values()
+            np.testing.assert_equal([*highest, *lowest], [*_extremes(values)])
+
+
+def _extremes(values):
+    if np.isnan(values).any():
+        return np.float32([np.nan, np.nan])
+    in_order = sorted(values, key=lambda value: (value, not np.signbit(value)))
+    return (in_order[-1], in_order[0]) if in_order else (-np.inf, np.inf)
 
 
 def kernels(folder, *flags, compiler=CXX):

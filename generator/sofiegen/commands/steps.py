@@ -121,7 +121,7 @@ def _other_operations(tensor: Tensor) -> Size:
         case kinds.Scatter():
             each_update = _functions(step.update) + (step.reduction is not None)
             return count * _functions(step.base) + product(step.extents) * each_update
-    functions = sum(map(_functions, step.expressions))
+    functions: Size = sum(map(_functions, step.expressions))
     if isinstance(step, kinds.TargetStep):
         functions += step.work(tensor.shape).others_for_an_element
     return count * functions

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import ClassVar
 
-from sofiegen.ir.dtypes import FLOAT32, INT32, INT64, DType, Number
+from sofiegen.ir.dtypes import FLOAT32, INT64, DType, Number
 from sofiegen.ir.index import Index
 from sofiegen.ir.size import Size
 from sofiegen.ir.user_code import Formula
@@ -98,12 +98,7 @@ class Coordinate(Expression):
 class Product(Expression):
     """In an epilogue, the element of the product, convolution or reduction itself."""
 
-    dtype: ClassVar[DType] = FLOAT32
-
-
-@dataclass(frozen=True)
-class IntegerProduct(Product):
-    dtype: ClassVar[DType] = INT32
+    dtype: DType = FLOAT32
 
 
 @dataclass(frozen=True, eq=False)

@@ -207,7 +207,7 @@ class Work(NamedTuple):
 
     kind: str
     multiply_adds: Size
-    others_for_an_element: int
+    others_for_an_element: Size
     """Apart from those in its expressions."""
 
 

@@ -27,7 +27,8 @@ SOFIE_INLINE inline void run_copy_of(const Kernel& kernel) {
 }
 
 // Keeps a pointer in a register. GCC would otherwise add up its parts again at every use.
-SOFIE_INLINE inline const float* opaque(const float* pointer) {
+template <class T>
+SOFIE_INLINE inline const T* opaque(const T* pointer) {
   asm("" : "+r"(pointer));
   return pointer;
 }

@@ -46,7 +46,8 @@ SOFIE_INLINE inline void store_transposed(const float* const* lines, size_t offs
 // The first `count` floats that lie `stride` apart, then the last again. A kernel of its own, so it is compiled once.
 template <size_t Width>
 struct GatherFirst {
-  SOFIE_INLINE void operator()(float* to, const float* tensor, size_t first, size_t stride, size_t count) const {
+  template <class T>
+  SOFIE_INLINE void operator()(T* to, const T* tensor, size_t first, size_t stride, size_t count) const {
     for (size_t i = 0; i < Width; ++i) to[i] = tensor[first + stride * smaller(i, count - 1)];
   }
 };
@@ -54,18 +55,19 @@ struct GatherFirst {
 // Stands at some adjacent columns of a row. With a Fixed<> count, the code for other counts is never compiled.
 template <class Isa, class Count>
 struct RowCursor {
-  using V = Floats<Isa::width>;
+  using T = ElementOf<Isa>;
+  using V = VecOf<Isa>;
   using Mask = Bits<Isa::width>;
   static constexpr size_t fixed_count = value_if_fixed<Count>;
 
   size_t row, column;
   Count count;  // of lanes in use
 
-  SOFIE_INLINE static V splat(float value) { return V(value); }
+  SOFIE_INLINE static V splat(T value) { return V(value); }
 
   SOFIE_INLINE static Mask mask(bool value) { return Mask(value ? ~0u : 0u); }
 
-  SOFIE_INLINE V load(const float* tensor, size_t offset = 0) const {
+  SOFIE_INLINE V load(const T* tensor, size_t offset = 0) const {
     if (fixed_count == 1) return V(tensor[offset + column]);
     if (count == V::width) return V::load(tensor + (offset + column));
     V result;
@@ -73,15 +75,15 @@ struct RowCursor {
     return result;
   }
 
-  SOFIE_INLINE V load(const float* tensor, size_t offset, Same) const { return V(tensor[offset]); }
+  SOFIE_INLINE V load(const T* tensor, size_t offset, Same) const { return V(tensor[offset]); }
 
   // A stride may be negative: the sum wraps round before it meets the pointer.
-  SOFIE_INLINE V load(const float* tensor, size_t offset, size_t stride) const {
+  SOFIE_INLINE V load(const T* tensor, size_t offset, size_t stride) const {
     if (stride == 1) return load(tensor, offset);
     if (fixed_count != 0 || count == V::width) {
       return spaced(tensor, offset + stride * column, stride, std::make_index_sequence<V::width>());
     }
-    float lanes[V::width];
+    T lanes[V::width];
     Isa::run(GatherFirst<V::width>{}, +lanes, tensor, offset + stride * column, stride, size_t{count});
     return V::load(lanes);
   }
@@ -99,7 +101,7 @@ struct RowCursor {
 
   // Put together in registers. `each` goes through memory, where a vector waits long for its lanes.
   template <size_t... Lane>
-  SOFIE_INLINE static V spaced(const float* tensor, size_t first, size_t stride, std::index_sequence<Lane...>) {
+  SOFIE_INLINE static V spaced(const T* tensor, size_t first, size_t stride, std::index_sequence<Lane...>) {
     constexpr size_t last = (fixed_count != 0 ? fixed_count : V::width) - 1;
     return typename V::Lanes{tensor[first + stride * (Lane < last ? Lane : last)]...};
   }
@@ -127,13 +129,13 @@ struct RowCursor {
     return load(tensor, where...);
   }
 
-  SOFIE_INLINE void store(const V& value, float* tensor, size_t offset = 0) const {
+  SOFIE_INLINE void store(const V& value, T* tensor, size_t offset = 0) const {
     if (count == V::width) return value.store(tensor + (offset + column));
     if (fixed_count == 1) return store(value, tensor, offset, 1);
     store_first(rounded(value), tensor + (offset + column), count);
   }
 
-  SOFIE_INLINE void store(const V& value, float* tensor, size_t offset, size_t stride) const {
+  SOFIE_INLINE void store(const V& value, T* tensor, size_t offset, size_t stride) const {
     const V whole = rounded(value);
     for (size_t i = 0; i < count; ++i) tensor[offset + stride * (column + i)] = whole.lanes[i];
   }
@@ -143,7 +145,7 @@ struct RowCursor {
 template <class InstructionSet>
 struct Plain {
   using Isa = InstructionSet;
-  using V = Floats<Isa::width>;
+  using V = VecOf<Isa>;
   using Cursor = RowCursor<Isa, size_t>;
   static constexpr size_t events = 1;
 

@@ -9,6 +9,7 @@ namespace sofie_runtime {
 namespace {
 
 struct Avx2 {
+  using Element = float;
   static constexpr size_t width = 8;
   static constexpr size_t tile_vectors = 2;
   static constexpr size_t accumulators = 12;

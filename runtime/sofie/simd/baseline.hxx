@@ -14,6 +14,7 @@ namespace sofie_runtime {
 namespace {
 
 struct Baseline {
+  using Element = float;
   static constexpr size_t width = 4;
   static constexpr size_t tile_vectors = 4;
 #if defined(__aarch64__)

@@ -25,6 +25,9 @@ SOFIE_INLINE inline Bits<W> to_integers(const Floats<W>& x) {
   return result;
 }
 
+// As unsigned integers.
+inline Bits<4> larger_lanes(const Bits<4>& a, const Bits<4>& b) { return a.lanes < b.lanes ? b.lanes : a.lanes; }
+
 // Reads a byte for each lane.
 template <class Byte>
 inline void widen(Bits<4>& to, const Byte* from) {
@@ -48,6 +51,10 @@ inline void narrow(const Bits<4>& from, Byte* to) {
   narrow_both<4>(from, from, to);
 }
 
+[[SOFIE_AVX2]] inline Bits<8> larger_lanes(const Bits<8>& a, const Bits<8>& b) {
+  return a.lanes < b.lanes ? b.lanes : a.lanes;
+}
+
 template <class Byte>
 [[SOFIE_AVX2]] inline void widen(Bits<8>& to, const Byte* from) {
   const auto& bytes = *reinterpret_cast<const Byte(*)[8]>(from);
@@ -63,6 +70,10 @@ template <class Byte>
 template <class Byte>
 [[SOFIE_AVX2]] inline void narrow(const Bits<8>& from, Byte* to) {
   narrow_both<8>(to_bits(low_half(from_bits(from))), to_bits(high_half(from_bits(from))), to);
+}
+
+[[SOFIE_AVX512]] inline Bits<16> larger_lanes(const Bits<16>& a, const Bits<16>& b) {
+  return a.lanes < b.lanes ? b.lanes : a.lanes;
 }
 
 template <class Byte>

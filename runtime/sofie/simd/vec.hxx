@@ -51,6 +51,19 @@ using Floats = Vec<float, Width>;
 template <size_t Width>
 using Bits = Vec<std::uint32_t, Width>;
 
+// Stands for an instruction set in a kernel that is to work on doubles. simd/doubles.hxx has their operations.
+template <class Isa>
+struct OnDoubles : Isa {
+  using Element = double;
+  static constexpr size_t width = Isa::width / 2;
+};
+
+template <class Isa>
+using ElementOf = typename Isa::Element;
+
+template <class Isa>
+using VecOf = Vec<ElementOf<Isa>, Isa::width>;
+
 // Picks lanes of a, then of b, by their numbers.
 #ifdef __clang__
 #define SOFIE_SHUFFLE(a, b, ...) __builtin_shufflevector(a.lanes, b.lanes, __VA_ARGS__)

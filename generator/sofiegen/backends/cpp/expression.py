@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from sofiegen.backends.cpp.grid import Grid
 from sofiegen.backends.cpp.names import Names
 from sofiegen.backends.cpp.text import literal, string, value_type
-from sofiegen.backends.cpp.vector_forms import INTEGERS, ON_MASKS, is_vector_leaf
-from sofiegen.ir.dtypes import BOOL, FLOAT32, is_float
+from sofiegen.backends.cpp.vector_forms import INTEGERS, ON_MASKS, is_double_vector, is_vector_leaf
+from sofiegen.ir.dtypes import BOOL, FLOAT32, FLOAT64, is_float
 from sofiegen.ir.expression import (
     Apply,
     Checked,
@@ -74,6 +74,9 @@ class Printer:
         return name
 
     def vector(self, expression: Expression) -> str:
+        if is_double_vector(expression):
+            self.headers.add("simd/doubles.hxx")
+            return self._print(parts(expression), self._vector_part)
         return self._print(parts(expression, is_vector_leaf), self._vector_part, is_vector_leaf)
 
     def store(self, value: Expression, pointer: str, index: Index) -> str:
@@ -108,8 +111,8 @@ class Printer:
         match part:
             case Product():
                 return "sum"
-            case Literal(number) if part.dtype == FLOAT32:
-                return f"at.splat({literal(number, FLOAT32)})"
+            case Literal(number, dtype) if dtype in (FLOAT32, FLOAT64):
+                return f"at.splat({literal(number, dtype)})"
             case Load():
                 if part.dtype not in INTEGERS:
                     return self._vector_load(part, [])

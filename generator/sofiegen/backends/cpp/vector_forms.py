@@ -1,15 +1,21 @@
 """Which parts of an expression run on vectors.
 
 Vectors hold float32 values and the masks that comparing them gives. They also hold integers of 8 or 32 bits, for what
-quantisation does with those: loads, stores, casts, and sums of int32.
+quantisation does with those: loads, stores, casts, and sums of int32. An expression in float64 runs on vectors only as
+a whole, if it is arithmetic and comparisons on loads.
 """
 
-from sofiegen.ir.dtypes import BOOL, BYTES, FLOAT32, INT32
-from sofiegen.ir.expression import Apply, Expression, Function, Product, parts
+from sofiegen.ir.dtypes import BOOL, BYTES, FLOAT32, FLOAT64, INT32
+from sofiegen.ir.expression import Apply, Expression, Function, Literal, Product, parts
 from sofiegen.ir.tensor import Load
 
 INTEGERS = (*BYTES, INT32)
 ON_MASKS = (Function.BIT_AND, Function.BIT_OR, Function.BIT_XOR, Function.BIT_NOT)
+_ON_DOUBLES = {
+    *(Function.ADD, Function.SUBTRACT, Function.MULTIPLY, Function.DIVIDE, Function.NEGATE, Function.ABS),
+    *(Function.SQRT, Function.MAXIMUM, Function.MINIMUM, Function.RELU, Function.WHERE),
+    *(Function.LESS, Function.LESS_EQUAL, Function.EQUAL, *ON_MASKS),
+}
 
 
 def is_vector_leaf(part: Expression) -> bool:
@@ -39,12 +45,23 @@ def _has_integer_form(part: Expression) -> bool:
     return isinstance(part, Load | Product)
 
 
+def is_double_vector(value: Expression) -> bool:
+    return value.dtype == FLOAT64 and all(
+        part.function in _ON_DOUBLES
+        if isinstance(part, Apply)
+        else isinstance(part, Load | Literal | Product) and part.dtype == FLOAT64
+        for part in parts(value)
+    )
+
+
 def is_stored_by_vectors(body: Expression) -> bool:
     """What is int32 throughout is mostly a few indices, for which a plain loop compiles sooner."""
     return body.dtype == FLOAT32 or (is_integer_vector(body) and any(part.dtype != INT32 for part in parts(body)))
 
 
-def reads_by_vectors(body: Expression, load: Load) -> bool:
-    """Whether no scalar part needs the load."""
+def can_be_epilogue(body: Expression, load: Load) -> bool:
+    """Whether it gives a vector, and no scalar part of it needs the load."""
+    if load.dtype == FLOAT64 or not (body.dtype == FLOAT32 or is_integer_vector(body)):
+        return is_double_vector(body)
     leaves = (part for part in parts(body, is_vector_leaf) if is_vector_leaf(part) and part != load)
     return not any(load in parts(leaf) for leaf in leaves)

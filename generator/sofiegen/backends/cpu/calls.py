@@ -5,7 +5,8 @@ from collections.abc import Callable
 from sofiegen.backends.cpp.calls import signed, write_call
 from sofiegen.backends.cpp.scope import Scope
 from sofiegen.backends.cpp.text import type_name
-from sofiegen.backends.cpu.primitives import IntegerPack, Pack, PackedConvolution, PackFilter
+from sofiegen.backends.cpu.primitives import Extremes, Pack, PackedConvolution, PackFilter, WholePack
+from sofiegen.ir.dtypes import FLOAT64
 from sofiegen.ir.index import DEPTH
 from sofiegen.ir.primitives import Call, Kernel, Window
 from sofiegen.ir.tensor import Tensor
@@ -29,8 +30,8 @@ def holder(tensor: Tensor) -> str:
     match tensor.primitive:
         case Pack():
             return "rt::DenseLayer"
-        case IntegerPack():
-            return "rt::IntegerLayer"
+        case WholePack():
+            return "rt::DoubleLayer" if tensor.dtype == FLOAT64 else "rt::IntegerLayer"
         case PackFilter() as pack:
             return f"rt::Convolution<rt::method_for({_filter_shape(pack)})>"
     return f"rt::Forest<{type_name(tensor.dtype)}>"
@@ -56,6 +57,9 @@ def write_cpu_call(tensor: Tensor, scope: Scope) -> list[str]:
             ]
             arguments = f"{', '.join(geometry)}, {scope.pointer(image)}, {result}, /*relu=*/{str(relu).lower()}"
             return [f"{scope.pointer(layer)}.template run<Isa>({arguments});"]
+        case Extremes(source):
+            scope.headers.add("cpu/extremes.hxx")
+            return [f"rt::extremes<Isa>({scope.size(source.tensor.count)}, {scope.pointer(source)}, {result});"]
         case Call(Kernel() as kernel) as call:
             scope.headers.add(_HEADERS[kernel])
             return [write_call(call, result, scope, layout="Layout, " * (kernel == Kernel.TOP_K))]

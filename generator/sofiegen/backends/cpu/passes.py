@@ -1,15 +1,22 @@
 """What the cpu and blas targets add to the shared passes."""
 
 from sofiegen.backends.cpu.chain_layers import chain_layers
-from sofiegen.backends.cpu.integer_layers import find_integer_layers, finish_integer_layers
+from sofiegen.backends.cpu.doubles import find_double_layers
+from sofiegen.backends.cpu.integer_layers import find_integer_layers
 from sofiegen.backends.cpu.pack_weights import pack_weights
+from sofiegen.backends.cpu.pair_extremes import pair_extremes
 from sofiegen.backends.cpu.primitives import PRIMITIVES
 from sofiegen.backends.cpu.unfold_convolutions import unfold_convolutions
+from sofiegen.backends.cpu.whole_layers import finish_whole_layers
 from sofiegen.passes import TargetPasses
 
 FOR_OWN_KERNELS = TargetPasses(
-    first=(find_integer_layers,),
-    after_fusion=(finish_integer_layers, pack_weights),
+    first=(
+        find_integer_layers,
+        find_double_layers,
+        pair_extremes,
+    ),
+    after_fusion=(finish_whole_layers, pack_weights),
     primitives=PRIMITIVES,
     form_chains=chain_layers,
 )

@@ -1,8 +1,9 @@
 """The primitives that only the cpu target has: constant weights in a kernel's order, and the steps that read them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from sofiegen.ir.expression import Expression, IntegerProduct
+from sofiegen.ir.dtypes import FLOAT64
+from sofiegen.ir.expression import Expression
 from sofiegen.ir.primitives import Prepared, TargetStep, Window, Work, multiply_adds_of_convolution
 from sofiegen.ir.size import Shape, Size, product
 from sofiegen.ir.tensor import Load, ReadsWhole
@@ -42,14 +43,14 @@ class Dense(TargetStep):
 
 
 @dataclass(frozen=True)
-class IntegerPack(Prepared, ReadsWhole):
-    """A layer's 8-bit weights, and their zero points: none, one, or one for each output."""
+class WholePack(Prepared, ReadsWhole):
+    """A layer's weights as doubles or as 8-bit integers. Those have no zero point, one, or one for each output."""
 
     inputs: int
     outputs: int
     weights: Load
     outputs_first: bool
-    zero: Load | None
+    zero: Load | None = None
 
     @property
     def elements(self) -> int:
@@ -57,22 +58,32 @@ class IntegerPack(Prepared, ReadsWhole):
 
 
 @dataclass(frozen=True)
-class IntegerDense(TargetStep, ReadsWhole):
-    """The epilogue of the int32 product of 8-bit rows with packed weights, each less its zero point."""
+class WholeDense(TargetStep, ReadsWhole):
+    """The epilogue of the product of a whole tensor's rows with such weights. Integers are summed in int32."""
 
     left: Load
     zero: Load | None
     """One for all rows, or one for each."""
     layer: Load
-    epilogue: Expression = field(default_factory=IntegerProduct)
+    epilogue: Expression
 
     @property
-    def pack(self) -> IntegerPack:
-        assert isinstance(self.layer.tensor.primitive, IntegerPack)
+    def pack(self) -> WholePack:
+        assert isinstance(self.layer.tensor.primitive, WholePack)
         return self.layer.tensor.primitive
 
     def work(self, shape: Shape) -> Work:
-        return Work("integer dense", product(shape) * self.pack.inputs, 0)
+        return Work("dense" if self.left.dtype == FLOAT64 else "integer dense", product(shape) * self.pack.inputs, 0)
+
+
+@dataclass(frozen=True)
+class Extremes(TargetStep, ReadsWhole):
+    """The largest element of a tensor, and then the smallest."""
+
+    source: Load
+
+    def work(self, shape: Shape) -> Work:
+        return Work("extremes", 0, self.source.tensor.count)
 
 
 @dataclass(frozen=True)
@@ -104,4 +115,4 @@ class PackedConvolution(TargetStep):
         return Work("convolution", multiply_adds, (pack.bias is not None) + self.relu)
 
 
-PRIMITIVES = (Pack, Dense, IntegerPack, IntegerDense, PackFilter, PackedConvolution)
+PRIMITIVES = (Pack, Dense, WholePack, WholeDense, Extremes, PackFilter, PackedConvolution)

@@ -15,7 +15,8 @@ constexpr size_t rows_in_block(size_t inputs) {
 
 // Every layer shares it, whatever its sizes.
 template <class Isa>
-[[gnu::noinline]] void any_dense(size_t rows, Matrix<const float> x, const PackedWeights& weights, float* y, bool relu,
+[[gnu::noinline]] void any_dense(size_t rows, Matrix<const ElementOf<Isa>> x,
+                                 const PackedWeightsOf<ElementOf<Isa>>& weights, ElementOf<Isa>* y, bool relu,
                                  size_t step) {
   const size_t inputs = weights.inputs(), outputs = weights.outputs(), block = rows_in_block(inputs);
   if (rows == 1) {

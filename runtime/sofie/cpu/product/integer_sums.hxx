@@ -18,32 +18,32 @@ struct IntegerBlock {
   std::uint32_t *words, *sums;
 };
 
+// to = (from ^ flip) - zero, in pieces of which the last may overlap the one before.
+template <size_t Piece, class Term>
+SOFIE_INLINE inline void copy_terms(const std::uint8_t* from, size_t count, std::uint8_t flip, Term zero, char* to) {
+  if constexpr (Piece > 1) {
+    if (count < Piece) return copy_terms<Piece / 4>(from, count, flip, zero, to);
+  }
+  for (size_t next = 0; next < count; next += Piece) {
+    const size_t first = smaller(next, count - Piece);
+    typename Vec<std::uint8_t, Piece>::Lanes bytes;
+    std::memcpy(&bytes, from + first, sizeof bytes);
+    const auto terms = __builtin_convertvector(bytes ^ flip, typename Vec<Term, Piece>::Lanes) - zero;
+    std::memcpy(to + first * sizeof(Term), &terms, sizeof terms);
+  }
+}
+
 // Copies each row as words like the weights', with zeros after it.
 template <class Isa, bool Vnni>
 SOFIE_INLINE inline void make_words(const IntegerBlock& block) {
-  constexpr size_t piece = 16;
   using Term = std::conditional_t<Vnni, std::uint8_t, std::int16_t>;
-  typedef Term Terms __attribute__((vector_size(piece * sizeof(Term))));
   const Quantised x = block.x;
   const size_t inputs = block.layer.inputs, stride = round_up(block.layer.words, Isa::width);
-  for (size_t row = 0, rows = block.rows; row < rows; ++row) {
-    Bits<Isa::width>(0u).store(block.words + (row + 1) * stride - Isa::width);
-    char* const to = reinterpret_cast<char*>(block.words + row * stride);
-    const size_t start = (block.first + row) * inputs;
-    const Term zero = static_cast<Term>(Vnni ? 0 : x.zero(block.first + row));
-    if (inputs < piece) {
-      for (size_t input = 0; input < inputs; ++input) {
-        const Term term = static_cast<Term>(x.value(start + input) - zero);
-        std::memcpy(to + input * sizeof(Term), &term, sizeof term);
-      }
-      continue;
-    }
-    for (size_t next = 0; next < inputs; next += piece) {
-      const size_t input = smaller(next, inputs - piece);
-      const auto bytes = Vec<std::uint8_t, piece>::load(x.values + start + input).lanes ^ x.flip;
-      const Terms terms = __builtin_convertvector(bytes, Terms) - zero;
-      std::memcpy(to + input * sizeof(Term), &terms, sizeof terms);
-    }
+  std::uint32_t* to = block.words;
+  for (size_t row = block.first, end = row + block.rows; row < end; ++row, to += stride) {
+    Bits<Isa::width>(0u).store(to + stride - Isa::width);
+    const auto zero = static_cast<Term>(Vnni ? 0 : x.zero(row));
+    copy_terms<Vnni ? 64 : 16>(x.values + row * inputs, inputs, x.flip, zero, reinterpret_cast<char*>(to));
   }
 }
 
@@ -67,12 +67,17 @@ SOFIE_INLINE inline void integer_tiles(const IntegerBlock& block, size_t column,
                          SOFIE_INLINE { sums[r][v] = V(V::load(panels + v * panel_size).lanes * minus_zero.lanes); });
       SOFIE_LONG_BODY
       for (size_t k = 0; k < words; ++k) {
+        V weights[Vectors];
+        SOFIE_UNROLL
+        for (size_t v = 0; v < Vectors; ++v) {
+          const V loaded = V::load(panels + v * panel_size + (IntegerLayer::heading + k) * V::width);
+          weights[v] = to_bits(rounded(from_bits(loaded)));  // Or GCC would load them again for each row.
+        }
         Tile::for_each([&](size_t r, size_t v) SOFIE_INLINE {
-          const V weights = V::load(panels + v * panel_size + (IntegerLayer::heading + k) * V::width);
           if constexpr (Vnni) {
-            sums[r][v] = add_quads(sums[r][v], V(x[r * x_stride + k]), weights);
+            sums[r][v] = add_quads(sums[r][v], V(x[r * x_stride + k]), weights[v]);
           } else {
-            sums[r][v] = add_pairs(sums[r][v], V(x[r * x_stride + k]), weights);
+            sums[r][v] = add_pairs(sums[r][v], V(x[r * x_stride + k]), weights[v]);
           }
         });
       }

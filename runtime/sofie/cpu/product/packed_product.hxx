@@ -18,24 +18,26 @@ constexpr size_t no_offset = 0;
 constexpr Pieces one_piece(size_t length) { return {1, length, &no_offset}; }
 
 // Rows that start anywhere and come in pieces, so that a convolution's windows are rows without being copied.
-struct GatheredRows {
-  const float* data;
+template <class T>
+struct GatheredRowsOf {
+  const T* data;
   size_t count;
   const size_t* starts;
   Pieces pieces;
   bool of_layer = false;  // Then they are summed in the order of a dense layer's other tiles.
 };
+using GatheredRows = GatheredRowsOf<float>;
 
 // Stores at most last_count lanes of each row's last vector.
 template <class Isa, size_t Rows, size_t Vectors>
-SOFIE_INLINE inline void store_tile(RegisterTile<Isa, Rows, Vectors>& tile, Matrix<float> y, size_t last_count,
+SOFIE_INLINE inline void store_tile(RegisterTile<Isa, Rows, Vectors>& tile, Matrix<ElementOf<Isa>> y, size_t last_count,
                                     float floor) {
-  using V = Floats<Isa::width>;
+  using V = VecOf<Isa>;
   tile.for_each([&](size_t r, size_t v) SOFIE_INLINE {
     tile.sums[r][v] = at_least(tile.sums[r][v], V(floor));
     if (v + 1 < Vectors) tile.sums[r][v].store(y.data + r * y.row_stride + v * V::width);
   });
-  float* const to = y.data + (Vectors - 1) * V::width;
+  auto* const to = y.data + (Vectors - 1) * V::width;
   if (last_count >= V::width) {
     SOFIE_UNROLL
     for (size_t r = 0; r < Rows; ++r) tile.sums[r][Vectors - 1].store(to + r * y.row_stride);
@@ -48,37 +50,38 @@ SOFIE_INLINE inline void store_tile(RegisterTile<Isa, Rows, Vectors>& tile, Matr
   for (size_t r = 0; r < Rows; ++r) store_first(last[r], to + r * y.row_stride, last_count);
 }
 
+template <class T>
 struct ProductOperands {
-  const GatheredRows& x;
-  const PackedWeights& weights;
-  const float* panels;
-  Matrix<float> y;
+  const GatheredRowsOf<T>& x;
+  const PackedWeightsOf<T>& weights;
+  const T* panels;
+  Matrix<T> y;
   float floor;
 };
 
 // Vectors panels from `column` on, for the rows from `first` to `end`, which is at least Rows.
 // If the tiles do not come out even, the last overlaps the rows before it.
 // With Prefetch, each tile fetches a quarter of the next Vectors panels.
-template <class Isa, size_t Rows, size_t Vectors, bool Prefetch = false>
-SOFIE_INLINE inline void product_tiles(const ProductOperands& product, size_t column, size_t first, size_t end) {
+template <class Isa, size_t Rows, size_t Vectors, bool Prefetch = false, class T>
+SOFIE_INLINE inline void product_tiles(const ProductOperands<T>& product, size_t column, size_t first, size_t end) {
   Isa::run([&product, column, first, end]() SOFIE_INLINE {
-    using V = Floats<Isa::width>;
+    using V = VecOf<Isa>;
     const Pieces pieces = product.x.pieces;
-    const float* const data = product.x.data;
+    const T* const data = product.x.data;
     const size_t *const starts = product.x.starts, stride = product.y.row_stride;
     const size_t panel_size = (product.weights.inputs() + 1) * V::width;
     const size_t last_count = product.weights.outputs() - column - (Vectors - 1) * V::width;
-    const float* const panels = product.panels + column / V::width * panel_size;
-    [[maybe_unused]] const float* ahead = panels + Vectors * panel_size;
+    const T* const panels = product.panels + column / V::width * panel_size;
+    [[maybe_unused]] const T* ahead = panels + Vectors * panel_size;
 
     for (size_t next = first; next < end; next += Rows) {
       const size_t row = smaller(next, end - Rows);
       RegisterTile<Isa, Rows, Vectors> tile;
       tile.clear();
 
-      const float* weights = panels + V::width;
+      const T* weights = panels + V::width;
       for (size_t piece = 0; piece < pieces.count; ++piece, weights += pieces.length * V::width) {
-        const float *const from = opaque(data + pieces.offsets[piece]), *x[Rows];
+        const T *const from = opaque(data + pieces.offsets[piece]), *x[Rows];
         SOFIE_UNROLL
         for (size_t r = 0; r < Rows; ++r) x[r] = opaque(from + starts[row + r]);
         const auto element = [&](size_t k, size_t r) SOFIE_INLINE { return x[r][k]; };
@@ -114,7 +117,7 @@ SOFIE_INLINE inline void product_tiles(const ProductOperands& product, size_t co
 
 // All the rows, by a few panels at a time, which stay in the cache meanwhile. Narrower tiles take the last columns.
 template <class Isa, size_t Vectors>
-void product_of_rows(const ProductOperands& product, size_t column) {
+void product_of_rows(const ProductOperands<ElementOf<Isa>>& product, size_t column) {
   // Each row takes a general register, which leaves room for eight.
   constexpr size_t tall = smaller(8, Isa::accumulators / Vectors), width = Vectors * Isa::width;
   const size_t rows = product.x.count, left_over = rows % tall;
@@ -141,8 +144,9 @@ void product_of_rows(const ProductOperands& product, size_t column) {
 
 // y = x * weights + bias, with one matrix of `weights`. x and y must not overlap.
 template <class Isa>
-[[gnu::noinline]] void packed_product(const GatheredRows& x, const PackedWeights& weights, size_t matrix,
-                                      Matrix<float> y, bool relu) {
+[[gnu::noinline]] void packed_product(const GatheredRowsOf<ElementOf<Isa>>& x,
+                                      const PackedWeightsOf<ElementOf<Isa>>& weights, size_t matrix,
+                                      Matrix<ElementOf<Isa>> y, bool relu) {
   product_of_rows<Isa, Isa::accumulators / 6>({x, weights, weights.panels(matrix), y, relu_floor(relu)}, 0);
 }
 

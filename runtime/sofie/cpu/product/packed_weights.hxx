@@ -13,25 +13,26 @@ inline size_t width_of(Level level) {
 
 // A panel is one vector of outputs: their biases, then their weights for input 0, for input 1, and so on.
 // Panels this narrow suit a register tile of any shape, so one copy serves a single row and many.
-class PackedWeights {
+template <class T>
+class PackedWeightsOf {
  public:
-  PackedWeights() = default;
+  PackedWeightsOf() = default;
 
   // All zeros.
-  [[gnu::noinline]] PackedWeights(Level level, size_t matrices, size_t inputs, size_t outputs)
+  [[gnu::noinline]] PackedWeightsOf(Level level, size_t matrices, size_t inputs, size_t outputs)
       : inputs_(inputs),
         outputs_(outputs),
-        width_(width_of(level)),
+        width_(width_of(level) * sizeof(float) / sizeof(T)),
         matrix_size_((inputs + 1) * round_up(outputs, width_)),
         values_(matrices * matrix_size_) {
-    std::memset(values_, 0, values_.size() * sizeof(float));
+    std::memset(values_, 0, values_.size() * sizeof(T));
   }
 
-  float& bias(size_t matrix, size_t output) {
+  T& bias(size_t matrix, size_t output) {
     const size_t lane = output & (width_ - 1);
     return values_[matrix * matrix_size_ + (output - lane) * (inputs_ + 1) + lane];
   }
-  float& weight(size_t matrix, size_t input, size_t output) { return (&bias(matrix, output))[(input + 1) * width_]; }
+  T& weight(size_t matrix, size_t input, size_t output) { return (&bias(matrix, output))[(input + 1) * width_]; }
 
   // Repeats the last output in the lanes after it, as cpu/layout.hxx asks.
   [[gnu::noinline]] void fill_spare_lanes() {
@@ -45,17 +46,19 @@ class PackedWeights {
 
   size_t inputs() const { return inputs_; }
   size_t outputs() const { return outputs_; }
-  const float* panels(size_t matrix) const { return values_ + matrix * matrix_size_; }
+  const T* panels(size_t matrix) const { return values_ + matrix * matrix_size_; }
 
   // Whether the weights are too many to be waiting in the L2 cache, and go on for `outputs` from `panels`.
-  bool worth_prefetching(const float* panels, size_t outputs) const {
-    return values_.size() > 65536 && outputs * (inputs_ + 1) <= static_cast<size_t>(values_ + values_.size() - panels);
+  bool worth_prefetching(const T* panels, size_t outputs) const {
+    return values_.size() * sizeof(T) > 262144 &&
+           outputs * (inputs_ + 1) <= static_cast<size_t>(values_ + values_.size() - panels);
   }
 
  private:
   size_t inputs_ = 0, outputs_ = 0, width_ = 0, matrix_size_ = 0;
-  Buffer values_;
+  Array<T> values_;
 };
+using PackedWeights = PackedWeightsOf<float>;
 
 }  // namespace
 }  // namespace sofie_runtime

@@ -10,7 +10,7 @@ namespace {
 template <class Isa>
 constexpr bool is_fallback =
 #if defined(__x86_64__)
-    std::is_same_v<Isa, Baseline>;
+    std::is_base_of_v<Baseline, Isa>;
 #else
     false;
 #endif
@@ -24,7 +24,7 @@ struct Matrix {
 // Rows x Vectors sums, held in registers.
 template <class Isa, size_t Rows, size_t Vectors>
 struct RegisterTile {
-  using V = Floats<Isa::width>;
+  using V = VecOf<Isa>;
 
   V sums[Rows][Vectors];
 

@@ -12,9 +12,9 @@ namespace sofie_runtime {
 namespace {
 
 template <size_t LeastInputs, class Isa, size_t Vectors>
-SOFIE_INLINE inline void sum_row(RegisterTile<Isa, 1, Vectors>& tile, const float* x, size_t inputs,
-                                 const float* panels) {
-  using V = Floats<Isa::width>;
+SOFIE_INLINE inline void sum_row(RegisterTile<Isa, 1, Vectors>& tile, const ElementOf<Isa>* x, size_t inputs,
+                                 const ElementOf<Isa>* panels) {
+  using V = VecOf<Isa>;
   const size_t panel_size = (inputs + 1) * V::width;
   tile.clear();
   tile.template accumulate_layer<LeastInputs>(
@@ -26,8 +26,8 @@ SOFIE_INLINE inline void sum_row(RegisterTile<Isa, 1, Vectors>& tile, const floa
 
 // For sizes that are known only at run time. Half as many panels take what is left, and so on.
 template <class Isa, size_t Vectors>
-SOFIE_INLINE inline void any_single_row(const float* x, size_t inputs, const float* panels, float* y, size_t outputs,
-                                        float floor, bool backwards) {
+SOFIE_INLINE inline void any_single_row(const ElementOf<Isa>* x, size_t inputs, const ElementOf<Isa>* panels,
+                                        ElementOf<Isa>* y, size_t outputs, float floor, bool backwards) {
   constexpr size_t width = Vectors * Isa::width;
   const size_t tiles = divide_up(outputs, Isa::width) / Vectors, done = tiles * width;
   for (size_t turn = 0; turn < tiles; ++turn) {
