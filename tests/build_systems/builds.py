@@ -1,6 +1,7 @@
 """A user's Meson or CMake project, behind one interface, so that one test serves both."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from support.tools import ROOT, run
 
+NO_INDEX = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": "", "PIP_CONFIG_FILE": os.devnull}
 _EARLIER_BUILDS = shutil.ignore_patterns("build", "sofie", ".wraplock")
 
 
@@ -81,6 +83,9 @@ class Meson(Project):
     def build(self, *targets, **options):
         return run("ninja", "-C", self.out, "--verbose", *targets, **options)
 
+    def install(self, root):
+        self.run("install", "-C", "build", env={"DESTDIR": str(root)})
+
     def test(self, *names, **options):
         """The number of tests that passed, which must be all that ran."""
         return int(re.search(r"^Ok: +(\d+)", self.run("test", "-C", "build", "--verbose", *names, **options), re.M)[1])
@@ -88,6 +93,7 @@ class Meson(Project):
 
 class CMake(Project):
     example = "cmake"
+    finding = "find_package(sofie REQUIRED)"
     quickly = ("-DSOFIE_MODEL_FLAGS=-O0", "-DSOFIE_INSTRUCTION_SETS=baseline")
 
     def __init__(self, folder, prefix, generator="Ninja"):
@@ -96,7 +102,7 @@ class CMake(Project):
 
     def write_lists(self, text):
         preamble = "cmake_minimum_required(VERSION 3.23)\nproject(user CXX)\nenable_testing()\n"
-        self.write("CMakeLists.txt", f"{preamble}find_package(sofie REQUIRED)\n{text}")
+        self.write("CMakeLists.txt", f"{preamble}{self.finding}\n{text}")
 
     def configure(self, *arguments, **options):
         settings = [f"-DCMAKE_PREFIX_PATH={self.prefix}", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", "-Werror=dev"]
@@ -105,7 +111,28 @@ class CMake(Project):
     def build(self, *targets, **options):
         return run("cmake", "--build", self.out, "--verbose", *(f"--target={name}" for name in targets), **options)
 
+    def install(self, root):
+        run("cmake", "--install", self.out, env={"DESTDIR": str(root)})
+
     def test(self, **options):
         """The number of tests that passed, which must be all that ran."""
         self.build()
         return int(re.search(r"failed out of (\d+)", run("ctest", "--test-dir", self.out, "--verbose", **options))[1])
+
+
+class FetchingCMake(CMake):
+    """It has this project through FetchContent, and no sofiegen on its PATH."""
+
+    def __init__(self, folder, repository, generator="Ninja"):
+        super().__init__(folder, "", generator)
+        lines = documented("build/cmake.md", "FetchContent_Declare")
+        self.finding = lines.replace("URL", str(repository)).replace("COMMIT", "HEAD")
+
+    def configure(self, *arguments, pinned=False, env=None, **options):
+        settings = [f"-DSOFIE_PYTHON={sys.executable}", *["-DSOFIE_PINNED=OFF"] * (not pinned)]
+        return super().configure(*settings, *arguments, env={"PATH": "/usr/bin", **(env or {})}, **options)
+
+
+def choose(project, *, meson, cmake, **options):
+    """Configures with the arguments for the project's own system."""
+    return project.configure(*(meson if isinstance(project, Meson) else cmake), **options)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from build_systems.bazel_workspace import Workspace
-from build_systems.builds import CMake, Meson
+from build_systems.builds import CMake, FetchingCMake, Meson
 from support.tools import copy_of_checkout, run, tool
 
 
@@ -51,8 +51,13 @@ def make(tmp_path, sofie_prefix):
 
 
 @pytest.fixture
+def fetching(tmp_path, sofie_repository):
+    return FetchingCMake(tmp_path / "a project", sofie_repository)
+
+
+@pytest.fixture
 def project(request):
-    """One of the three above, by name."""
+    """One of the four above, by name."""
     return request.getfixturevalue(request.param)
 
 

@@ -30,6 +30,13 @@ def save_scaling_model(folder, factor, *, external=False):
     (folder / "scale.onnx").write_bytes(helper.make_model(graph).SerializeToString())
 
 
+def save_as(path, factor, **options):
+    """The same under another name."""
+    path.parent.mkdir(exist_ok=True)
+    save_scaling_model(path.parent, factor, **options)
+    (path.parent / "scale.onnx").rename(path)
+
+
 def save_large_model(folder, factor):
     """As `save_scaling_model`, with weights so large that the assembler embeds them."""
     model = onnx.parser.parse_model("""

@@ -103,3 +103,20 @@ target_link_libraries(main PRIVATE second first)
 def test_a_mistake_fails_the_configuration(cmake, lines, message):
     cmake.write_lists(lines)
     assert message in " ".join(cmake.configure(succeeds=False).split())
+
+
+@pytest.mark.all
+@pytest.mark.parametrize(
+    ("compiler", "lines", "standard"),
+    [
+        ("clang++", "", 17),
+        ("clang++", 'string(APPEND CMAKE_CXX_FLAGS " -std=c++20")', 20),
+        ("g++", 'string(APPEND CMAKE_CXX_FLAGS " -std=gnu++14")', 17),
+        ("g++", "set_target_properties(scale PROPERTIES CXX_STANDARD 20)", 20),
+    ],
+)
+def test_a_model_has_the_users_standard_or_cxx17(cmake, compiler, lines, standard):
+    cmake.write_lists(f"sofie_add_model(scale scale.onnx)\n{lines}")
+    save_scaling_model(cmake.folder, 4)
+    cmake.configure(env={"CXX": compiler})
+    assert cmake.standard_of("scale.cxx") == standard

@@ -9,14 +9,13 @@ import venv
 import numpy as np
 import pytest
 
-from build_systems.builds import documented
+from build_systems.builds import NO_INDEX, documented
 from build_systems.projects import PROJECT, save_forest, save_scaling_model, save_scaling_program
 from support.tools import ROOT, run, tool
 
 pytestmark = pytest.mark.ci
 
 START = "project('user', 'cpp', default_options: ['cpp_std=c++17'])\n"
-NO_INDEX = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": "", "PIP_CONFIG_FILE": os.devnull}
 
 
 def own_copy_of_sofie(meson):
@@ -85,7 +84,7 @@ def test_an_option_chooses_the_installed_generator(meson, sofie_prefix):
 def write_project_without_dictionaries(meson):
     meson.copy_example()
     program = "test('tagger', executable('tagger_test', 'tagger_test.cxx', tagger[0], link_with: libtagger))\n"
-    meson.write("meson.build", START + documented("build/meson.md", "dependency('sofie')") + program)
+    meson.write("meson.build", START + documented("build/meson.md", "sofie = dependency") + program)
 
 
 @pytest.mark.parametrize("route", ["wheel", pytest.param("wrap", marks=pytest.mark.all)])
@@ -123,7 +122,7 @@ def test_a_site_installs_its_choice_of_blas(meson, sofie_prefix):
 @pytest.mark.all
 def test_a_site_installs_its_choice_of_device(meson, sofie_prefix):
     meson.copy_example()
-    generate = documented("build/meson.md", "dependency('sofie')").split("libtagger =")[0]
+    generate = documented("build/meson.md", "sofie = dependency").split("model_args =")[0]
     program = "executable('tagger_test', 'tagger_test.cxx', tagger[0], link_with: libtagger)\n"
     meson.write(
         "meson.build", START + generate + documented("build/meson.md", "get_variable('device_compiler')") + program
@@ -208,6 +207,14 @@ def test_the_host_library_refuses_a_device(meson):
     meson.write("meson.build", documented("build/meson.md", "project('reco'").replace("reco.cxx", "tagger_test.cxx"))
     meson.configure("-Dsofie:model_backend=sycl", f"-Dsofie:device_compiler={tool('sycl/bin/icpx')}")
     assert "need custom_target() with sofie's `device_library`" in meson.build("libtagger.a", succeeds=False)
+
+
+@pytest.mark.all
+@pytest.mark.parametrize(("flags", "standard"), [("", 17), ("-std=c++20", 20)])
+def test_a_model_has_the_standard_of_the_users_flags_or_cxx17(meson, flags, standard):
+    meson.copy_example()
+    meson.configure("-Dcpp_std=none", env={"CXX": "clang++", "CXXFLAGS": flags})
+    assert [meson.standard_of(source) for source in ("tagger.cxx", "tagger_test.cxx")] == [standard] * 2
 
 
 def test_an_unknown_back_end_fails_the_setup(meson):

@@ -15,7 +15,7 @@ from support.tools import run, tool
 pytestmark = pytest.mark.ci
 
 _MESON = """\
-project('user', 'cpp', default_options: ['cpp_std=c++17'])
+project('user', 'cpp', default_options: ['cpp_std=c++20'])
 sofie = subproject('sofie')
 libreco = static_library('reco', 'reco.cxx')
 {rules}
@@ -30,6 +30,7 @@ libscale = custom_target(
 )"""
 
 _CMAKE = """\
+set(CMAKE_CXX_STANDARD 20)
 add_library(reco reco.cxx)
 sofie_add_model(scale scale.onnx OPERATORS operators.toml)
 target_link_libraries(scale {scope} reco)
@@ -39,7 +40,10 @@ target_link_libraries(main PRIVATE scale)
 
 
 def with_operators(project, *, on_device):
+    """The project is on C++20, and its operators' header needs that."""
     save_custom_operators(project.folder)
+    with (project.folder / "reco.hxx").open("a") as header:
+        header.write("template <class T> concept Small = sizeof(T) <= 4;\n")
     save_scaling_program(project.folder)
     if isinstance(project, Meson):
         *generating, library = (

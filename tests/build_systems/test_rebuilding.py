@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from build_systems.builds import CMake, Meson
-from build_systems.projects import change_external_factor, check_linked_loader, save_large_model, save_scaling_model
+from build_systems.projects import change_external_factor, check_linked_loader, save_as, save_large_model
 from support.tools import run
 
 pytestmark = pytest.mark.ci
@@ -30,7 +30,7 @@ embedded = custom_target(input: 'data/embedded.onnx', kwargs: sofie.get_variable
 loaded = custom_target(input: 'loaded.onnx', kwargs: sofie.get_variable('model_with_weights'))
 libembedded = static_library('embedded', embedded, kwargs: sofie.get_variable('library'))
 libloaded = static_library('loaded', loaded, kwargs: sofie.get_variable('library'))
-executable('main', 'main.cxx', embedded[0], loaded[0], link_whole: [libembedded, libloaded])
+executable('main', 'main.cxx', embedded[0], loaded[0], link_with: [libembedded, libloaded])
 """
 
 CMAKE_LISTS = """
@@ -39,12 +39,6 @@ sofie_add_model(loaded loaded.onnx WEIGHTS file)
 add_executable(main main.cxx)
 target_link_libraries(main PRIVATE embedded loaded)
 """
-
-
-def save_as(path, factor, **options):
-    path.parent.mkdir(exist_ok=True)
-    save_scaling_model(path.parent, factor, **options)
-    (path.parent / "scale.onnx").rename(path)
 
 
 @pytest.mark.parametrize("project", ["meson", "make", pytest.param("cmake", marks=pytest.mark.all)], indirect=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from build_systems.builds import Meson
+from build_systems.builds import Meson, choose
 from build_systems.projects import HOSTILE_FLAGS, last_flag
 from support.tools import run, tool
 
@@ -20,10 +20,6 @@ cmake_in_all_tier = pytest.mark.parametrize(
 make_in_all_tier = pytest.mark.parametrize(
     "project", ["meson", pytest.param("make", marks=pytest.mark.all)], indirect=True
 )
-
-
-def choose(project, *, meson, cmake, **options):
-    return project.configure(*(meson if isinstance(project, Meson) else cmake), **options)
 
 
 def passes(project, **options):
