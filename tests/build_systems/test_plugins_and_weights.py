@@ -100,8 +100,8 @@ algorithm = shared_library('algorithm', 'algorithm.cxx', beside, dependencies: t
     "programs": """
 installed = {'install': true, 'install_rpath': '$ORIGIN/..' / get_option('libdir')}
 beside = custom_target(input: tagger[2], kwargs: sofie.get_variable('weights_copy'))
-dependencies = [tagger_dep, sofie.get_variable('any_session')]
-reco = executable('reco', 'reco.cxx', apart[0], beside, link_with: libapart, dependencies: dependencies, kwargs: installed)
+uses = [tagger_dep, sofie.get_variable('any_session')]
+reco = executable('reco', 'reco.cxx', apart[0], beside, link_with: libapart, dependencies: uses, kwargs: installed)
 test('reco', reco, workdir: '/')
 executable('job', 'job.cxx', link_with: algorithm, dependencies: tagger_dep, kwargs: installed)
 """,
