@@ -204,10 +204,7 @@ def check_plugin(project, *emulator):
     def factors(program, plugin, weights):
         return [run(*emulator, program, plugin, *more, cwd="/") for more in ([], [weights])]
 
-    assert factors(project.out / "framework", *map(project.built, ["libtagger.so", "retrained.safetensors"])) == [
-        "2",
-        "7",
-    ]
+    assert factors(*map(project.built, ["framework", "libtagger.so", "retrained.safetensors"])) == ["2", "7"]
     prefix = moved_installation(project)
     files = ["bin/framework", "lib/user/libtagger.so", "share/sofie/retrained.safetensors"]
     assert factors(*(prefix / name for name in files)) == ["2", "7"]
@@ -229,12 +226,9 @@ def test_a_plugin_in_a_cross_build(project):
 
 
 def on_backend(name, compiler, flag):
+    options = [f"model_backend={name}", f"device_compiler={compiler}", f"model_args=['{flag}']"]
     return {
-        "meson": [
-            f"-Dsofie:model_backend={name}",
-            f"-Dsofie:device_compiler={compiler}",
-            f"-Dsofie:model_args=['{flag}']",
-        ],
+        "meson": [f"-Dsofie:{option}" for option in options],
         "cmake": [f"-DSOFIE_BACKEND={name}", f"-DSOFIE_DEVICE_COMPILER={compiler}", f"-DSOFIE_MODEL_FLAGS={flag}"],
     }
 

@@ -90,6 +90,16 @@ def test_the_compiler_may_come_with_flags_for_the_linker(tmp_path, monkeypatch):
     assert compiled.run(np.ones(1))["Softsign0"] == 8
 
 
+@pytest.mark.all
+@pytest.mark.parametrize(("flags", "year"), [("-std=c++20", 2020), ("-std=c++20 -std=gnu++14", 2017)])
+def test_the_compiler_keeps_its_standard_unless_that_is_too_old(tmp_path, monkeypatch, flags, year):
+    monkeypatch.setenv("CXX", f"c++ {flags} -DSOFIE_INSTRUCTION_SETS=baseline")
+    b = Builder()
+    operators = write_operators(tmp_path, OPERATORS.replace("x + 7", "x * (__cplusplus / 100)"))
+    compiled = sofiegen.compile(b.model(b.Softsign(b.input("x", [1]))), operators=operators)
+    assert compiled.run(np.ones(1))["Softsign0"] == year
+
+
 @pytest.mark.ci
 def test_a_bare_abs_keeps_the_fraction_on_aarch64(tmp_path):
     b = Builder()
