@@ -116,7 +116,7 @@ def moved_installation(project):
     return (root / "usr/local").rename(root.parent / "some where")
 
 
-@pytest.mark.parametrize("project", ["make", pytest.param("meson", marks=pytest.mark.all)], indirect=True)
+@pytest.mark.parametrize("project", ["make", "meson"], indirect=True)
 def test_weights_files_reach_their_programs_from_any_working_folder(project):
     if isinstance(project, Meson):
         for folder, text in MESON_STACK.items():
@@ -140,9 +140,9 @@ def test_weights_files_reach_their_programs_from_any_working_folder(project):
     assert "sofie::tagger" not in run("nm", "--demangle", project.out / "programs/job"), "It does not use the model."
 
     save_as(project.folder / "models/tagger.onnx", 5)
-    project.build("reco" if not isinstance(project, Meson) else "programs/reco")
+    project.build("programs/reco" if isinstance(project, Meson) else "reco")
     assert run(project.out / "programs/reco", cwd="/") == "5 3"
-    project.build("job" if not isinstance(project, Meson) else "programs/job")
+    project.build()
     assert factors(moved_installation(project) / "bin") == ["5 3", "5"]
 
 
@@ -204,7 +204,8 @@ def check_plugin(project, *emulator):
     def factors(program, plugin, weights):
         return [run(*emulator, program, plugin, *more, cwd="/") for more in ([], [weights])]
 
-    assert factors(*map(project.built, ["framework", "libtagger.so", "retrained.safetensors"])) == ["2", "7"]
+    built = [project.out / "framework", project.built("libtagger.so"), project.built("retrained.safetensors")]
+    assert factors(*built) == ["2", "7"]
     prefix = moved_installation(project)
     files = ["bin/framework", "lib/user/libtagger.so", "share/sofie/retrained.safetensors"]
     assert factors(*(prefix / name for name in files)) == ["2", "7"]
