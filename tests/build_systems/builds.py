@@ -54,7 +54,7 @@ class Project:
         return int(re.search(r"__cplusplus 20(\d\d)", run(compiler, *named, "-xc++", "-dM", "-E", "-"))[1])
 
     def built(self, name):
-        (path,) = {path.resolve() for path in self.out.rglob(name)}
+        (path,) = {path.resolve() for path in self.out.rglob(name) if "_deps" not in path.parts}
         return path
 
 

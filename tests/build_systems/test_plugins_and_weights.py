@@ -1,5 +1,6 @@
 """Plug-ins, weights files and the programs that use them, under Meson and CMake: built, tested, installed and moved."""
 
+import re
 import shutil
 
 import pytest
@@ -147,7 +148,6 @@ def test_weights_files_reach_their_programs_from_any_working_folder(project):
 
 
 CMAKE_PLUGIN = """
-set(CMAKE_CXX_STANDARD 14)
 sofie_add_plugin(tagger tagger.onnx WEIGHTS file)
 sofie_add_weights(retrained retrained.onnx)
 {framework}
@@ -180,7 +180,8 @@ def save_plugins_sources(project):
     save_as(project.folder / "retrained.onnx", 7)
 
 
-def build_plugin(project, *, meson=(), cmake=(), on_device=False):
+def build_plugin(project, *, meson=(), cmake=(), on_device=False, standard=14):
+    """Gives the build's log."""
     save_plugins_sources(project)
     if isinstance(project, Meson):
         project.write("meson.build", f"{START}more = [{'false' * on_device}]{MESON_PLUGIN}")
@@ -191,13 +192,14 @@ def build_plugin(project, *, meson=(), cmake=(), on_device=False):
     quickly = [] if on_device else project.quickly
     choose(
         project,
-        meson=[*quickly, "-Dsofie:weights_dirs=../../share/user", *meson],
-        cmake=[*quickly, "-DSOFIE_WEIGHTS_DIRS=../../share/user", *cmake],
+        meson=[*quickly, f"-Dcpp_std=c++{standard}", "-Dsofie:weights_dirs=../../share/user", *meson],
+        cmake=[*quickly, f"-DCMAKE_CXX_STANDARD={standard}", "-DSOFIE_WEIGHTS_DIRS=../../share/user", *cmake],
     )
-    project.build()
+    log = project.build()
     assert not list(project.out.rglob("retrained.[ch]xx"))
     exported = run("nm", "--dynamic", "--defined-only", "--demangle", project.built("libtagger.so"))
     assert " T sofie_plugin" in exported and "sofie::tagger::Session" not in exported
+    return log
 
 
 def check_plugin(project, *emulator):
@@ -254,7 +256,9 @@ def test_a_plugin_on_sycl(project):
 @pytest.mark.all
 @pytest.mark.parametrize("project", ["meson", "cmake"], indirect=True)
 def test_a_plugin_on_cuda_loads(project):
-    build_plugin(project, **on_backend("cuda", tool("cuda/bin/nvcc"), "-arch=sm_90"), on_device=True)
+    settings = on_backend("cuda", tool("cuda/bin/nvcc"), "-arch=sm_90")
+    log = build_plugin(project, **settings, on_device=True, standard=20)
+    assert re.search(r"nvcc .*-std=c\+\+20", log)
     assert b"../../share/user:" in project.built("libtagger.so").read_bytes()
     prefix = moved_installation(project)
     report = run(prefix / "bin/framework", prefix / "lib/user/libtagger.so", env={"SOFIE_DEVICE": "99"}, succeeds=False)
