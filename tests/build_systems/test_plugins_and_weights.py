@@ -215,7 +215,7 @@ def check_plugin(project, *emulator):
 
 @pytest.mark.parametrize("project", ["meson", "fetching"], indirect=True)
 def test_a_program_with_no_model_opens_a_plugin_and_other_weights(project):
-    build_plugin(project)
+    assert " -ldl" in build_plugin(project), "Only a glibc before 2.34 would miss it."
     check_plugin(project)
 
 
