@@ -81,7 +81,8 @@ def save_keras_files(folder):
     """Writes net.json.gz and net.h5.gz, and gives the weights file that they make."""
     shutil.copy(SAVED / "2.22/structure.json.gz", folder / "net.json.gz")
     shutil.copy(SAVED / "2.22/structure_weights.h5.gz", folder / "net.h5.gz")
-    return sofiegen.generate(SAVED / "2.22/structure.h5.gz", folder / "expected").weights.read_bytes()
+    files = sofiegen.generate(folder / "net.json.gz", folder / "expected", initializers=folder / "net.h5.gz")
+    return files.weights.read_bytes()
 
 
 def save_torchscript(folder, factor):
