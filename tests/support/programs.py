@@ -17,7 +17,7 @@ from sofiegen.options import Options
 from sofiegen.pipeline import translate
 from sofiegen.runtime import include_dir
 from support.emulator import run_with_avx512
-from support.models import LEVELS, NATIVE_LEVELS
+from support.models import LEVELS, NATIVE_LEVELS, assert_close, onnx_runtime
 from support.tools import ROOT, run
 
 CXX = os.environ.get("CXX") or "c++"
@@ -95,3 +95,11 @@ def run_at_every_level(programs, folder):
                 level,
                 program.read(folder / f"out/{name}.{level}", level) if level in emulated else program.run(level),
             )
+
+
+def check_sanitized_and_on_aarch64(model, feeds, folder):
+    checked = Program(model, feeds, folder / "checked", "clang++", SANITIZE)
+    arm = Program(model, feeds, folder / "arm", "aarch64-linux-gnu-g++", ["-O2", "-static"])
+    for results in (*map(checked.run, NATIVE_LEVELS), arm.run("baseline", ["qemu-aarch64"])):
+        for inputs, outputs in zip(feeds, results, strict=True):
+            assert_close(outputs, onnx_runtime(model, inputs))

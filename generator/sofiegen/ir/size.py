@@ -346,24 +346,29 @@ def value_of(size: Size, values: Mapping[Size, int]) -> int:
     return cast(int, _with_factors(size, value))
 
 
-def render(size: Size, name_of: Callable[[str], str]) -> str:
-    """The size as a formula, which is also C++ for unsigned integers and for doubles. Terms are in a fixed order."""
+def render(size: Size, name_of: Callable[[str], str], named: Mapping[Size, str] | None = None) -> str:
+    """The size as a formula, which is also C++ for unsigned integers and for doubles. Terms are in a fixed order.
+
+    A factor that is in `named` is not spelled out.
+    """
     if isinstance(size, int):
         return str(size)
-    added, taken = ([_render_term(term, name_of) for term in part] for part in _by_sign(size.terms))
+    added, taken = ([_render_term(term, name_of, named or {}) for term in part] for part in _by_sign(size.terms))
     return " - ".join([" + ".join(added) or "0", *taken])
 
 
-def _render_term(term: Term, name_of: Callable[[str], str]) -> str:
+def _render_term(term: Term, name_of: Callable[[str], str], named: Mapping[Size, str]) -> str:
     monomial, weight = term
     number = [str(weight)] if weight != 1 or not monomial else []
-    return " * ".join([*number, *(_render_factor(factor, name_of) for factor in monomial)])
+    return " * ".join([*number, *(_render_factor(factor, name_of, named) for factor in monomial)])
 
 
-def _render_factor(factor: Factor, name_of: Callable[[str], str]) -> str:
+def _render_factor(factor: Factor, name_of: Callable[[str], str], named: Mapping[Size, str]) -> str:
     if not factor.function:
         return name_of(factor.name)
-    first, second = (render(_size(argument), name_of) for argument in factor.arguments)
+    if named and _alone(factor) in named:
+        return named[_alone(factor)]
+    first, second = (render(_size(argument), name_of, named) for argument in factor.arguments)
     if factor.function == "excess":
         return f"({first} > {second} ? {first} - ({second}) : 0)"
     if factor.function == "differ":

@@ -238,7 +238,7 @@ class _Text:
                 name = function.operator if isinstance(function, Formula) else function.value
                 to = f"<{dtype}>" if function in (Function.CAST, Function.BIT_CAST) else ""
                 return f"{name}{to}({', '.join(map(self._expression, operands))})"
-        return "result"
+        return "result" if type(part) is Product else str(part)
 
     def _load(self, load: Load, subscripts: dict[int, str]) -> str:
         position = ", ".join(self._index(index, subscripts) for index in load.position)

@@ -38,7 +38,8 @@ def _by_groups(per_query: Tensor, shared: Tensor) -> Tensor:
         return matmul(per_query, shared)
     members = floor_quotient(heads, groups)
     require_equal(heads, groups * members, problem)
-    product = matmul(reshape(per_query, (batch, groups, members * length, depth)), shared)
+    grouped = reshape(per_query, (batch, groups, members, length, depth))
+    product = matmul(grouped, reshape(shared, (batch, groups, 1, *shared.shape[2:])))
     return reshape(product, (batch, heads, length, shared.shape[3]))
 
 

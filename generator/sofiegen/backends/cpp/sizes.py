@@ -44,7 +44,7 @@ class Sizes:
             while (quotient := exact_quotient(size, extent)) is not None and size != 0:
                 size = quotient
                 factors.append(self._named[extent])
-        rest = render(size, self._name_of_symbol)
+        rest = render(size, self._name_of_symbol, self._named)
         if not factors:
             return rest
         return " * ".join([f"({rest})" if is_compound(rest) else rest] * (size != 1) + factors[::-1])

@@ -2,6 +2,7 @@
 
 from sofiegen.backends.cpp.grid import parts_of
 from sofiegen.backends.cpp.scope import Scope
+from sofiegen.backends.cpu.attention import Attention, write_attention
 from sofiegen.backends.cpu.calls import write_cpu_call
 from sofiegen.backends.cpu.doubles import write_on_doubles
 from sofiegen.backends.cpu.primitives import Dense, WholeDense, WholePack
@@ -35,6 +36,8 @@ def write_step(tensor: Tensor, scope: Scope, matmul_kernel: str = "matmul") -> l
             return write_whole_pack(step, primitive)
         case WholeDense() as primitive:
             return write_whole_dense(step, primitive)
+        case Attention() as primitive:
+            return write_attention(step, primitive)
         case Call(UserFunction() as function) as call:
             return step.user_call(function, call)
     return write_cpu_call(tensor, scope)

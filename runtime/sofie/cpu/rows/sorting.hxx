@@ -2,7 +2,9 @@
 #pragma once
 
 #include "sofie/cpu/kernel_helpers.hxx"
+#include "sofie/cpu/map.hxx"
 #include "sofie/scalar/ordering.hxx"
+#include "sofie/simd/lane_bits.hxx"
 
 namespace sofie_runtime {
 namespace {
@@ -29,7 +31,7 @@ SOFIE_INLINE inline void count_lower(size_t count, const float* keys, const floa
 constexpr size_t longest_counted_row = 256;
 
 // A value's rank is the number of values that beat it. Counting takes quadratic time, but no branch depends on data.
-// Gives false, and writes nothing, for a row with a NaN.
+// Gives false, and writes nothing, for a row that is empty or has a NaN.
 template <class Isa>
 SOFIE_INLINE inline bool first_by_counting(size_t count, size_t k, bool descending, const float* x, std::int64_t* y) {
   constexpr size_t width = Isa::width;
@@ -45,7 +47,7 @@ SOFIE_INLINE inline bool first_by_counting(size_t count, size_t k, bool descendi
     Bits<width>(0u).store(ties + at.column);
     nans = where(equal(key, key), nans, key);
   });
-  if (sum_of_lanes(nans) != 0.0f) return false;
+  if (count == 0 || sum_of_lanes(nans) != 0.0f) return false;
 
   size_t first = 0;
   const auto while_filled = [&](auto vectors) SOFIE_INLINE {
@@ -63,6 +65,88 @@ SOFIE_INLINE inline bool first_by_counting(size_t count, size_t k, bool descendi
   return true;
 }
 
+// Deals a row's keys out to 2k groups or more, and gives the k-th lowest of their minima. At least k keys are no
+// higher, and usually only a few more. A key is a value times `sign`, and a NaN counts for nothing here.
+template <size_t Width>
+SOFIE_INLINE inline float bound_of_first(size_t count, size_t k, float sign, const float* x) {
+  using V = Floats<Width>;
+  alignas(V) float minima[longest_counted_row];
+  alignas(V) std::uint32_t ranks[2 * Width];
+  const size_t groups = 2 * round_up(k, Width);
+  for (size_t group = 0; group < groups; group += 2 * Width) {
+    V low(infinity), high(infinity);
+    for (size_t i = group; i + 2 * Width <= count; i += groups) {
+      low = at_most(low, V::load(x + i) * sign);
+      high = at_most(high, V::load(x + i + Width) * sign);
+    }
+    low.store(minima + group);
+    high.store(minima + group + Width);
+  }
+  V bounds(-infinity);
+  for (size_t group = 0; group < groups; group += 2 * Width) {
+    count_lower<Width, 2>(groups, minima, minima + group, ranks);
+    for (size_t i = 0; i < 2 * Width; i += Width) {
+      const auto is_first = Bits<Width>(0u) - ((Bits<Width>::load(ranks + i) - static_cast<std::uint32_t>(k)) >> 31);
+      bounds = at_least(bounds, where(is_first, V::load(minima + group + i), bounds));
+    }
+  }
+  return combine_lanes<Max>(bounds);
+}
+
+// The part of a row that may be among its first k, in the row's order.
+struct Candidates {
+  size_t count;
+  size_t positions[longest_counted_row];
+  float values[longest_counted_row];
+
+  // Takes each key that is not above the bound, and so each NaN. Gives false if they are too many.
+  // Whether a key is taken cannot be predicted, so no branch asks.
+  template <class Isa>
+  SOFIE_INLINE bool gather(size_t length, float bound, float sign, const float* x) {
+    constexpr size_t width = Isa::width, span = 32;
+    using V = Floats<width>;
+    std::uint32_t taken[longest_counted_row];
+    size_t starts[longest_counted_row], spans = 0;
+    for (size_t next = 0; next < length; next += span) {
+      if (spans == longest_counted_row) return false;
+      const size_t start = smaller(next, length - span);  // The last overlaps the one before.
+      std::uint32_t above = 0;
+      SOFIE_UNROLL
+      for (size_t i = 0; i < span; i += width) above |= lane_bits(less(V(bound), V::load(x + start + i) * sign)) << i;
+      const std::uint32_t bits = ~above >> (next - start);
+      taken[spans] = bits;
+      starts[spans] = next;
+      spans += bits != 0;
+    }
+    size_t found = 0;
+    for (size_t i = 0; i < spans; ++found) {
+      if (found == longest_counted_row) return false;
+      const std::uint32_t bits = taken[i], rest = bits & (bits - 1);
+      positions[found] = starts[i] + static_cast<size_t>(__builtin_ctz(bits));
+      values[found] = x[positions[found]];
+      taken[i] = rest;
+      i += rest == 0;
+    }
+    count = found;
+    return true;
+  }
+};
+
+// A long row is first narrowed down to its candidates. Gives false if the row needs the heap.
+template <class Isa>
+SOFIE_INLINE inline bool first_by_vectors(size_t count, size_t k, bool descending, const float* x, std::int64_t* y) {
+  Candidates candidates;
+  const size_t groups = 2 * round_up(k, Isa::width);
+  const bool is_long = count >= 32 && groups <= longest_counted_row && count > smaller(2 * groups, longest_counted_row);
+  const float sign = descending ? -1.0f : 1.0f;
+  const bool is_narrowed =
+      is_long && candidates.gather<Isa>(count, bound_of_first<Isa::width>(count, k, sign, x), sign, x);
+  if (is_narrowed) count = candidates.count, x = candidates.values;
+  if (count > longest_counted_row || !first_by_counting<Isa>(count, k, descending, x, y)) return false;
+  for (size_t i = 0; is_narrowed && i < k; ++i) y[i] = static_cast<std::int64_t>(candidates.positions[y[i]]);
+  return true;
+}
+
 template <class Layout, class T>
 void top_k(size_t rows, size_t count, size_t k, bool descending, const T* x, std::int64_t* y) {
   using Isa = typename Layout::Isa;
@@ -70,9 +154,7 @@ void top_k(size_t rows, size_t count, size_t k, bool descending, const T* x, std
   for (size_t row = 0; row < rows; ++row, x += count, y += k) {
     bool done = false;
     if constexpr (std::is_same_v<T, float>) {
-      if (count <= longest_counted_row && count <= 4 * Isa::width * k) {
-        Isa::run([=, &done]() SOFIE_INLINE { done = first_by_counting<Isa>(count, k, descending, x, y); });
-      }
+      Isa::run([=, &done]() SOFIE_INLINE { done = first_by_vectors<Isa>(count, k, descending, x, y); });
     }
     if (done) continue;
     first_by_heap(count, k, y, [=](std::int64_t a, std::int64_t b) {
