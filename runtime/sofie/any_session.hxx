@@ -6,7 +6,7 @@
 #endif
 
 #include "sofie/any/call.hxx"
-#include "sofie/plugin.h"
+#include "sofie/any/loading.hxx"
 
 namespace sofie {
 
@@ -24,13 +24,13 @@ class AnySession {
 
   // A plug-in, with the weights that it was generated with or those of a .safetensors file.
   static AnySession open(const std::string& plugin_path, const std::string& weights_path = std::string()) {
-    const sofie_any::Code code = load(plugin_path);
+    const sofie_any::Code code = sofie_any::load(plugin_path);
     if (weights_path.empty()) return opened(code, code.descriptor->open_beside, plugin_path.c_str());
     return opened(code, code.descriptor->open, weights_path.c_str());
   }
   // The same with a weights file that is in memory. It keeps no pointer to that.
   static AnySession from_bytes(const std::string& plugin_path, const void* weights, std::size_t size) {
-    const sofie_any::Code code = load(plugin_path);
+    const sofie_any::Code code = sofie_any::load(plugin_path);
     return opened(code, code.descriptor->open_bytes, weights, size);
   }
   // A model that is linked into the program.
@@ -58,6 +58,32 @@ class AnySession {
   }
   Outputs run(const std::vector<Input>& inputs, sofie_any::Seed seed = {}) const {
     return run_once(inputs.data(), inputs.size(), seed);
+  }
+
+  // What `run` gives for each item, but sooner, as large layers take several at once. Item k has the seed `seed + k`.
+  std::vector<Outputs> run_each(const std::vector<std::vector<Input>>& items, sofie_any::Seed seed = {}) const {
+    std::vector<Outputs> results;
+    if (descriptor().run_doubles) {  // Only `run` takes doubles, and a forest has no such layers.
+      for (const auto& inputs : items) results.push_back(run(inputs));
+      return results;
+    }
+    std::vector<Call> calls;
+    std::vector<std::size_t> sizes;
+    std::vector<const void*> inputs;
+    std::vector<void*> outputs;
+    for (const std::vector<Input>& item : items) {
+      Call::State& call = *calls.emplace_back(bind(names_of(item.data(), item.size()))).state_;
+      call.prepare(item.data(), item.size(), seed);
+      sizes.insert(sizes.end(), call.binding.sizes.begin(), call.binding.sizes.end());
+      inputs.insert(inputs.end(), call.binding.addresses.begin(), call.binding.addresses.end());
+      outputs.insert(outputs.end(), call.addresses.begin(), call.addresses.end());
+    }
+    model_->workspaces.lend([&](sofie_workspace* scratch) {
+      model_->code.check(descriptor().run_each(model_->session(), scratch, items.size(), sizes.data(), inputs.data(),
+                                               outputs.data(), seed.value_or(0)));
+    });
+    for (Call& call : calls) results.push_back(std::move(call.state_->collected()));
+    return results;
   }
 
   // For many calls: the names of all inputs, in the order in which the caller will give them.
@@ -102,16 +128,6 @@ class AnySession {
   AnySession(const sofie_any::Code& code, std::shared_ptr<const void> weights)
       : model_(new sofie_any::Model{code, std::move(weights)}) {}
 
-  static sofie_any::Code load(const std::string& path) {
-    const auto close = [](sofie_library* library) {
-      sofie_close_library(library);
-      delete library;
-    };
-    const std::shared_ptr<sofie_library> library(new sofie_library(), close);
-    if (!sofie_open_library(library.get(), path.c_str())) throw std::runtime_error(library->message);
-    return {library, library->model, path};
-  }
-
   template <class Open, class... Source>
   static AnySession opened(const sofie_any::Code& code, Open open_session, Source... source) {
     sofie_session* session;
@@ -121,10 +137,16 @@ class AnySession {
 
   const sofie_descriptor& descriptor() const { return *model_->code.descriptor; }
 
-  Outputs run_once(const Input* inputs, std::size_t count, const sofie_any::Seed& seed) const {
+  static std::vector<std::string> names_of(const Input* inputs, std::size_t count) {
     std::vector<std::string> names(count);
     for (std::size_t number = 0; number < count; ++number) names[number] = inputs[number].name;
-    return std::move(Call::State(model_, names).run(inputs, count, seed, /*scratch=*/nullptr));
+    return names;
+  }
+
+  Outputs run_once(const Input* inputs, std::size_t count, const sofie_any::Seed& seed) const {
+    Call::State call(model_, names_of(inputs, count));
+    model_->workspaces.lend([&](sofie_workspace* scratch) { call.run(inputs, count, seed, scratch); });
+    return std::move(call.outputs);
   }
 
   std::shared_ptr<const sofie_any::Model> model_;

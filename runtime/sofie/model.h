@@ -112,6 +112,10 @@ typedef struct sofie_descriptor {
   /* As open without a path, for a library that was opened by this path. Two links to one library are one to dlopen,
    * yet each may have its own weights file beside it. */
   sofie_error* (*open_beside)(const char* library_path, sofie_session** session);
+  /* As run for each of `count` items, but large layers take the rows of several items at once. The three lists hold
+   * one item's entries after another's. Item k has the seed `seed + k`. */
+  sofie_error* (*run_each)(const sofie_session* session, sofie_workspace* workspace, size_t count, const size_t* sizes,
+                           const void* const* inputs, void* const* outputs, uint64_t seed);
 } sofie_descriptor;
 
 /* The one function that a plug-in exports. */

@@ -57,6 +57,17 @@ static void names() {
   CHECK((values<float>(out["kept"]) == Floats{6, 8} && out["picked"].shape() == Sizes{0, 2}));
 }
 
+static void each() {
+  const AnySession model = AnySession::open("twice.so");
+  const auto out = model.run_each({{{"x", x, {3, 2}}, {"keep", keep, {3}}, {"picks", picks, {2}}},
+                                   {{"picks", nullptr, {0}}, {"keep", keep, {1}}, {"x", x[2], {1, 2}}}});
+  CHECK((out.size() == 2 && values<float>(out[0]["picked"]) == Floats{5, 6, 1, 2} && out[0]["kept"].size() == 4));
+  CHECK((values<float>(out[1]["kept"]) == Floats{10, 12} && out[1]["picked"].size() == 0));
+  CHECK(model.run_each({}).empty());
+  const double late[] = {16777217, 0};
+  CHECK(AnySession::open("forest.so").run_each({{{"x", late, {1, 2}}}})[0]["y"].data<float>()[0] == 20);
+}
+
 static void mistakes() {
   const AnySession model = AnySession::open("twice.so");
   const auto refuses = [&](const AnySession::Input& changed, const char* words) {
@@ -173,9 +184,9 @@ static void seeds() {
 }
 
 int main(int count, char** arguments) {
-  const std::map<std::string, void (*)()> checks = {{"names", names},      {"mistakes", mistakes}, {"bound", bound},
-                                                    {"weights", weights},  {"forest", forest},     {"seeds", seeds},
-                                                    {"replaced", replaced}};
+  const std::map<std::string, void (*)()> checks = {{"names", names}, {"each", each},        {"mistakes", mistakes},
+                                                    {"bound", bound}, {"weights", weights},  {"forest", forest},
+                                                    {"seeds", seeds}, {"replaced", replaced}};
   if (count == 2) return checks.at(arguments[1])(), std::puts("passed"), 0;
   try {
     AnySession::open(arguments[2]);

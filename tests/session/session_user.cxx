@@ -142,6 +142,28 @@ static void uses_the_callers_workspace() {
   CHECK(model.infer(workspace, x.data()) == model.infer(workspace, Dense::Inputs{1, x.data()}).out_y);
 }
 
+static void takes_many_items() {
+  using Sizes = std::vector<std::size_t>;
+  const Pair pair;
+  const float a[] = {1, 2, 3}, b[] = {10, 20, 30};
+  const auto found = pair.infer_each(3, Sizes{0, 2, 2, 3}, a, 1, b);
+  CHECK(
+      (found.out_sum == std::vector<float>{11, 12, 33} && found.out_joined == std::vector<float>{1, 2, 10, 20, 3, 30}));
+  CHECK(pair.infer_each(0, 1, nullptr, 1, nullptr).out_sum.empty());
+  for (const Sizes& offsets : {Sizes{}, {0, 1}, {0, 1, 2, 3}, {1, 2, 3}, {0, 2, 1}}) {
+    CHECK(throws<std::invalid_argument>([&] { pair.infer_each(2, offsets, a, 1, b); }, "offsets of the size N"));
+  }
+
+  const sofie::pick::Session pick;
+  const std::int32_t x[] = {5, 6, 7};
+  const std::uint8_t keep[] = {1, 0, 1};
+  sofie::pick::Session::Workspace workspace;
+  sofie::pick::Session::Outputs each = pick.infer_each(1, 3, x, keep, 0);
+  const auto shapes = pick.infer_each_into(workspace, 3, Sizes{0, 2, 2, 3}, x, keep, each, 11);
+  CHECK((each.out_picked == std::vector<std::int32_t>{5, 7}) && shapes[1][0][0] == 0 && shapes[2][0][0] == 1);
+  CHECK(each.out_noise.size() == 3 && each.out_noise[2] == std::get<1>(pick.infer(1, x + 2, keep + 2, 13))[0]);
+}
+
 static void serves_many_threads() {
   const Dense shared;
   const auto x = events(70);
@@ -167,6 +189,7 @@ int main() {
   takes_tensors_by_name<Pair>();
   takes_tensors_by_name<sofie::riap::Session>();
   uses_the_callers_workspace();
+  takes_many_items();
   serves_many_threads();
 #ifndef THREAD_SANITIZER
   shares_weights_and_reuses_scratch();

@@ -74,7 +74,7 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("check", ["names", "mistakes", "bound", "weights", "replaced", "forest", "seeds"])
+@pytest.mark.parametrize("check", ["names", "each", "mistakes", "bound", "weights", "replaced", "forest", "seeds"])
 def test_a_framework_calls_by_name(check, folder):
     assert run("./user", check, cwd=folder) == "passed\n"
 

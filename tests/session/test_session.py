@@ -32,8 +32,9 @@ def test_the_interface(compiler, flags, tmp_path):
     sofiegen.generate(mlp(), tmp_path, name="dense")
     b = Builder()
     x, keep = b.input("x", ["N"], TensorProto.INT32), b.input("keep", ["N"], TensorProto.BOOL)
-    picked = b.Compress(x, keep, axis=0)
-    sofiegen.generate(b.model(picked, b.RandomUniformLike(x, dtype=TensorProto.DOUBLE)), tmp_path, name="pick")
+    picked = b.Compress(x, keep, axis=0, output="picked")
+    noise = b.RandomUniformLike(x, dtype=TensorProto.DOUBLE, output="noise")
+    sofiegen.generate(b.model(picked, noise), tmp_path, name="pick")
     sofiegen.generate(mlp(seed=1), tmp_path / "retrained", name="dense")
     sources = [ROOT / "tests/session/session_user.cxx", "dense.cxx", "pair.cxx", "pick.cxx", "riap.cxx"]
     cxx(*STRICT, *flags, "-pthread", "-I.", *sources, "-o", "user", compiler=compiler, cwd=tmp_path)

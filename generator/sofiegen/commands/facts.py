@@ -33,7 +33,7 @@ def facts_about(path: str, options: Options) -> Facts:
         "outputs": [_tensor(name, None) for name in outputs],
         "features": list(network.feature_names),
         **dict.fromkeys(["namespace", "signatures", "parameters", "forests", "operators", "unsupported"]),
-        **dict.fromkeys(["calls", "steps", "nodes_without_a_step", "refusal"]),
+        **dict.fromkeys(["calls", "steps", "nodes_without_a_step", "ragged_calls", "refusal"]),
     }
     try:
         given = network.given
@@ -91,6 +91,7 @@ def _work(program: Program, printer: TargetPrinter, nodes: list[onnx.NodeProto])
         calls = benchmark_calls(program.graph, _BATCHES)
     except ModelError:  # No sizes were found that it accepts, so only what is fixed can be counted.
         calls = [{}]
+    shared = printer.shared_layers(program)
     in_steps = {node for step in steps for node in step.nodes}
     multiply_adds, others = sum(step.multiply_adds for step in steps), sum(step.other_operations for step in steps)
     return {
@@ -103,6 +104,7 @@ def _work(program: Program, printer: TargetPrinter, nodes: list[onnx.NodeProto])
             }
             for sizes in calls
         ],
+        "ragged_calls": {"shared_layers": len(shared.layers), "why_none": shared.why_none or None},
         "steps": [step.facts() | {"multiply_adds": number(step.multiply_adds, calls[0])} for step in steps],
         "nodes_without_a_step": [name for name in map(describe_node, all_nodes(nodes)) if name not in in_steps],
     }

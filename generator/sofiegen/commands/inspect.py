@@ -30,6 +30,7 @@ def _text(facts: Facts) -> list[str]:
         "parameters": _parameters(facts),
         "operators": wrapped([f"{count} {name}" for name, count in (facts["operators"] or {}).items()]),
         "one call": _calls(facts["calls"]) if facts["calls"] else [],
+        "infer_each and run_each": [_ragged_calls(**facts["ragged_calls"])] if facts["ragged_calls"] else [],
         "steps, in which nodes joined by + are fused": _steps(steps, facts["nodes_without_a_step"]) if steps else [],
         "unsupported operators": _unsupported(facts["unsupported"] or {}),
         "it cannot be compiled": [f"  {facts['refusal']}"] if facts["refusal"] else [],
@@ -63,6 +64,12 @@ def _calls(calls: list[Facts]) -> list[str]:
     columns = ("multiply_adds", "other_operations", "scratch_bytes")
     rows = [(*(_amount(call[column]) for column in columns), describe_sizes(call["sizes"])) for call in calls]
     return table([("multiply-adds", "other operations", "scratch bytes", ""), *rows], right=range(3))
+
+
+def _ragged_calls(shared_layers: int, why_none: str | None) -> str:
+    if why_none:
+        return f"  The items run one by one: {why_none}."
+    return f"  The items go through {counted(shared_layers, 'layer')} together, and through the other steps one by one."
 
 
 def _steps(steps: list[Facts], left_out: list[str]) -> list[str]:

@@ -98,23 +98,48 @@ class CompiledModel:
 
         `inputs` is a dict of arrays or tables by name or, for a model with one input, just the array or the table.
         """
-        plugin, arrays = self._plugin, input_arrays(self._signature, inputs)
+        return self._run(input_arrays(self._signature, inputs), self._seed(seed))
+
+    def run_each(self, items: Any, *, seed: int | None = None) -> Any:
+        """What `run` gives for each of a list of inputs, whose sizes may differ. Item k has the seed `seed + k`."""
+        plugin, seed = self._plugin, self._seed(seed)
+        calls = [input_arrays(self._signature, inputs) for inputs in items]
+        if any(map(self._has_doubles, calls)):
+            return [self._run(arrays, seed + number) for number, arrays in enumerate(calls)]
+        plans, rooms = zip(*map(self._prepared, calls), strict=True) if calls else ((), ())
+        tables = (packed([address(array) for item in side for array in item]) for side in (calls, rooms))
+        plugin.check(plugin.run_each(plugin.session, None, len(calls), b"".join(x.sizes for x in plans), *tables, seed))
+        return list(map(self._by_name, plans, rooms))
+
+    def _run(self, arrays: list[NDArray[Any]], seed: int) -> dict[str, NDArray[Any]]:
+        plugin, (plan, results) = self._plugin, self._prepared(arrays)
+        run = plugin.run_doubles if self._has_doubles(arrays) else plugin.run
+        addresses = self._pack_inputs(*map(address, arrays)), self._pack_outputs(*map(address, results))
+        if error := run(plugin.session, None, plan.sizes, *addresses, seed):
+            plugin.check(error)
+        return self._by_name(plan, results)
+
+    def _seed(self, given: int | None) -> int:
+        return given if given is not None else secrets.randbits(64) if self._plugin.is_random else 0
+
+    def _has_doubles(self, arrays: list[NDArray[Any]]) -> bool:
+        return bool(self._plugin.run_doubles) and arrays[0].itemsize == 8
+
+    def _prepared(self, arrays: list[NDArray[Any]]) -> tuple[_Plan, list[Any]]:
+        """With room for each output."""
         shapes = [array.shape for array in arrays]
         plan = self._last_plan
         if plan is None or plan.shapes != shapes:
             plan = self._last_plan = self._plan(shapes)
         results: list[Any] = [np.empty(shape, dtype) for shape, dtype in plan.results]
-        for number in plugin.growing:
+        for number in self._plugin.growing:
             results[number] = GrowingArray()
-        if seed is None:
-            seed = secrets.randbits(64) if plugin.is_random else 0
-        run = plugin.run_doubles if plugin.run_doubles and arrays[0].itemsize == 8 else plugin.run
-        addresses = self._pack_inputs(*map(address, arrays)), self._pack_outputs(*map(address, results))
-        if error := run(plugin.session, None, plan.sizes, *addresses, seed):
-            plugin.check(error)
-        for number in plugin.growing:
+        return plan, results
+
+    def _by_name(self, plan: _Plan, results: list[Any]) -> dict[str, NDArray[Any]]:
+        for number in self._plugin.growing:
             results[number] = results[number].copy(plan.results[number][1])
-        outputs = dict(zip(plugin.outputs, results, strict=True))
+        outputs = dict(zip(self._plugin.outputs, results, strict=True))
         for name, dtype in self._narrowed:
             outputs[name] = outputs[name].astype(dtype)
         return outputs

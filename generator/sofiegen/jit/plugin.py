@@ -103,6 +103,7 @@ class _Descriptor(Structure):
         ("open_bytes", CFUNCTYPE(c_void_p, c_char_p, c_size_t, c_void_p)),
         ("metadata", CFUNCTYPE(POINTER(_Property), c_void_p, c_void_p)),
         ("open_beside", CFUNCTYPE(c_void_p, c_char_p, c_void_p)),
+        ("run_each", CFUNCTYPE(c_void_p, c_void_p, c_void_p, c_size_t, c_char_p, c_char_p, c_char_p, c_uint64)),
     )
 
 
@@ -117,6 +118,7 @@ class Plugin:
         self.library.sofie_plugin.restype = POINTER(_Descriptor)
         self._model = model = self.library.sofie_plugin().contents
         self.run, self.run_doubles, self.is_random = model.run, model.run_doubles, bool(model.is_random)
+        self.run_each = model.run_each
 
         self.sizes = [name.decode(errors="surrogateescape") for name in model.size_names[: model.size_count]]
         self.inputs: dict[str, tuple[list[int | str], DType]] = {

@@ -42,7 +42,7 @@ class Call {
     std::vector<sofie_shape> shapes;
     std::vector<void*> addresses;
     std::vector<std::pair<std::size_t, sofie_array>> growing;  // the outputs whose size depends on the data
-    sofie_workspace workspace{};
+    Workspace workspace;
 
     State(std::shared_ptr<const Model> shared, const std::vector<std::string>& names)
         : model(std::move(shared)), binding(*model, names), shapes(model->outputs.size()), addresses(shapes.size()) {
@@ -58,19 +58,29 @@ class Call {
       for (auto& [number, array] : growing) {
         if (array.release) array.release(&array);
       }
-      if (workspace.release) workspace.release(&workspace);
     }
 
     template <class Given>
     Outputs& run(const Given* given, std::size_t count, const Seed& seed, sofie_workspace* scratch) {
+      prepare(given, count, seed);
       const sofie_descriptor& descriptor = *model->code.descriptor;
-      // A default would give every event the same noise.
-      if (descriptor.is_random && !seed) binding.refuse("it draws random numbers. Give run a seed after the inputs.");
-      binding.take(given, count);
-      if (binding.has_new_sizes) make_room();
       sofie_run* const infer = binding.has_doubles ? descriptor.run_doubles : descriptor.run;
       model->code.check(infer(model->session(), scratch, binding.sizes.data(), binding.addresses.data(),
                               addresses.data(), seed.value_or(0)));
+      return collected();
+    }
+
+    template <class Given>
+    void prepare(const Given* given, std::size_t count, const Seed& seed) {
+      // A default would give every event the same noise.
+      if (!seed && model->code.descriptor->is_random) {
+        binding.refuse("it draws random numbers. Give run a seed after the inputs.");
+      }
+      binding.take(given, count);
+      if (binding.has_new_sizes) make_room();
+    }
+
+    Outputs& collected() {
       for (const auto& [number, array] : growing) {
         Output& output = outputs.all_[number];
         void* const to = output.resize(array.shape);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "sofie/any/types.hxx"
+#include "sofie/any/workspaces.hxx"
 
 namespace sofie_any {
 
@@ -55,6 +56,7 @@ struct Model {
   const std::shared_ptr<const void> weights;
   const std::vector<TensorInfo> inputs = described(code.descriptor->inputs, code.descriptor->input_count);
   const std::vector<TensorInfo> outputs = described(code.descriptor->outputs, code.descriptor->output_count);
+  mutable IdleWorkspaces workspaces{};
 
   const sofie_session* session() const { return static_cast<const sofie_session*>(weights.get()); }
 

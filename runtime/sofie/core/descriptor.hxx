@@ -1,6 +1,7 @@
 // Makes the C descriptor of model.h from a Session and a few generated tables.
 #pragma once
 
+#include "sofie/core/items.hxx"
 #include "sofie/core/workspace.hxx"
 #include "sofie/weights/metadata.hxx"
 
@@ -166,6 +167,23 @@ sofie_error* run(const sofie_session* session, sofie_workspace* workspace, const
                  const void* const* inputs, void* const* outputs, uint64_t seed) try {
   const Lending lending(workspace);
   infer(*reinterpret_cast<const Session*>(session), {sizes, inputs, outputs, seed});
+  return nullptr;
+} catch (...) {
+  return caught();
+}
+
+template <class Session, void infer(const Session&, const Call&), class Items>
+[[gnu::cold]] sofie_error* run_each(const sofie_session* session, sofie_workspace* workspace, size_t count,
+                                    const size_t* sizes, const void* const* inputs, void* const* outputs,
+                                    uint64_t seed) try {
+  const sofie_descriptor& model = *Session::descriptor();
+  const Lending lending(workspace);
+  Items items;
+  for (Call call = {sizes, inputs, outputs, seed}; count > 0; --count, ++call.seed) {
+    items.add([=] { infer(*reinterpret_cast<const Session*>(session), call); });
+    call.sizes += model.size_count, call.inputs += model.input_count, call.outputs += model.output_count;
+  }
+  items.finish();
   return nullptr;
 } catch (...) {
   return caught();

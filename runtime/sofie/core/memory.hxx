@@ -2,7 +2,6 @@
 #pragma once
 
 #include "sofie/core/thread_memory.hxx"
-#include "sofie/core/workspace.hxx"
 
 namespace sofie_runtime {
 namespace {
@@ -34,7 +33,7 @@ template <class User>
 Buffer& scratch_memory() {
   static char user;
   sofie_workspace* const lent = lent_workspace();
-  return lent ? room_in(*lent, &user) : memory_of_this_thread<User>();
+  return (lent ? room_in(*lent, &user) : memory_of_this_thread<User>()).buffer;
 }
 
 // Borrows the caller's or this thread's memory for one call, and divides it into slots. It grows to fit the largest

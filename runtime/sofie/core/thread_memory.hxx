@@ -2,8 +2,8 @@
 // A thread_local with a destructor could do only the first, and would keep a plug-in loaded while the thread lives.
 #pragma once
 
-#include "sofie/core/array.hxx"
 #include "sofie/core/guarded.hxx"
+#include "sofie/core/workspace.hxx"
 
 namespace sofie_runtime {
 namespace {
@@ -14,11 +14,11 @@ inline size_t memory_era = 1;
 // A thread's way to its memory, good for one era.
 struct Shortcut {
   size_t era;
-  Buffer* memory;
+  Kept* memory;
 };
 
 struct KeptMemory {
-  Buffer memory;
+  Kept memory;
   const void* thread;
   Shortcut* shortcut;
   KeptMemory* next;
@@ -87,7 +87,8 @@ inline OnUnload<stop_watching_threads> threads_on_unload;
   KeptMemory* kept = threads->first;
   while (kept && kept->shortcut != &shortcut) kept = kept->next;
   if (!kept) kept = threads->first = new KeptMemory{{}, &this_thread, &shortcut, threads->first};
-  kept->memory = {};
+  kept->memory.buffer = {};
+  empty_out(kept->memory.inner);
   kept->thread = &this_thread;
   if (!threads->has_key && !is_unloading) take_key(threads);
   if (threads->has_key) static_cast<void>(SOFIE_PTHREAD(setspecific, threads->key, &this_thread));
@@ -95,7 +96,7 @@ inline OnUnload<stop_watching_threads> threads_on_unload;
 }
 
 template <class User>
-Buffer& memory_of_this_thread() {
+Kept& memory_of_this_thread() {
   static thread_local Shortcut shortcut;
   if (__builtin_expect(shortcut.era != memory_era, 0)) find_memory(shortcut);
   return *shortcut.memory;

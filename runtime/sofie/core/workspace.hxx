@@ -44,16 +44,24 @@ T* content_of(const sofie_workspace& workspace) {
   return workspace.release == release_content<T> ? static_cast<T*>(workspace.content) : nullptr;
 }
 
-// On the CPU, a workspace holds a list of these.
+// What one user of scratch memory keeps on the CPU, in a workspace or with a thread.
+struct Kept {
+  Buffer buffer;
+  sofie_workspace inner{};  // for an item of a ragged call
+
+  ~Kept() { empty_out(inner); }
+};
+
+// A workspace holds a list of these.
 struct Room {
   const void* user;
-  Buffer memory;
+  Kept memory;
   Room* next;
 
   ~Room() { delete next; }
 };
 
-[[gnu::noinline]] inline Buffer& room_in(sofie_workspace& workspace, const void* user) {
+[[gnu::noinline]] inline Kept& room_in(sofie_workspace& workspace, const void* user) {
   Room* const first = content_of<Room>(workspace);
   for (Room* room = first; room; room = room->next) {
     if (room->user == user) return room->memory;

@@ -22,8 +22,11 @@ class Loaded {
   // Runs call(weights, workspace) to its end. Calls at the same time have a workspace, and so a queue, each.
   template <class Call>
   void run(const Call& call) const {
-    Workspace* const callers = in_lent_workspace();
+    Workspace* const callers = lent_workspace() ? &held_in(*lent_workspace()) : nullptr;
+    // The loan pauses, since a call that a task scheduler nests inside this one must not share it.
+    sofie_workspace* const lent = std::exchange(lent_workspace(), nullptr);
     const auto give_back = [&](Workspace* used) {
+      lent_workspace() = lent;
       if (callers) return;
       const std::lock_guard<std::mutex> lock(mutex_);
       idle_.push_back(used);
@@ -42,16 +45,13 @@ class Loaded {
     Workspace work;
   };
 
-  // The loan ends here, since a call that a task scheduler nests inside this one must not share it.
-  Workspace* in_lent_workspace() const {
-    sofie_workspace* const lent = std::exchange(lent_workspace(), nullptr);
-    if (!lent) return nullptr;
-    const Callers* const found = content_of<Callers>(*lent);
+  Workspace& held_in(sofie_workspace& lent) const {
+    const Callers* const found = content_of<Callers>(lent);
     if (!found || found->serves != identity_) {
-      empty_out(*lent);
-      *lent = {release_content<Callers>, new Callers{identity_, Workspace(device)}};
+      empty_out(lent);
+      lent = {release_content<Callers>, new Callers{identity_, Workspace(device)}};
     }
-    return &content_of<Callers>(*lent)->work;
+    return content_of<Callers>(lent)->work;
   }
 
   Workspace* borrow() const {

@@ -8,10 +8,12 @@ from sofiegen.backends.cpp.text import block
 from sofiegen.backends.cpu.calls import holder
 from sofiegen.backends.cpu.chains import most_room_for, room_for, write_chain
 from sofiegen.backends.cpu.dispatch import write_step
+from sofiegen.backends.cpu.products import write_waiting
+from sofiegen.backends.cpu.shared_layers import shared_layers
 from sofiegen.backends.session.doubles import last_parameters, rounding_call
 from sofiegen.backends.session.interface import Interface, declare, forward
-from sofiegen.backends.session.printer import Fill, TargetPrinter
-from sofiegen.ir.program import Chain
+from sofiegen.backends.session.printer import Fill, SharedLayers, TargetPrinter
+from sofiegen.ir.program import Chain, Program
 from sofiegen.ir.tensor import Tensor
 
 _LAYOUT = "using Layout = rt::Plain<Isa>;"
@@ -34,6 +36,12 @@ class CpuPrinter(TargetPrinter):
 
     def most_chain_room(self, chain: Chain) -> int:
         return most_room_for(chain)
+
+    def shared_layers(self, program: Program) -> SharedLayers:
+        return shared_layers(program)
+
+    def waiting(self, layer: Tensor, scope: Scope) -> tuple[str, Scope]:
+        return write_waiting(layer, scope)
 
     def value_at(self, address: str) -> str:
         return f"*({address})"

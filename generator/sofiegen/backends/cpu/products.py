@@ -1,14 +1,18 @@
 """Prints the matrix products, each as one call with its epilogue."""
 
+from dataclasses import replace
+
 from sofiegen.backends.cpp.grid import Grid, Run
-from sofiegen.backends.cpp.text import around, block
+from sofiegen.backends.cpp.scope import Scope
+from sofiegen.backends.cpp.text import around, block, literal
 from sofiegen.backends.cpu.primitives import Dense
 from sofiegen.backends.cpu.steps import StepWriter
+from sofiegen.ir.dtypes import BOOL
 from sofiegen.ir.expression import Apply, Expression, Function, Product
 from sofiegen.ir.index import DEPTH, contiguous, long_axes
 from sofiegen.ir.primitives import MatMul
 from sofiegen.ir.size import product
-from sofiegen.ir.tensor import indices, loads
+from sofiegen.ir.tensor import Tensor, indices, loads
 from sofiegen.ir.user_code import Formula
 
 
@@ -32,23 +36,46 @@ def write_matmul(step: StepWriter, matmul: MatMul, kernel: str) -> list[str]:
 def write_dense(step: StepWriter, dense: Dense) -> list[str]:
     scope, left, pack = step.scope, dense.left, dense.pack
     scope.headers.add("cpu/product/dense.hxx")
-    axes = long_axes(step.shape)
-    columns = Run() if pack.outputs == 1 else Run(axes.pop(), pack.outputs)
-    rows = Run(axes[-1], product(dense.events)) if axes and scope.events is None else Run()
-    grid = Grid(scope.size, [], rows, columns)
+    grid = _grid_of(step, dense)
     if scope.events is None:
-        x = f"{grid.extent(rows)}, {grid.matrix(step.pointer(left), left.offset, rows.stride(left.offset))}"
+        x = _rows(step, dense, grid)
     else:
         x = step.pointer(left) + f" + ({scope.size(left.offset.start)}) * Layout::events" * (left.offset.start != 0)
     call = f"rt::dense<Layout, {pack.inputs}, {pack.outputs}>({x}, {step.pointer(dense.layer)}, {step.result}"
     return _with_epilogue(step, call, dense.epilogue, grid, f", {scope.step}" * bool(scope.step))
 
 
+def write_waiting(layer: Tensor, scope: Scope) -> tuple[str, Scope]:
+    step, dense = StepWriter(layer, scope), layer.primitive
+    assert isinstance(dense, Dense)
+    scope.headers.add("cpu/product/shared_layers.hxx")
+    weights, relu = step.pointer(dense.layer), literal(_is_relu(dense.epilogue), BOOL)
+    waits = f"progress.waits<Isa>({_rows(step, dense, _grid_of(step, dense))}, {weights}, {step.result}, {relu})"
+    return waits, replace(scope, pointers={**scope.pointers, dense.layer.tensor: f"progress.rest_of({weights})"})
+
+
+def _grid_of(step: StepWriter, dense: Dense) -> Grid:
+    axes = long_axes(step.shape)
+    columns = Run() if dense.pack.outputs == 1 else Run(axes.pop(), dense.pack.outputs)
+    rows = Run(axes[-1], product(dense.events)) if axes and step.scope.events is None else Run()
+    return Grid(step.scope.size, [], rows, columns)
+
+
+def _rows(step: StepWriter, dense: Dense, grid: Grid) -> str:
+    """Their number, and where they lie."""
+    offset = dense.left.offset
+    return f"{grid.extent(grid.rows)}, {grid.matrix(step.pointer(dense.left), offset, grid.rows.stride(offset))}"
+
+
+def _is_relu(epilogue: Expression) -> bool:
+    return isinstance(epilogue, Apply) and (epilogue.function, epilogue.operands) == (Function.RELU, (Product(),))
+
+
 def _with_epilogue(step: StepWriter, call: str, epilogue: Expression, grid: Grid, last: str = "") -> list[str]:
     """`last` has the arguments after it."""
     if epilogue == Product():
         return [f"{call}, rt::unchanged{last});" if last else f"{call});"]
-    if isinstance(epilogue, Apply) and (epilogue.function, epilogue.operands) == (Function.RELU, (Product(),)):
+    if _is_relu(epilogue):
         return [f"{call}, rt::then_relu{last});"]
     printer = step.printer(grid)
     value = printer.vector(epilogue)

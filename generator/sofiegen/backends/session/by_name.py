@@ -6,7 +6,7 @@ from sofiegen.backends.session.interface import Interface, Parameter, declare, f
 
 
 def by_name_members(interface: Interface, api: str) -> list[str]:
-    fields = _fields(interface)
+    fields = fields_of(interface)
     vectors = dict(zip(interface.outputs, interface.output_vectors, strict=True))
     given = [
         *(f"std::size_t {field} = ~std::size_t();" for each, field in fields.items() if each in interface.sizes),
@@ -29,7 +29,7 @@ def by_name_members(interface: Interface, api: str) -> list[str]:
 
 
 def by_name_definition(interface: Interface, inline: str, scope: str) -> list[str]:
-    fields = _fields(interface)
+    fields = fields_of(interface)
 
     def require(condition: str, parameter: Parameter) -> str:
         return f"sofie_runtime::require_field({condition}, {string(fields[parameter])});"
@@ -54,7 +54,7 @@ def _into_parameters(interface: Interface) -> list[Parameter]:
     return [Parameter("const Inputs&", "given"), Parameter("Outputs&", "found"), *interface.seed]
 
 
-def _fields(interface: Interface) -> dict[Parameter, str]:
+def fields_of(interface: Interface) -> dict[Parameter, str]:
     """In the order of the model's own names, so that even a braced list means the same after a swap."""
     graph, names = interface.graph, Names()
     groups = [

@@ -34,7 +34,9 @@ def write_call(
     call = _Call(interface.growing_outputs(), printer, shared, pointers, itertools.count())
     scope = replace(scope, size=scope.size.inner(), pointers=pointers)
     body = _Block(call, program, scope, checks, set(program.graph.measured), undeclared)
-    lines = [*first, *body.ready(with_chains=True), *body.steps()]
+    body.shared_layers = printer.shared_layers(program).layers
+    progress = ["rt::Progress progress;  // Under infer_each, the call stops at each large layer, and comes back."]
+    lines = [*first, *progress * bool(body.shared_layers), *body.ready(with_chains=True), *body.steps()]
     if call.vectors:
         lines += ["", f"shapes = {interface.measured_shapes()};"]
     return printer.run(interface, lines, scope)
@@ -67,6 +69,7 @@ class _Block:
         """The sizes that are still to be measured. Checks and memory that need one wait for it."""
         self.undeclared = undeclared
         """Each pointer's declaration, which is put off until a step uses it."""
+        self.shared_layers: tuple[Tensor, ...] = ()
         self.slots = list(range(len(program.memory.slots)))
         self.extents = {size for tensor in program.graph.tensors() for size in tensor.shape}
         self.extents.update(step.most for step in program.steps if isinstance(step, Blocks))
@@ -102,21 +105,39 @@ class _Block:
             if isinstance(step, Chain | Blocks):
                 operands = (operand for member in members_of(step) for operand in member.operands)
                 lines += self._declared(operands, step.delivered)
-                lines += self.call.printer.chain(step, self.scope) if isinstance(step, Chain) else self._blocks(step)
+                code = self.call.printer.chain(step, self.scope) if isinstance(step, Chain) else self._blocks(step)
+                lines += self._if_due(code)
                 continue
             lines += map(comment, step.nodes)
             if isinstance(step, Repeat):
                 operands = (load.tensor for load in step.loop.operands)
-                lines += [*self._declared(operands, [*step.results.values(), *step.spares]), *self._repeat(step)]
+                lines += [
+                    *self._declared(operands, [*step.results.values(), *step.spares]),
+                    *self._if_due(self._repeat(step)),
+                ]
             elif isinstance(measure := step.primitive, Measure):
                 self.unknown.remove(measure.size)
                 element = self.call.printer.value_at(self.scope.start(measure.source))
                 value = f"rt::measured({element}, {string(step.nodes[-1])})"
+                if self.shared_layers:
+                    value = f"progress.measured([&] {{ return {value}; }})"
                 lines += self._declared(step.operands, [])
                 lines += [f"const std::size_t {self.scope.size(measure.size)} = {value};", *self.ready()]
             else:
-                lines += [*self._declared(step.operands, [step]), *self.call.shared.write(step, self.scope)]
+                lines += [*self._declared(step.operands, [step]), *self._step(step)]
         return lines
+
+    def _step(self, step: Tensor) -> list[str]:
+        if step not in self.shared_layers:
+            return self._if_due(self.call.shared.write(step, self.scope))
+        waits, scope = self.call.printer.waiting(step, self.scope)
+        return [f"if ({waits}) return;", *self._if_due(self.call.shared.write(step, scope))]
+
+    def _if_due(self, lines: list[str]) -> list[str]:
+        if not (self.shared_layers and lines):
+            return lines
+        due, is_one_statement = "if (progress.is_due())", len(lines) == lines[0].count(";") == 1
+        return [f"{due} {lines[0]}"] if is_one_statement else block(due, lines)
 
     def _new_pointer(self, tensor: Tensor, suffix: str = "") -> str:
         self.call.pointers[tensor] = self.scope.names.new("t", tensor.name + suffix)

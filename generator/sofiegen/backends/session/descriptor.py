@@ -26,7 +26,7 @@ def write_descriptor(interface: Interface) -> list[str]:
         "c::open<Session>, c::close<Session>, c::isa<Session>, c::output_shapes<find_shapes>",
         f"c::run<Session, infer>, {'c::run<Session, infer_doubles>' if interface.for_doubles else 'nullptr'}",
         "c::free_error, c::open_bytes<Session>, c::metadata<Session, SessionAccess, metadata_of>",
-        "c::open_beside<SessionAccess, open_own>",
+        "c::open_beside<SessionAccess, open_own>, c::run_each<Session, infer, Items>",
     ]
     return [
         "// The model as <sofie/model.h> describes it, for callers that are not compiled against Session.",

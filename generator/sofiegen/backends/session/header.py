@@ -9,6 +9,7 @@ from sofiegen.backends.session.checks import violation
 from sofiegen.backends.session.doubles import session_members, session_overloads
 from sofiegen.backends.session.interface import Interface, declare
 from sofiegen.backends.session.namesakes import session_shorthands
+from sofiegen.backends.session.ragged import ragged_members
 from sofiegen.backends.session.workspace import private_workspace_members, workspace_members
 from sofiegen.ir.size import Shape, Size, show
 from sofiegen.ir.tensor import Tensor
@@ -110,7 +111,7 @@ def session_class(interface: Interface, api: str = API) -> str:
     members = [*session_members(interface, api), *private_workspace_members(api)]
     text = _SESSION.format(
         api=api,
-        calls="\n".join(indent([*calls, *workspace_members(api)])),
+        calls="\n".join(indent([*calls, *ragged_members(interface, api), *workspace_members(api)])),
         descriptions="\n".join(indent([*_descriptions(interface), *session_shorthands(interface)])),
         members="\n".join(indent([*members, "std::shared_ptr<const void> weights_;"])),
     )

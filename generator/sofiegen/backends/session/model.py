@@ -40,10 +40,12 @@ def write_model(program: Program, interface: Interface, printer: TargetPrinter, 
 
     network, checks = write_versions(program, interface, printer, run)
     load = write_load(program, scope, printer, shared)
+    shares = any(printer.shared_layers(version).layers for version in (program, *program.fallbacks))
+    items = [f"using Items = sofie_runtime::{'Together' if shares else 'OneByOne'};  // for infer_each"]
     own = [
         *section("What training gave", [write_weights(program, scope, printer)]),
         *section("Steps that the network repeats", [scope.activations.definitions(), *shared.definitions]),
-        *section("The network", network),
+        *section("The network", [*network, items]),
         *section("The checks of a call's sizes", checks),
         *section("Loading", [load]),
     ]

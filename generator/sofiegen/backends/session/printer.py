@@ -3,16 +3,23 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from sofiegen.backends.cpp.scope import Scope
 from sofiegen.backends.session.interface import Interface
 from sofiegen.errors import ModelError
-from sofiegen.ir.program import Chain
+from sofiegen.ir.program import Chain, Program
 from sofiegen.ir.tensor import Tensor
 
 Fill: TypeAlias = Callable[[str], list[str]]
 """From the name of a pointer to host memory, to the lines that fill it."""
+
+
+class SharedLayers(NamedTuple):
+    """The steps through which the items of a ragged call go together."""
+
+    why_none: str
+    layers: tuple[Tensor, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,14 @@ class TargetPrinter(ABC):
 
     def most_chain_room(self, chain: Chain) -> int:
         """The most that this may come to."""
+        raise NotImplementedError
+
+    def shared_layers(self, program: Program) -> SharedLayers:
+        """A target that has any defines rt::Progress and rt::Together, and needs the next method."""
+        return SharedLayers("this back end shares no layer")
+
+    def waiting(self, layer: Tensor, scope: Scope) -> tuple[str, Scope]:
+        """The condition that leaves such a layer's product for later, and the scope in which to print its step."""
         raise NotImplementedError
 
     @abstractmethod

@@ -15,6 +15,7 @@ from sofiegen.backends.session.header import BANNER
 from sofiegen.backends.session.interface import Interface, declare, forward
 from sofiegen.backends.session.model import ModelText, write_model
 from sofiegen.backends.session.printer import TargetPrinter
+from sofiegen.backends.session.ragged import ragged_definition
 from sofiegen.backends.session.workspace import workspace_definitions
 from sofiegen.ir.program import Program
 
@@ -128,6 +129,8 @@ class Implementation:
             *(line for interface in self.interface.variants for line in self._calls(interface, inline, scope)),
             "",
             *by_name_definition(self.interface, inline, scope),
+            "",
+            *ragged_definition(self.interface, inline, scope),
             "",
             *workspace_definitions(inline),
         ]

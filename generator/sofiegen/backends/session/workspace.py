@@ -27,10 +27,9 @@ struct Lent {{
 
 def workspace_members(api: str) -> list[str]:
     lines = _PUBLIC.format(api=api).split("\n")
-    for name in ("infer", "infer_into"):
-        body = ["const Lent lent(workspace);", f"return {name}(arguments...);"]
-        lines += ["template <class... Arguments>"]
-        lines += block(f"auto {name}(Workspace& workspace, Arguments&&... arguments) const", body)
+    for name in ("infer", "infer_into", "infer_each", "infer_each_into"):
+        lines += ["template <class... Rest>"]
+        lines += [f"auto {name}(Workspace& in, Rest&&... rest) const {{ return Lent(in), {name}(rest...); }}"]
     return lines
 
 

@@ -19,6 +19,7 @@ template <class Isa>
                                  const PackedWeightsOf<ElementOf<Isa>>& weights, ElementOf<Isa>* y, bool relu,
                                  size_t step) {
   const size_t inputs = weights.inputs(), outputs = weights.outputs(), block = rows_in_block(inputs);
+  if (outputs == 0) return;
   if (rows == 1) {
     return Isa::run([=, panels = weights.panels(0)]() SOFIE_INLINE {
       any_single_row<Isa, is_fallback<Isa> ? 4 : 8>(x.data, inputs, panels, y, outputs, relu_floor(relu),
