@@ -50,7 +50,7 @@ def test_maps_and_reductions_give_numpy_s_values():
     chosen = b.Where(b.And(b.LessOrEqual(x, y), b.Not(b.Equal(x, y))), b.Neg(x), b.Sqrt(b.Abs(y)))
     outputs = [chosen, b.Min(b.Max(x, y), np.array(0.1)), b.Div(b.Sub(b.Mul(x, y), x), y), b.ReduceMax(x, [0])]
     model = b.model(*outputs)
-    assert source_of(model).count("rt::OnDoubles") == len(outputs)
+    assert source_of(model).count("rt::WithDoubles") == len(outputs)
     feeds = [{name: b.random.normal(size=(3, k)) for name in "xy"} for k in (1, 3, 8, 21)]
     special = np.array([np.nan, np.inf, -np.inf, 0.0, -1e300, 1e-310, 2.0])
     feeds.append(dict(zip("xy", np.meshgrid(special, special), strict=True)))

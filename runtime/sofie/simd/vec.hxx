@@ -53,7 +53,7 @@ using Bits = Vec<std::uint32_t, Width>;
 
 // Stands for an instruction set in a kernel that is to work on doubles. simd/doubles.hxx has their operations.
 template <class Isa>
-struct OnDoubles : Isa {
+struct WithDoubles : Isa {
   using Element = double;
   static constexpr size_t width = Isa::width / 2;
 };

@@ -47,5 +47,5 @@ def write_on_doubles(step: StepWriter, primitive: Primitive) -> list[str] | None
         lines += counting("k", step.scope.size(primitive.depth), [*printer.take_statements(), term])
         value = Product(FLOAT64)
     store = printer.store(value, step.result, target)
-    call = f"rt::map<rt::Plain<rt::OnDoubles<Isa>>>({grid.extent(rows)}, {grid.extent(columns)}, "
+    call = f"rt::map<rt::Plain<rt::WithDoubles<Isa>>>({grid.extent(rows)}, {grid.extent(columns)}, "
     return grid.in_loops(around(call, block("[=](auto at) SOFIE_INLINE", [*lines, *printer.statements, store]), ");"))

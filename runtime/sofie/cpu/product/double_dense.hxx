@@ -26,7 +26,7 @@ struct DoubleLayer {
 // Leaves the sums in y, and calls epilogue(cursor, sums) for each block of rows. x and y are contiguous.
 template <class Layout, size_t Outputs, class Epilogue>
 void double_dense(size_t rows, const double* x, const DoubleLayer& layer, double* y, const Epilogue& epilogue) {
-  using Isa = OnDoubles<typename Layout::Isa>;
+  using Isa = WithDoubles<typename Layout::Isa>;
   const size_t inputs = layer.weights.inputs(), block = rows_in_block(inputs);
   for (size_t first = 0; first < rows; first += block) {
     const size_t count = smaller(block, rows - first);
