@@ -6,11 +6,12 @@ visibility("//bazel/...")
 
 BACKENDS = TABLE["backends"]
 
-HOST_FLAGS = TABLE["standard"] + TABLE["host.flags"] + TABLE["host.quiet"]
+# A flag for the C++ standard precedes these. See standard.bzl.
+HOST_FLAGS = TABLE["host.flags"] + TABLE["host.quiet"]
 
 DEVICE_BACKENDS = [backend for backend in BACKENDS if backend + ".compiler" in TABLE]
 
 DEVICE_COMPILERS = {backend: TABLE[backend + ".compiler"][0] for backend in DEVICE_BACKENDS}
 
 # A device compiler sees none of the user's flags.
-DEVICE_FLAGS = {backend: TABLE["standard"] + TABLE[backend + ".flags"] for backend in DEVICE_BACKENDS}
+DEVICE_FLAGS = {backend: TABLE[backend + ".flags"] for backend in DEVICE_BACKENDS}

@@ -1,4 +1,4 @@
-"""The actions that turn a model's source into a library."""
+"""The actions that turn a model's source into machine code."""
 
 load("@bazel_skylib//lib:paths.bzl", "paths")
 load("@bazel_skylib//rules:common_settings.bzl", "BuildSettingInfo")
@@ -6,34 +6,22 @@ load("@rules_cc//cc:find_cc_toolchain.bzl", "find_cc_toolchain", "use_cc_toolcha
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load(":backends.bzl", "DEVICE_FLAGS", "HOST_FLAGS")
-load(":generate.bzl", "qualified_name")
+load(":cc.bzl", "cc_arguments")
+load(":standard.bzl", "device_standard", "host_standard")
 load(":toolchain.bzl", "TOOLCHAIN_TYPE")
 
 visibility("//bazel/...")
 
 _ObjectsInfo = provider(doc = "Code that is compiled once.", fields = {"objects": "CcCompilationOutputs"})
 
-def _cc_arguments(ctx, without = []):
-    cc_toolchain = find_cc_toolchain(ctx)
-    return {
-        "actions": ctx.actions,
-        "cc_toolchain": cc_toolchain,
-        "feature_configuration": cc_common.configure_features(
-            ctx = ctx,
-            cc_toolchain = cc_toolchain,
-            requested_features = ctx.features,
-            unsupported_features = ctx.disabled_features + without,
-        ),
-    }
-
 def _shared_objects_impl(ctx):
     _, objects = cc_common.compile(
         name = ctx.label.name,
         srcs = ctx.files.srcs,
         compilation_contexts = [ctx.attr._runtime[CcInfo].compilation_context],
-        user_compile_flags = HOST_FLAGS,
+        user_compile_flags = host_standard(ctx) + HOST_FLAGS,
         # ThinLTO cannot take one file twice.
-        **_cc_arguments(ctx, without = ["thin_lto"])
+        **cc_arguments(ctx, without = ["thin_lto"])
     )
     return [_ObjectsInfo(objects = objects)]
 
@@ -69,12 +57,12 @@ def declare_headers(ctx, headers):
         name = ctx.label.name,
         public_hdrs = headers,
         quote_includes = [headers[0].dirname],
-        **_cc_arguments(ctx)
+        **cc_arguments(ctx)
     )
     return interface
 
-def compile_for_host(ctx, toolchain, generated, interface, recipe):
-    """Makes a static library with the C++ toolchain.
+def compile_for_host(ctx, toolchain, generated, interface, recipe, defines):
+    """Compiles the source with the C++ toolchain.
 
     Args:
       ctx: The context of a rule that has LIBRARY_ATTRS.
@@ -82,35 +70,34 @@ def compile_for_host(ctx, toolchain, generated, interface, recipe):
       generated: What `generate` gave.
       interface: The CompilationContext of its headers.
       recipe: The model's RecipeInfo.
+      defines: Macros for the source alone.
 
     Returns:
-      The LinkingContext, and a list of the library's files.
+      The CcCompilationOutputs, and a list of the LinkingContexts that they need.
     """
-    common = _cc_arguments(ctx)
     _, objects = cc_common.compile(
         name = ctx.label.name + ".source",
         srcs = generated.sources,
         additional_inputs = generated.beside,
         compilation_contexts = [interface, ctx.attr._runtime[CcInfo].compilation_context, recipe.deps.compilation_context],
-        local_defines = ["SOFIE_LINKED_LOADER"],
-        user_compile_flags = HOST_FLAGS + _instruction_set_flags(ctx) + toolchain.copts + recipe.copts,
-        **common
+        local_defines = ["SOFIE_LINKED_LOADER"] + defines,
+        user_compile_flags = host_standard(ctx) + HOST_FLAGS + _instruction_set_flags(ctx) + toolchain.copts + recipe.copts,
+        **cc_arguments(ctx)
     )
-    linking_context, linked = cc_common.create_linking_context_from_compilation_outputs(
-        name = ctx.label.name,
-        compilation_outputs = cc_common.merge_compilation_outputs(
-            compilation_outputs = [objects, ctx.attr._loader[_ObjectsInfo].objects],
-        ),
-        linking_contexts = [recipe.deps.linking_context] + ([toolchain.blas[CcInfo].linking_context] if toolchain.blas else []),
-        # Two models in one namespace must fail to link, and the linker would accept two shared libraries.
-        alwayslink = True,
-        disallow_dynamic_library = True,
-        **common
+    return (
+        cc_common.merge_compilation_outputs(compilation_outputs = [objects, ctx.attr._loader[_ObjectsInfo].objects]),
+        [recipe.deps.linking_context] + ([toolchain.blas[CcInfo].linking_context] if toolchain.blas else []),
     )
-    archives = [linked.library_to_link.static_library, linked.library_to_link.pic_static_library]
-    return linking_context, [archive for archive in archives if archive]
 
-def compile_for_device(ctx, toolchain, generated, interface, recipe):
+def _device_environment(ctx):
+    """Device compilers look for the host's on PATH, which --incompatible_strict_action_env cuts down to the system's."""
+    path = ctx.configuration.default_shell_env.get("PATH")
+    folder = paths.dirname(find_cc_toolchain(ctx).compiler_executable)
+    if path and paths.is_absolute(folder) and folder not in path.split(":"):
+        return {"PATH": folder + ":" + path}
+    return {}
+
+def compile_for_device(ctx, toolchain, generated, interface, recipe, defines, library, link_flags = [], link_inputs = []):
     """Makes a shared library with the device compiler, which any linker can then use.
 
     Args:
@@ -119,34 +106,30 @@ def compile_for_device(ctx, toolchain, generated, interface, recipe):
       generated: What `generate` gave.
       interface: The CompilationContext of its headers.
       recipe: The model's RecipeInfo.
-
-    Returns:
-      The LinkingContext, and a list of the library's files.
+      defines: Macros for the source alone.
+      library: The file to write.
+      link_flags: Words for the linker itself.
+      link_inputs: The files that they name.
     """
     runtime = ctx.attr._runtime[CcInfo].compilation_context
     operators = recipe.deps.compilation_context
-
-    # The linker and the loader know a shared library by its file name alone.
-    library = ctx.actions.declare_file("lib{}.so".format(qualified_name(ctx.label)))
     args = ctx.actions.args()
-    args.add_all(DEVICE_FLAGS[toolchain.backend] + toolchain.copts + recipe.copts)
+    args.add_all(device_standard(ctx) + DEVICE_FLAGS[toolchain.backend] + toolchain.copts + recipe.copts)
     args.add("-I", paths.join(ctx.attr._runtime.label.workspace_root, ctx.attr._runtime.label.package))
     args.add_all(depset(transitive = [operators.quote_includes, operators.includes, operators.system_includes]), before_each = "-I")
-    args.add_all(operators.defines, before_each = "-D")
-    args.add_all(generated.sources).add("-shared").add("-o", library).add_all(toolchain.linkopts)
+    args.add_all(depset(defines, transitive = [operators.defines]), before_each = "-D")
+    args.add_all(generated.sources).add("-shared").add("-o", library)
+    args.add_all(link_flags, before_each = "-Xlinker").add_all(toolchain.linkopts)
+    headers = [interface.headers, runtime.headers, operators.headers]
     ctx.actions.run(
         executable = toolchain.compiler,
         arguments = [args],
-        inputs = depset(generated.sources + generated.beside, transitive = [interface.headers, runtime.headers, operators.headers]),
+        inputs = depset(generated.sources + generated.beside + link_inputs, transitive = headers),
         outputs = [library],
         tools = toolchain.tools,
-        # Device compilers look for the host's compiler and linker on PATH.
+        env = _device_environment(ctx),
         use_default_shell_env = True,
         mnemonic = "SofieDeviceCompile",
         progress_message = "Compiling %{label} for " + toolchain.backend,
         toolchain = TOOLCHAIN_TYPE,
     )
-    to_link = cc_common.create_library_to_link(dynamic_library = library, **_cc_arguments(ctx))
-    linker_input = cc_common.create_linker_input(owner = ctx.label, libraries = depset([to_link]))
-    linker_inputs = depset([linker_input], transitive = [recipe.deps.linking_context.linker_inputs], order = "topological")
-    return cc_common.create_linking_context(linker_inputs = linker_inputs), [library]

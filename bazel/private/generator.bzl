@@ -1,6 +1,7 @@
-"""The generator as a tool for actions."""
+"""The generator as a tool for actions, and as a command."""
 
 load("@bazel_skylib//lib:paths.bzl", "paths")
+load(":runfiles.bzl", "runfiles_path")
 
 visibility("//bazel/...")
 
@@ -30,13 +31,30 @@ def generator_of(target):
         fail("the generator {} is not executable. Name a program with the command line of sofiegen.".format(target.label))
     return GeneratorInfo(arguments = [], env = None, executable = program, files = depset())
 
+# Import nothing from beside the script or from the host, and write no bytecode beside the sources.
+_PYTHON_FLAGS = ["-P", "-S", "-B", "-X", "utf8"]
+
+def _write_command(ctx, bytecode):
+    script = ctx.actions.declare_file(ctx.label.name)
+    sources = ctx.attr.sources.label
+    ctx.actions.expand_template(
+        template = ctx.file._command,
+        output = script,
+        substitutions = {
+            "@BYTECODE@": runfiles_path(ctx, bytecode),
+            "@FLAGS@": " ".join(_PYTHON_FLAGS),
+            "@LAUNCHER@": runfiles_path(ctx, ctx.file.launcher),
+            "@REPOSITORY@": ctx.attr.files.label.workspace_name,
+            "@SOURCES@": paths.join(sources.workspace_name or ctx.workspace_name, sources.package),
+        },
+        is_executable = True,
+    )
+    return script
+
 def _python_generator_impl(ctx):
     repository = ctx.attr.files.label.workspace_root
     sources = paths.join(ctx.attr.sources.label.workspace_root, ctx.attr.sources.label.package)
     files = depset(ctx.files.sources, transitive = [ctx.attr.files[DefaultInfo].files])
-
-    # Import nothing from beside the script or from the host, and write no bytecode beside the sources.
-    flags = ["-P", "-S", "-B", "-X", "utf8"]
 
     # With no PATH in it, an action's cache key is the same for every user.
     env = {
@@ -50,19 +68,21 @@ def _python_generator_impl(ctx):
     bytecode = ctx.actions.declare_file(ctx.label.name + ".bytecode")
     ctx.actions.run(
         executable = ctx.file.interpreter,
-        arguments = flags + [ctx.file.compiler.path, sources + "/sofiegen", bytecode.path],
+        arguments = _PYTHON_FLAGS + [ctx.file.compiler.path, sources + "/sofiegen", bytecode.path],
         env = env | {"PYTHONHASHSEED": "0"},
         inputs = depset([ctx.file.compiler], transitive = [files]),
         outputs = [bytecode],
         mnemonic = "SofieBytecode",
         progress_message = "Compiling the generator",
     )
-    return [GeneratorInfo(
+    info = GeneratorInfo(
         executable = ctx.file.interpreter,
-        arguments = flags + [ctx.file.launcher.path, bytecode.path, "{}:{}/site-packages".format(sources, repository)],
+        arguments = _PYTHON_FLAGS + [ctx.file.launcher.path, bytecode.path, "{}:{}/site-packages".format(sources, repository)],
         env = env,
         files = depset([ctx.file.launcher, bytecode], transitive = [files]),
-    )]
+    )
+    runfiles = ctx.runfiles(ctx.files._runtime, transitive_files = info.files)
+    return [info, DefaultInfo(executable = _write_command(ctx, bytecode), runfiles = runfiles)]
 
 python_generator = rule(
     implementation = _python_generator_impl,
@@ -73,6 +93,9 @@ python_generator = rule(
         "interpreter": attr.label(doc = "Its Python.", allow_single_file = True, mandatory = True),
         "launcher": attr.label(doc = "The script to start.", allow_single_file = [".py"], mandatory = True),
         "sources": attr.label(doc = "The `sofiegen` package.", mandatory = True),
+        "_command": attr.label(default = ":sofiegen.sh.in", allow_single_file = True),
+        "_runtime": attr.label(default = "//runtime:files"),
     },
+    executable = True,
     provides = [GeneratorInfo],
 )

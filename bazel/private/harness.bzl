@@ -53,7 +53,8 @@ def _program(program_rule, name, model, source, kwargs):
         name = name,
         srcs = [name + ".main"],
         # A header-only model is compiled here.
-        copts = HOST_FLAGS + kwargs.pop("copts", []),
+        copts = ["$(SOFIE_STANDARD)"] + HOST_FLAGS + kwargs.pop("copts", []),
+        toolchains = [Label(":standard")] + kwargs.pop("toolchains", []),
         deps = [model] + kwargs.pop("deps", []),
         **kwargs
     )

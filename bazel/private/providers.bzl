@@ -10,6 +10,8 @@ RecipeInfo = provider(
         "files": "depset[File]: all that the generator reads.",
         "flags": "list[str]: the generator's flags, except for names, paths and the back end.",
         "header_only": "bool: whether there is no source.",
+        "needs_cpu": "bool: whether only the cpu back end can build it.",
+        "runfiles": "runfiles: those of its custom operators.",
         "src": "File: the model.",
         "weights_in_file": "bool: whether the weights are a file of their own.",
     },

@@ -46,7 +46,10 @@ def _python_repository_impl(repository_ctx):
     installer = repository_ctx.path(repository_ctx.attr._installer)
     requirements = repository_ctx.path(repository_ctx.attr.requirements)
     python = _find_python(repository_ctx)
-    for path in (bundler, installer, requirements, python.interpreter):
+
+    # The copy stands alone. So the host's Python is not watched, and the rule is not marked `configure`: either would
+    # keep a vendored copy from serving another machine.
+    for path in (bundler, installer, requirements):
         repository_ctx.watch(path)
 
     _execute(repository_ctx, "Installing the wheels", [python.command, installer, requirements, "site-packages"])
@@ -61,5 +64,4 @@ python_repository = repository_rule(
         "_bundler": attr.label(default = "//generator/hermetic:bundle_python.py"),
         "_installer": attr.label(default = "//generator/hermetic:install_wheels.py"),
     },
-    configure = True,
 )

@@ -7,7 +7,7 @@ def _table_repository_impl(repository_ctx):
     entries = [line.partition(" = ") for line in lines if line and not line.startswith("#")]
     table = {key: words.split(" ") for key, _, words in entries}
     repository_ctx.file("table.bzl", "TABLE = {}\n".format(table), executable = False)
-    repository_ctx.file("BUILD.bazel", executable = False)
+    repository_ctx.file("BUILD.bazel", 'exports_files(["table.bzl"])\n', executable = False)
 
 table_repository = repository_rule(
     implementation = _table_repository_impl,

@@ -42,6 +42,19 @@ def find_toolchain(ctx):
         fail(_MISSING.format(backend = backend, example = _EXAMPLES.get(backend, "")))
     return toolchain
 
+def toolchain_for(ctx, recipe):
+    """As `find_toolchain`, but a model that needs `cpu` keeps it, so as not to stop a whole build from switching.
+
+    Args:
+      ctx: The rule's context.
+      recipe: The model's RecipeInfo.
+
+    Returns:
+      What a `sofie_toolchain` says about compiling.
+    """
+    toolchain = find_toolchain(ctx)
+    return struct(backend = "cpu", blas = None, copts = []) if recipe.needs_cpu and toolchain.backend != "cpu" else toolchain
+
 def _toolchain_presence_impl(ctx):
     return [config_common.FeatureFlagInfo(value = "present" if ctx.toolchains[TOOLCHAIN_TYPE] else "absent")]
 

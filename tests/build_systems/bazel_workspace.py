@@ -26,12 +26,16 @@ bazel8_only = pytest.mark.parametrize("workspace", ["bazel8"], indirect=True)
 # A workspace compiles for one instruction set, unless a test gives this.
 ALL_SETS = "--@rules_sofie//bazel:instruction_sets="
 
+# Bazel's sandbox has a /tmp of its own, which would hide a test's files, and this Python if the checkout is there.
+WITH_OUR_TMP = "--sandbox_add_mount_pair=/tmp"
+
 _LOADS = """\
-load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_import", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_import", "cc_library", "cc_test")
 load("@rules_cc//cc:cc_shared_library.bzl", "cc_shared_library")
 load(
     "@rules_sofie//bazel:defs.bzl",
-    "sofie_model", "sofie_model_benchmark", "sofie_model_test", "sofie_model_variant", "sofie_toolchain",
+    "sofie_model", "sofie_model_benchmark", "sofie_model_test", "sofie_model_variant", "sofie_plugin",
+    "sofie_toolchain", "sofie_weights",
 )
 """
 
@@ -48,18 +52,28 @@ def work(spawns):
     return [(spawn.mnemonic, spawn.target) for spawn in spawns]
 
 
+def config(backend):
+    """The example's flags for a back end."""
+    if backend in ("sycl", "cuda"):
+        return [f"--config={backend}", f"--define={backend.upper()}_ROOT={tool(backend)}"]
+    return [] if backend == "cpu" else [f"--config={backend}"]
+
+
 class Workspace:
     """examples/bazel in a checkout. Tests add packages to it, and so share one server and one set of wheels."""
 
     def __init__(self, launcher, checkout, output_base):
         self.launcher, self.checkout, self.output_base = launcher, checkout, output_base
         self.root = checkout / "examples/bazel"
-        (self.root / "quick.bazelrc").write_text(f"build {ALL_SETS}baseline\n")
+        # Bazel 8 gets the default of Bazel 9, and Bazel 7 keeps its own.
+        strict = "--incompatible_strict_action_env" * (launcher.name == "bazel8")
+        (self.root / "quick.bazelrc").write_text(f"build {ALL_SETS}baseline {strict}\n")
         # The server also ends by itself, should pytest be killed.
-        self._command = [launcher, f"--output_base={output_base}", "--max_idle_secs=600", "--bazelrc=quick.bazelrc"]
+        self._command = [launcher, f"--output_base={output_base}", "--max_idle_secs=600"]
+        self._command.append(f"--bazelrc={self.root}/quick.bazelrc")
 
-    def bazel(self, *arguments, **options):
-        return run(*self._command, *arguments, cwd=self.root, **options)
+    def bazel(self, *arguments, folder=".", **options):
+        return run(*self._command, *arguments, cwd=self.root / folder, **options)
 
     def close(self):
         """Stops the server, and deletes its files in the background."""

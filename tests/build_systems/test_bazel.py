@@ -4,13 +4,13 @@ import re
 
 import pytest
 
-from build_systems.bazel_workspace import ALL_SETS, IN_ONE_PROCESS, both_versions_in_ci, work
+from build_systems.bazel_workspace import ALL_SETS, IN_ONE_PROCESS, bazel8_only, both_versions_in_ci, config, work
 from build_systems.projects import (
     HOSTILE_FLAGS,
     last_flag,
     save_scaling_model,
 )
-from support.tools import run, tool
+from support.tools import run
 
 pytestmark = IN_ONE_PROCESS
 
@@ -47,17 +47,16 @@ def test_changing_the_back_end_recompiles_the_model_and_none_of_its_users(worksp
 
 
 def test_the_example_passes_on_sycl_and_only_the_model_meets_its_compiler(workspace):
-    config = ["--config=sycl", f"--define=SYCL_ROOT={tool('sycl')}"]
-    spawns = workspace.spawns(*config, "//:all")
+    spawns = workspace.spawns(*config("sycl"), "//:all")
     assert [spawn.target for spawn in spawns if spawn.mnemonic == "SofieDeviceCompile"] == ["//:tagger"]
     assert ("CppCompile", "//:tagger") not in work(spawns)
-    assert "2 tests pass" in workspace.bazel("test", *config, "//:all")
+    assert "2 tests pass" in workspace.bazel("test", *config("sycl"), "//:all")
     assert "libsycl.so" in run("readelf", "--dynamic", workspace.output("libtagger.so"))
     assert "libtagger.so" in run("readelf", "--dynamic", workspace.output("tagger_test"))
 
 
 def test_the_example_compiles_and_links_for_cuda(workspace):
-    workspace.bazel("build", "--config=cuda", f"--define=CUDA_ROOT={tool('cuda')}", "//:all")
+    workspace.bazel("build", *config("cuda"), "//:all")
     assert b"-arch sm_90" in workspace.output("libtagger.so").read_bytes()
     assert "libtagger.so" in run("readelf", "--dynamic", workspace.output("tagger_test"))
 
@@ -72,6 +71,16 @@ def test_a_users_flags_do_not_break_the_model(workspace, compiler):
 def test_the_model_is_optimised_cxx17_whatever_the_configuration(workspace, flags):
     command = workspace.compile_command("//:tagger", *flags)
     assert (last_flag(command, "-O"), last_flag(command, "-std=")) == ("-O2", "-std=c++17")
+
+
+@pytest.mark.parametrize(
+    ("backend", "given", "used"),
+    [("cpu", "gnu++23", "gnu++23"), ("cuda", "gnu++23", "c++20"), ("cuda", "c++14", "c++17")],
+)
+@bazel8_only
+def test_a_later_standard_of_the_users_is_kept(workspace, backend, given, used):
+    command = workspace.compile_command("//:tagger", *config(backend), f"--cxxopt=-std={given}")
+    assert last_flag(command, "-std=") == f"-std={used}"
 
 
 def test_the_user_can_ask_for_other_flags(workspace):

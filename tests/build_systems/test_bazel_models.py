@@ -9,17 +9,18 @@ import onnx
 import pytest
 from onnx import helper
 
-from build_systems.bazel_workspace import IN_ONE_PROCESS, both_versions_in_ci, work
+from build_systems.bazel_workspace import IN_ONE_PROCESS, bazel8_only, both_versions_in_ci, config, work
 from build_systems.projects import (
     change_external_factor,
     check_linked_loader,
+    last_flag,
     save_custom_operators,
     save_forest,
     save_keras_files,
     save_large_model,
     save_scaling_model,
 )
-from support.tools import run, tool
+from support.tools import run
 
 pytestmark = IN_ONE_PROCESS
 
@@ -95,8 +96,25 @@ def test_custom_operators_in_a_header_and_on_a_device(workspace):
     add_custom_operators(workspace, "custom_header", "header_only = True")
     add_custom_operators(workspace, "custom_device")
     assert "factor 30\n" in workspace.bazel("run", "//custom_header:main")
-    config = ["--config=sycl", f"--define=SYCL_ROOT={tool('sycl')}"]
-    assert "factor 30\n" in workspace.bazel("run", *config, "//custom_device:main")
+    assert "factor 30\n" in workspace.bazel("run", *config("sycl"), "//custom_device:main")
+
+
+@bazel8_only
+def test_a_custom_operator_may_need_the_users_later_standard(workspace):
+    attributes = 'operators = "operators.toml", deps = [":reco"]'
+    rules = f"""
+        cc_library(name = "reco", srcs = ["reco.cxx"], hdrs = ["reco.hxx"])
+        sofie_model(name = "inline", src = "scale.onnx", header_only = True, {attributes})
+        sofie_model_benchmark(name = "benchmark", model = ":inline")
+    """
+    folder = workspace.add_program("cxx20", attributes, rules=rules)
+    save_custom_operators(folder)
+    (folder / "reco.hxx").write_text((folder / "reco.hxx").read_text().replace("constexpr", "consteval"))
+    assert "factor 30\n" in workspace.bazel("run", "--cxxopt=-std=c++20", "//cxx20:main")
+    # A header-only model is compiled in the program that the macro makes.
+    for given, used in (("c++20", "c++20"), ("c++14", "c++17")):
+        command = workspace.compile_command("//cxx20:benchmark", f"--cxxopt=-std={given}")
+        assert last_flag(command, "-std=") == f"-std={used}"
 
 
 def test_header_only_and_reproducible_models_stay_on_cpu(workspace):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from build_systems.bazel_workspace import IN_ONE_PROCESS, bazel8_only, both_versions_in_ci, work
+from build_systems.bazel_workspace import IN_ONE_PROCESS, WITH_OUR_TMP, bazel8_only, both_versions_in_ci, config, work
 from build_systems.projects import (
     save_scaling_model,
     save_scaling_program,
@@ -121,8 +121,18 @@ def test_device_targets_join_wildcards_with_a_toolchain(workspace):
     assert f"libcublas.so.13 => {tool('cuda/lib')}" in loaded
 
 
-# Bazel's sandbox has a /tmp of its own, which would hide this Python if the checkout is there.
-WITH_OUR_PYTHON = "--sandbox_add_mount_pair=/tmp"
+@bazel8_only
+@pytest.mark.all
+def test_a_device_compiler_finds_the_host_compiler_of_the_cxx_toolchain(workspace, tmp_path):
+    """Under --incompatible_strict_action_env, PATH has only the system's folders."""
+    for name in ("gcc", "g++"):
+        (tmp_path / name).write_text(f'#!/bin/sh\nexec {shutil.which(name)} -DTHE_USERS_GCC "$@"\n')
+        (tmp_path / name).chmod(0o755)
+    rules = 'cc_library(name = "check", hdrs = ["check.h"], includes = ["."])'
+    folder = workspace.add_program("host_compiler", 'copts = ["-include", "check.h"], deps = [":check"]', rules=rules)
+    (folder / "check.h").write_text("#ifndef THE_USERS_GCC\n#error Another compiler\n#endif\n")
+    save_scaling_model(folder, 2)
+    workspace.bazel("build", *config("cuda"), WITH_OUR_TMP, f"--repo_env=CC={tmp_path}/gcc", "//host_compiler:scale")
 
 
 def add_installed_generator(folder):
@@ -137,7 +147,7 @@ def test_a_toolchain_may_name_another_generator(workspace):
     folder = workspace.add_program("installed", rules=rules)
     save_scaling_model(folder, 8)
     add_installed_generator(folder)
-    output = workspace.bazel("run", WITH_OUR_PYTHON, "--extra_toolchains=//installed:toolchain", "//installed:main")
+    output = workspace.bazel("run", WITH_OUR_TMP, "--extra_toolchains=//installed:toolchain", "//installed:main")
     assert "the other one\n" in output
     assert "factor 8\n" in output
     needed = workspace.query("cquery", "--extra_toolchains=//installed:toolchain", "deps(//installed:main)")
@@ -159,5 +169,5 @@ def test_a_pytorch_file_needs_a_generator_that_has_pytorch(workspace):
     add_installed_generator(folder)
     assert "reading a PyTorch file needs torch" in workspace.bazel("build", "//pytorch:scale", succeeds=False)
     assert "factor 6\n" in workspace.bazel(
-        "run", WITH_OUR_PYTHON, "--extra_toolchains=//pytorch:toolchain", "//pytorch:main"
+        "run", WITH_OUR_TMP, "--extra_toolchains=//pytorch:toolchain", "//pytorch:main"
     )
