@@ -9,12 +9,15 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import onnx
 import pytest
 
 import sofiegen
+from sofiegen.jit import compiling
+from sofiegen.options import Options
 from support.models import Builder, saved
 from support.tools import ROOT, run
 
@@ -115,15 +118,24 @@ def test_the_sources_of_the_generator_and_the_runtime_count(builds, tmp_path):
     for folder in ("generator/sofiegen", "runtime"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     path, options = saved(scaling(3), tmp_path / "m.onnx"), {"env": {"PYTHONPATH": str(tmp_path / "generator")}}
-    for changed, total in [
-        (None, 1),
-        ("generator/sofiegen/lowering/lower.py", 1),
-        ("runtime/sofie/simd/dispatch.hxx", 2),
+    for changed, translates, total in [
+        (None, True, 1),
+        ("generator/sofiegen/lowering/lower.py", True, 1),
+        ("runtime/sofie/simd/dispatch.hxx", False, 2),
     ]:
         if changed:
             (tmp_path / changed).write_text((tmp_path / changed).read_text() + "\n")
-        assert "sofiegen.pipeline" in in_new_process(path, **options)[1]
+        assert ("sofiegen.pipeline" in in_new_process(path, **options)[1]) == translates
         assert builds() == total
+
+
+def test_a_header_that_holds_the_runtime_is_translated_again_when_that_changes(tmp_path, monkeypatch):
+    path, translated = saved(scaling(3), tmp_path / "m.onnx"), mock.Mock(wraps=compiling._translated)
+    monkeypatch.setattr(compiling, "_translated", translated)
+    for runtime, count in [("old", 1), ("old", 1), ("new", 2)]:
+        monkeypatch.setattr(compiling, "runtime_digests", mock.Mock(return_value=[runtime]))
+        compiling._code(path, Options(header_only=True))
+        assert translated.call_count == count
 
 
 @pytest.mark.ci

@@ -110,6 +110,15 @@ def test_an_input_that_is_no_batch(torch, modules):
 
 
 @pytest.mark.all
+def test_an_edge_index_is_as_long_as_the_batch_only_by_chance(torch, modules):
+    module = modules.Pair(lambda a, b: a.index_add(0, b[1], a[b[0]]))
+    example = torch.ones(2, 4), torch.tensor([[0], [1]])
+    compiled = sofiegen.compile(module, example_inputs=example, shape={"b": [2, "E"]})
+    for nodes, edges in [(1, 0), (7, 20)]:
+        assert_as_module(compiled, module, torch.randn(nodes, 4), torch.randint(nodes, (2, edges)))
+
+
+@pytest.mark.all
 def test_sizes_that_only_the_example_has_equal(torch, modules):
     x, shape = torch.randn(3, 4), {"a": ["A", 4], "b": ["B", 4]}
     module = modules.Pair(lambda a, b: a @ b.T)

@@ -77,8 +77,10 @@ class Example:
                     f"`shape` gives {name!r} as {list(shape)}, and the example is {list(self.tensors[name].shape)}. "
                     "Give a number or a plain name for each axis."
                 )
-        batch = next((given[name][0] for name in self.batched() if name in given), "N")
         own = {name: list(x.shape) for name, x in self.tensors.items()}
+        # A number that only repeats the example, as the 2 of an edge index does, says nothing of the batch.
+        chosen = (given[name][0] for name in self.batched() if name in given and given[name][0] != own[name][0])
+        batch = next(chosen, "N")
         shapes = own | {name: [batch, *own[name][1:]] for name in batched} | dict(given)
         return {name: [x if isinstance(x, str) else int(x) for x in shape] for name, shape in shapes.items()}
 
