@@ -74,20 +74,24 @@ def environment(here):
     return {"SOFIE_WEIGHTS_PATH": f":{here}/a::{here}/b", "RUNFILES_DIR": f"{here}/r", "TEST_SRCDIR": f"{here}/t"}
 
 
-def assert_order(command, folders, here):
+def assert_order(command, folders, here, empty=()):
     paths = [put(here / folder, number) for number, folder in enumerate(folders)]
     for number, path in enumerate(paths):
         assert run(*command, env=environment(here)).splitlines()[-1] == str(number)
         path.unlink()
     first, *tried = run(*command, env=environment(here)).splitlines()
     assert first.startswith("net.safetensors: No such file")
-    assert [Path(os.path.normpath(here / "work" / line.strip())) for line in tried] == paths
+    assert [Path(os.path.normpath(here / "work" / line.strip())) for line in tried] == [*empty, *paths]
 
 
 def test_the_order_for_a_program(built, here):
     runfiles = [f"{root}/_main/pkg" for root in ("r", "t", "bin/program.runfiles")]
     copied(built / "program", here / "bin")
-    assert_order(["bin/program", "work"], ["work", "a", "b", *runfiles, "bin", "share", "other"], here)
+    assert_order(
+        ["bin/program", "work"], ["a", "b", *runfiles, "bin", "share", "other"], here, [here / "work/net.safetensors"]
+    )
+    put(here / "bin", 1), put(here / "work", 2)
+    assert run("bin/program", "work", env=environment(here)) == "2\n"
 
 
 def test_the_order_for_a_plug_in(built, here):
@@ -111,12 +115,12 @@ def test_a_path_is_used_as_it_is_given(built, here):
     assert refusal.startswith("net.safetensors: No such file") and "looked" not in refusal
 
 
-def test_the_working_folder_does_not_hide_the_users_choice_silently(built, here):
+def test_the_working_folder_does_not_hide_the_users_choice(built, here):
     put(here / "work", 2), put(here / "a", 2)
     assert run(built / "program", "work", env=environment(here)) == "2\n"
     put(here / "a", 3)
-    remark, result = run(built / "program", "work", env=environment(here)).splitlines()
-    assert f"and not {here}/a/net.safetensors" in remark and result == "2"
+    refusal = run(built / "program", "work", env=environment(here))
+    assert refusal.startswith(f"net.safetensors in the working folder and {here}/a/net.safetensors of SOFIE_WEIGHTS")
 
 
 def test_a_faulty_file_is_not_passed_over(built, here):

@@ -39,13 +39,12 @@ struct Search {
     return false;
   }
 
-  // Programs have always got this file, so it comes even before what their user has asked for. But not silently.
+  // A program may rely on this file, and its user may mean another.
   [[gnu::cold]] bool in_working_folder() {
     if (access(".", X_OK) != 0 || !at({name})) return false;
     if (in_environment() && !have_same_bytes(name, found.c_str())) {
-      std::fprintf(stderr,
-                   "sofie: %s in the working folder is used, and not %s of SOFIE_WEIGHTS_PATH, which differs.\n", name,
-                   found.c_str());
+      raise<std::runtime_error>({name, " in the working folder and ", found, " of SOFIE_WEIGHTS_PATH differ, and ",
+                                 "either may be meant. Give Session the path of one, or remove the other."});
     }
     found = name;
     return true;
