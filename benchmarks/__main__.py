@@ -44,6 +44,8 @@ def _build_all(settings: Settings, cases: list[Case]) -> None:
         if case.model and (variant != "other" or settings.against) and case.model.path(settings).exists()
     }
     build.shared_object(settings)
+    for variant in {variant for (_, variant), model in builds.items() if not model.through_infer}:
+        build.caller_and_loader(settings, variant)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         for (_, variant), model in builds.items():
             pool.submit(build.ours, settings, model, variant)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Iterable
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 
 import onnxruntime
@@ -71,6 +72,16 @@ def shared_object(settings: Settings) -> Path:
     return _compile("contender.cxx", settings.out / "built/contender.o", "-c")
 
 
+def caller_and_loader(settings: Settings, variant: str) -> list[Path]:
+    """What the models that are called through their descriptor share."""
+    runtime, objects = settings.checkouts[variant] / "runtime", []
+    headers = [_SOURCES / "contender.hxx", runtime / "sofie/model.h", *sorted(runtime.glob("sofie/weights/*"))]
+    for source in (_SOURCES / "through_descriptor.cxx", runtime / "sofie/weights/open.cxx"):
+        target = settings.out / "built" / f"{source.stem}_{variant}.o"
+        objects.append(_make(target, [*COMPILER, "-c", source, f"-I{runtime}", "-o", str(target)], depends=headers))
+    return objects
+
+
 def contender(settings: Settings, source: str, name: str, *flags: str | Path) -> Path:
     return _compile(source, settings.out / "built" / f"{name}.so", "-shared", shared_object(settings), *flags)
 
@@ -79,10 +90,17 @@ def ours(settings: Settings, model: Model, variant: str) -> Path:
     checkout, name = settings.checkouts.get(variant, CHECKOUT), f"{Path(model.file).stem}/{variant}"
     folder = settings.out / "built" / name
     sources = sorted([*checkout.glob("generator/**/*.py"), *checkout.glob("runtime/**/*.h*")])
-    commands = model_commands(settings, model.path(settings), folder, variant)
-    compiled = _make(folder / "model.o", *commands, depends=sources)
-    flags = [f"-I{folder}", f"-I{checkout / 'runtime'}", f"-DARGUMENTS={infer_arguments(model.onnx(settings))}"]
-    return contender(settings, "ours.cxx", name, compiled, *flags, *shlex.split(BLAS) * (variant == "blas"))
+    generate, compile_it = model_commands(settings, model.path(settings), folder, variant)
+    flags = [f"-I{folder}", f"-I{checkout / 'runtime'}", *shlex.split(BLAS) * (variant == "blas")]
+    if not model.through_infer:
+        library, objects = folder / "model.so", [shared_object(settings), *caller_and_loader(settings, variant)]
+        flags.append("-DSOFIE_LINKED_LOADER")
+        link: Command = [*COMPILER, "-shared", _SOURCES / "described.cxx", *objects, *flags, "-o", str(library)]
+        return _make(library, generate, link, depends=sources)
+    compiled = _make(folder / "model.o", generate, compile_it, depends=sources)
+    return contender(
+        settings, "ours.cxx", name, compiled, *flags, f"-DARGUMENTS={infer_arguments(model.onnx(settings))}"
+    )
 
 
 def onnx_runtime(settings: Settings) -> Path:
@@ -92,6 +110,13 @@ def onnx_runtime(settings: Settings) -> Path:
     library.symlink_to(next(Path(onnxruntime.__file__).parent.glob("capi/libonnxruntime.so.*")))
     headers = Path(os.environ["SOFIE_TOOLS"], "onnxruntime/include/onnxruntime/core/session")
     return contender(settings, "onnxruntime.cxx", "onnxruntime", library, f"-I{headers}", f"-Wl,-rpath,{settings.out}")
+
+
+def openvino(settings: Settings) -> Path:
+    # Its Python package is not imported, as that would report to its makers.
+    package = Path(str(metadata.distribution("openvino").locate_file("openvino")))
+    flags = f"-I{package / 'include'}", f"-Wl,--disable-new-dtags,-rpath,{package / 'libs'}"
+    return contender(settings, "openvino.cxx", "openvino", next(package.glob("libs/libopenvino.so.*")), *flags)
 
 
 def alone(settings: Settings) -> Path:

@@ -6,7 +6,7 @@ import time
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from ctypes import POINTER, c_char_p, c_double, c_float, c_size_t, c_void_p
+from ctypes import POINTER, c_char_p, c_double, c_size_t, c_void_p
 from functools import cache
 from pathlib import Path
 
@@ -44,12 +44,15 @@ class Contender:
         self._calls_made += calls
         return float(self._library.race_time(self._loaded, c_size_t(self._calls_made - calls), c_size_t(calls)))
 
-    def outputs(self) -> list[NDArray[np.float32]]:
+    def outputs(self) -> list[NDArray[np.float64]]:
         """Each is flat, and joined over the calls."""
         parts = defaultdict(list)
-        take = ctypes.CFUNCTYPE(None, c_size_t, POINTER(c_float), c_size_t)
-        self._library.race_outputs(self._loaded, take(lambda i, values, count: parts[i].append(values[:count])))
-        return [np.concatenate(calls, dtype=np.float32) for calls in parts.values()]
+        take = ctypes.CFUNCTYPE(None, c_size_t, POINTER(c_double), c_size_t)
+        self._library.race_outputs(
+            self._loaded,
+            take(lambda i, values, count: parts[i].append(np.frombuffer(ctypes.string_at(values, 8 * count)))),
+        )
+        return [np.concatenate(calls) for calls in parts.values()]
 
 
 def field(settings: Settings, model: Model, calls: Path, *variants: str) -> dict[str, Contender]:
@@ -58,12 +61,16 @@ def field(settings: Settings, model: Model, calls: Path, *variants: str) -> dict
     return ours | {ONNX_RUNTIME: Contender(build.onnx_runtime(settings), calls, model.onnx(settings))}
 
 
-def check_agreement(contenders: Mapping[str, Contender], reference: str = ONNX_RUNTIME) -> None:
+def check_agreement(
+    contenders: Mapping[str, Contender], reference: str = ONNX_RUNTIME, tolerance: float = 1e-4, share: float = 0.0
+) -> None:
+    """That share of an output's values may lie beyond the tolerance."""
     expected = contenders[reference].outputs()
     for name, contender in contenders.items():
         for number, (y, wanted) in enumerate(zip(contender.outputs(), expected, strict=True)):
             message = f"output {number} of {name} disagrees with {reference}"
-            np.testing.assert_allclose(y, wanted, 1e-4, 1e-4, equal_nan=False, err_msg=message, strict=True)
+            if y.shape != wanted.shape or np.mean(~np.isclose(y, wanted, tolerance, tolerance)) > share:
+                np.testing.assert_allclose(y, wanted, tolerance, tolerance, False, err_msg=message, strict=True)
 
 
 def timer_of(call: Callable[[], object]) -> Timer:

@@ -20,6 +20,7 @@ AGAINST = "other / this"
 
 _PEERS = {
     "onnxruntime": "ONNX Runtime",
+    "openvino": "OpenVINO",
     "xgboost": "XGBoost",
     "xgboost-cpu": "XGBoost",
     "lightgbm": "LightGBM",

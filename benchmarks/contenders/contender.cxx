@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <fstream>
 #include <memory>
+#include <stdexcept>
+#include <string>
 
 namespace {
 
@@ -29,12 +31,42 @@ std::vector<race::Inputs> read_calls(const char* path) {
   std::vector<race::Inputs> calls(count());
   for (race::Inputs& inputs : calls) {
     inputs.resize(count());
-    for (race::Tensor& tensor : inputs) read(tensor.shape), read(tensor.values);
+    for (race::Tensor& tensor : inputs) tensor.type = race::Type{count()}, read(tensor.shape), read(tensor.bytes);
   }
   return calls;
 }
 
+template <class T>
+std::vector<double> widened(const void* values, std::size_t count) {
+  return {static_cast<const T*>(values), static_cast<const T*>(values) + count};
+}
+
 }  // namespace
+
+race::Type race::type_called(std::string_view name) {
+  if (name == "float32") return Type::float32;
+  if (name == "float64") return Type::float64;
+  if (name == "int32") return Type::int32;
+  if (name == "int64") return Type::int64;
+  if (name == "bool") return Type::boolean;
+  throw std::invalid_argument("An output is " + std::string(name) + ". Add that type to contender.hxx.");
+}
+
+std::vector<double> race::as_doubles(Type type, const void* values, std::size_t count) {
+  switch (type) {
+    case Type::float32:
+      return widened<float>(values, count);
+    case Type::float64:
+      return widened<double>(values, count);
+    case Type::int32:
+      return widened<std::int32_t>(values, count);
+    case Type::int64:
+      return widened<std::int64_t>(values, count);
+    case Type::boolean:
+      return widened<std::uint8_t>(values, count);
+  }
+  throw std::invalid_argument("An output has a type that contender.hxx lacks. Add it there.");
+}
 
 // Makes the first call. After a failure, which it prints, it gives null.
 extern "C" Loaded* race_open(const char* file, const char* calls) try {
@@ -50,7 +82,8 @@ extern "C" Loaded* race_open(const char* file, const char* calls) try {
 
 extern "C" void race_close(Loaded* loaded) { delete loaded; }
 
-extern "C" void race_outputs(Loaded* loaded, void (*take)(std::size_t output, const float* values, std::size_t count)) {
+extern "C" void race_outputs(Loaded* loaded,
+                             void (*take)(std::size_t output, const double* values, std::size_t count)) {
   for (std::size_t call = 0; call < loaded->calls.size(); ++call) {
     const race::Outputs outputs = loaded->contender->outputs(call);
     for (std::size_t i = 0; i < outputs.size(); ++i) take(i, outputs[i].data(), outputs[i].size());

@@ -43,4 +43,4 @@ struct Core : race::Contender {
 
 }  // namespace
 
-race::Contender* race::make(const char*, std::vector<Inputs>& calls) { return new Core(calls[0][0].values.size()); }
+race::Contender* race::make(const char*, std::vector<Inputs>& calls) { return new Core(calls[0][0].shape[0]); }

@@ -14,8 +14,9 @@ class OnnxRuntime : public race::Contender {
     for (const std::string& name : output_names_) output_keys_.push_back(name.c_str());
     const auto memory = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
     for (race::Inputs& inputs : calls) {
-      for (auto& [shape, values] : inputs) {
-        inputs_.push_back(Ort::Value::CreateTensor(memory, values.data(), values.size(), shape.data(), shape.size()));
+      for (auto& [type, shape, bytes] : inputs) {
+        inputs_.push_back(Ort::Value::CreateTensor(memory, bytes.data(), bytes.size(), shape.data(), shape.size(),
+                                                   static_cast<ONNXTensorElementDataType>(type)));
       }
     }
     outputs_.resize(output_keys_.size());  // The first call allocates them.
@@ -30,8 +31,9 @@ class OnnxRuntime : public race::Contender {
     run(call);
     race::Outputs copies;
     for (const Ort::Value& output : outputs_) {
-      const float* values = output.GetTensorData<float>();
-      copies.emplace_back(values, values + output.GetTensorTypeAndShapeInfo().GetElementCount());
+      const auto form = output.GetTensorTypeAndShapeInfo();
+      copies.push_back(
+          race::as_doubles(race::Type{form.GetElementType()}, output.GetTensorRawData(), form.GetElementCount()));
     }
     return copies;
   }

@@ -7,12 +7,16 @@ namespace {
 struct Ours : race::Contender {
   Ours(const char* weights, std::vector<race::Inputs>& calls) : model(weights), calls(calls) {}
 
-  auto infer(const race::Inputs& x) const { return model.infer(ARGUMENTS); }
+  auto infer(race::Inputs& x) const { return model.infer(ARGUMENTS); }
   void run(std::size_t call) override { infer(calls[call]); }
-  race::Outputs outputs(std::size_t call) override { return race::Outputs{infer(calls[call])}; }
+  race::Outputs outputs(std::size_t call) override {
+    race::Outputs copies;
+    for (const auto& y : std::vector<std::vector<float>>{infer(calls[call])}) copies.emplace_back(y.begin(), y.end());
+    return copies;
+  }
 
   const sofie::model::Session model;
-  const std::vector<race::Inputs>& calls;
+  std::vector<race::Inputs>& calls;
 };
 
 }  // namespace

@@ -27,6 +27,11 @@ class Model:
     """For a model that needs more than normally distributed inputs."""
     measured: tuple[int, ...] = ()
     """The sizes that the model takes from its data, for counting its work."""
+    through_infer: bool = True
+    """Otherwise it is called through its descriptor, with tensors of any type and outputs made beforehand."""
+    tolerance: float = 1e-4
+    share_that_may_differ: float = 0.0
+    """For a model that rounds or ranks, so that a last bit can change a result."""
 
     def path(self, settings: Settings) -> Path:
         if self.write:
@@ -95,6 +100,7 @@ PARTICLE_TRANSFORMER = Model(
     make_valid=_give_mass,
     measured=(39 * 38 // 2,),  # The pairs of its particles and vertices.
 )
+DEEPJET = Model("DeepJet", "cms-RecoBTag-Combined/DeepFlavourV04_12X_training_DeepJet_Run3_122X.onnx")
 NETWORKS = [
     Model("Conv_d100_L14_B1", "rootbench/Conv_d100_L14_B1.onnx", make_valid=_amplify),
     Model("Conv3d_d32_L4_B1", "rootbench/Conv3d_d32_L4_B1.onnx"),
@@ -102,7 +108,7 @@ NETWORKS = [
     Model("LSTM_d10_L20_h8_B1", "rootbench/LSTM_d10_L20_h8_B1.onnx"),
     Model("TICL", "cms-RecoHGCal-TICL/ticlv4_onnx_energy_id_v0.onnx"),
     Model("DeepDoubleX", "cms-RecoBTag-Combined/DeepDoubleX_102X_V02_BvL.onnx"),
-    Model("DeepJet", "cms-RecoBTag-Combined/DeepFlavourV04_12X_training_DeepJet_Run3_122X.onnx"),
+    DEEPJET,
     Model(
         "ParticleNet",
         "cms-RecoBTag-Combined/HLT_ParticleNetAK4_V01_particle-net.onnx",

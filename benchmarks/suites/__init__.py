@@ -1,11 +1,13 @@
 """The suites, by the names that the command line and the results file give them."""
 
-from benchmarks.suites import bounds, builds, devices, forests, networks, workspace
+from benchmarks.suites import bounds, builds, devices, forests, modern, networks, operators, workspace
 
 SUITES = {
     "dense": networks.DENSE,
     "batches": networks.BATCHES,
     "networks": networks.OTHERS,
+    "modern": modern.CASES,
+    "operators": operators.CASES,
     "forests": forests.RACES,
     "depths": forests.DEPTHS,
     "bounds": bounds.CASES,

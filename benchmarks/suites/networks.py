@@ -18,7 +18,7 @@ RATIO = f"{ONNX_RUNTIME} / cpu"
 def checked_field(settings: Settings, model: Model, batch: int, *variants: str) -> dict[str, Contender]:
     calls = write_calls([model.inputs(settings, batch)], settings.out / "calls")
     contenders = field(settings, model, calls, *variants)
-    check_agreement(contenders)
+    check_agreement(contenders, ONNX_RUNTIME, model.tolerance, model.share_that_may_differ)
     return contenders
 
 

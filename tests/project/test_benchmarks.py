@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -12,6 +13,7 @@ import pytest
 from benchmarks import build, models, pages
 from benchmarks.models import Model
 from benchmarks.models.inputs import write_calls
+from benchmarks.models.operators import OPERATORS
 from benchmarks.race import ONNX_RUNTIME, Contender, check_agreement, field, take_turns
 from benchmarks.results import AGAINST, Results, table
 from benchmarks.settings import Settings
@@ -118,6 +120,47 @@ def test_a_race_passes_every_size_and_compares_every_output(settings, tmp_path):
     contenders[ONNX_RUNTIME] = Contender(build.onnx_runtime(settings), calls, other)
     with pytest.raises(AssertionError, match="output 2 of cpu disagrees"):
         check_agreement(contenders)
+
+
+@builds
+@pytest.mark.ci
+def test_single_operators_of_other_types_and_sizes(settings, tmp_path):
+    benchmark(
+        settings, "operators", "--only", "NonZero", "Cast: float64", "--results", file := tmp_path / "results.json"
+    )
+    rows = Results.read(file).suites["operators"]
+    assert [(row["operator"], row["operands"]) for row in rows] == [
+        ("Cast", "`float64 [2048, 128]; to=float32`"),
+        ("NonZero", "`bool [262144]`"),
+    ]
+    (model,) = (model for model in OPERATORS if model.name.startswith("NonZero"))
+    inputs = model.inputs(settings, 1)
+    for contender in field(settings, model, write_calls([inputs], tmp_path / "calls")).values():
+        np.testing.assert_array_equal(contender.outputs()[0], np.flatnonzero(inputs["x0"]))
+
+
+def test_every_operator_has_a_file_of_its_own():
+    assert len({model.file for model in OPERATORS}) == len(OPERATORS)
+
+
+def test_only_the_given_share_of_values_may_differ():
+    def giving(*values):
+        return SimpleNamespace(outputs=lambda: [np.array(values)])
+
+    contenders = {ONNX_RUNTIME: giving(1, 2, 3, 4), "cpu": giving(1, 2.1, 3, np.nan)}
+    check_agreement(contenders, tolerance=0.1, share=0.25)
+    for limits in {"tolerance": 0.1}, {"share": 0.25}:
+        with pytest.raises(AssertionError, match="output 0 of cpu disagrees"):
+            check_agreement(contenders, **limits)
+
+
+@builds
+@pytest.mark.all
+def test_a_modern_model_beside_both_peers(settings, tmp_path):
+    benchmark(settings, "modern", "--only", "deep sets", "--results", file := tmp_path / "results.json")
+    (row,) = Results.read(file).suites["modern"]
+    peer = min(row["ONNX Runtime (µs)"], row["OpenVINO (µs)"])
+    assert row["faster peer / cpu"] == pytest.approx(peer / row["cpu (µs)"], 0.01) and row["cpu (MB)"] > 1
 
 
 @builds
