@@ -105,6 +105,7 @@ def loops():
         b.Loop(np.array(50), np.array(True), size, body=doubling),
         b.If(b.Greater(size, 3.0), **branches),
         b.CumSum(x, np.array(0)),
+        b.CumSum(x, np.array(-1), exclusive=1),
     ]
     model = b.model(*outputs)
     return model, [random_inputs(model, N=n, P=p) for n, p in [(1, 1), (9, 12)]]

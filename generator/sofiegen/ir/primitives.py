@@ -242,6 +242,7 @@ class Kernel(StrEnum):
     TRUE_POSITIONS = auto()
     TOP_K = auto()
     ORDER_ROWS = auto()
+    RUNNING_SUMS = auto()
     SUPPRESS_BOXES = auto()
     COPY_PART = auto()
 

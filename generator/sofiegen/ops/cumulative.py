@@ -3,12 +3,12 @@
 import math
 from functools import partial
 
-from sofiegen.ir.build import cast, full
-from sofiegen.ir.dtypes import Number, carrier
+from sofiegen.ir.build import call, cast, full
+from sofiegen.ir.dtypes import BOOL, Number, carrier
 from sofiegen.ir.expression import Function
 from sofiegen.ir.loops import loop
-from sofiegen.ir.primitives import Reduction
-from sofiegen.ir.size import Symbolic
+from sofiegen.ir.primitives import Kernel, Reduction
+from sofiegen.ir.size import Symbolic, product
 from sofiegen.ir.tensor import Tensor, apply
 from sofiegen.ir.views import checked_axis, element, flip, move_axis
 from sofiegen.lowering.registry import operator
@@ -23,6 +23,10 @@ def _start(x: Tensor, axis: int, value: Number) -> Tensor:
 
 def running(reduction: Reduction, x: Tensor, axis: int, *, exclusive: bool = False) -> Tensor:
     axis = checked_axis(axis, x.rank)
+    if reduction == Reduction.SUM and axis == x.rank - 1 and x.dtype != BOOL:
+        # A loop's step would take one element from each row. Along other axes, it takes whole vectors.
+        sizes, dtype = [product(x.shape[:-1]), x.shape[-1], int(exclusive)], carrier(x.dtype)
+        return cast(call(Kernel.RUNNING_SUMS, x.shape, sizes, [cast(x, dtype)], dtype), x.dtype)
 
     def step(position: Symbolic, states: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         (before,) = states

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from functools import reduce as fold
+from itertools import pairwise
 
 from sofiegen.errors import ModelError
 from sofiegen.ir.build import full, positions, reduce, reduce_axes
@@ -14,16 +17,37 @@ from sofiegen.ir.primitives import Reduction, Window
 from sofiegen.ir.recording import require_at_most, require_equal
 from sofiegen.ir.size import Shape, never_negative, product, show
 from sofiegen.ir.tensor import Map, Operand, Tensor, apply, equal, where
-from sofiegen.ir.views import element, reshape, transpose
+from sofiegen.ir.views import concat, element, narrow, reshape, transpose
 from sofiegen.lowering.registry import operator
 from sofiegen.lowering.values import sizes
 from sofiegen.ops.windows import image_axes, per_axis, sliding_windows
 
+_MOST_TAPS_WRITTEN_OUT, _MOST_AT_EDGES = 5, 4
+
 
 def _pooled_image(reduction: Reduction, x: Tensor, windows: Sequence[Window]) -> Tensor:
     for axis, window in enumerate(windows, start=2):
-        x = pooled(reduction, x, axis, window)
+        x = _without_padding(reduction, x, axis, window) or pooled(reduction, x, axis, window)
     return x
+
+
+def _without_padding(reduction: Reduction, x: Tensor, axis: int, window: Window) -> Tensor | None:
+    """For a small padded window on a fixed axis. Outputs at the edges leave taps out, so no padded copy is needed."""
+    before, inputs, outputs, stride = window.before, window.inputs, window.outputs, window.stride
+    if not (isinstance(before, int) and isinstance(inputs, int) and isinstance(outputs, int)):
+        return None
+    first_whole, end_of_whole = -(-before // stride), min((inputs + before - window.span) // stride + 1, outputs)
+    at_edges = first_whole + outputs - end_of_whole
+    if window.taps > _MOST_TAPS_WRITTEN_OUT or first_whole >= end_of_whole or not 0 < at_edges <= _MOST_AT_EDGES:
+        return None
+    parts = []
+    for first, end in pairwise([*range(first_whole + 1), *range(end_of_whole, outputs + 1)]):
+        starts = (first * stride + tap * window.dilation - before for tap in range(window.taps))
+        taps = [narrow(x, axis, start, end - first, stride) for start in starts if 0 <= start < inputs]
+        if not taps:
+            return None
+        parts.append(fold(partial(apply, reduction.value), taps))
+    return concat(parts, axis)
 
 
 @operator("MaxPool")

@@ -166,6 +166,10 @@ class _Filter:
         return Taps(places, weights)
 
 
+def _shrinks(axis: _Axis) -> bool:
+    return (_if_known(axis.scale) or 1) < 1
+
+
 def _changes_nothing(axis: _Axis) -> bool:
     is_whole = axis.region is None or [_if_known(bound) for bound in axis.region] == [0, 1]
     return axis.outputs == axis.inputs and _if_known(axis.scale) == 1 and is_whole
@@ -203,8 +207,8 @@ def resize(
         changes = [replace(axis, region=(bounds[k], bounds[len(changes) + k])) for k, axis in enumerate(changes)]
 
     y, is_inside = x, None
-    # Reading along the last axis is the slowest, so it comes before the image has grown.
-    for axis in sorted(changes, key=lambda axis: -axis.number):
+    # Reading along the last axis is the slowest, so it comes when the image is smallest.
+    for axis in sorted(changes, key=lambda axis: (0, axis.number) if _shrinks(axis) else (1, -axis.number)):
         if _changes_nothing(axis):
             continue
         require_at_most(smaller(axis.outputs, 1), axis.inputs, f"it cannot resize its empty axis {axis.number}")

@@ -88,6 +88,16 @@ struct RowCursor {
     return V::load(lanes);
   }
 
+  // At a small stride, shuffling whole vectors takes fewer steps than reading lane by lane.
+  template <size_t Stride>
+  SOFIE_INLINE V load(const float* tensor, size_t offset, Fixed<Stride>) const {
+    if constexpr (V::width <= 4 || (fixed_count != 0 && fixed_count <= 2 * Stride)) {
+      return load(tensor, offset, Stride);
+    } else {
+      return picked<Stride, Stride - 1>(tensor + (offset + Stride * column), std::make_index_sequence<V::width>());
+    }
+  }
+
   SOFIE_INLINE Mask load(const std::uint8_t* flags, size_t offset, Same) const { return mask(flags[offset] != 0); }
 
   SOFIE_INLINE Mask load(const std::uint8_t* flags, size_t offset = 0, size_t stride = 1) const {
@@ -104,6 +114,27 @@ struct RowCursor {
   SOFIE_INLINE static V spaced(const T* tensor, size_t first, size_t stride, std::index_sequence<Lane...>) {
     constexpr size_t last = (fixed_count != 0 ? fixed_count : V::width) - 1;
     return typename V::Lanes{tensor[first + stride * (Lane < last ? Lane : last)]...};
+  }
+
+  // The lanes that lie in the vectors up to number Part. Nothing is read beyond the last float that is wanted.
+  template <size_t Stride, size_t Part, size_t... Lane>
+  SOFIE_INLINE V picked(const float* from, std::index_sequence<Lane...> lanes) const {
+    constexpr size_t width = V::width, first = Part * width;
+    const size_t last = Stride * (count - 1);
+    V part;
+    if (last >= first + width - 1) {
+      part = V::load(from + first);
+    } else {
+      load_first(part, from + smaller(first, last), last + 1 - smaller(first, last));
+    }
+    if constexpr (Part == 0) {
+      return part;
+    } else {
+      const V before = picked<Stride, Part - 1>(from, lanes);
+      return SOFIE_SHUFFLE(
+          before, part,
+          (Stride * Lane < first ? (Part == 1 ? Stride * Lane : Lane) : width + Stride * Lane % width)...);
+    }
   }
 
   // The floats, or the mask, that value(column) gives lane by lane.

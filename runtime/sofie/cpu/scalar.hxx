@@ -41,6 +41,9 @@ T fmod(T a, T b) {
 template <class T>
 T pow(T base, T exponent) {
   if (!is_float<T> && base == 0 && is_negative(exponent)) divided_by_zero();
+  if constexpr (std::is_same_v<T, float>) {
+    if (exponent != 2) return float_power(base, exponent);
+  }
   return power(base, exponent);
 }
 

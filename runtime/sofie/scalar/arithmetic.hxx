@@ -118,23 +118,33 @@ SOFIE_ANYWHERE bool equal(T a, T b) {
 }
 
 template <class To, class From>
-SOFIE_ANYWHERE To cast(From x) {
-  if constexpr (is_float<From> && !is_float<To>) {
-    constexpr To highest = static_cast<To>(~std::uint64_t{0} >> (64 - 8 * sizeof(To) + std::is_signed_v<To>));
-    constexpr To lowest = static_cast<To>(~highest);
-    if (x != x) return 0;
-    if (x >= static_cast<From>(highest)) return highest;
-    if (x <= static_cast<From>(lowest)) return lowest;
-  }
-  return static_cast<To>(x);
-}
-
-template <class To, class From>
 SOFIE_ANYWHERE To bit_cast(From x) {
   static_assert(sizeof(To) == sizeof(From));
   To result;
   std::memcpy(&result, &x, sizeof result);
   return result;
+}
+
+template <class To, class From>
+SOFIE_ANYWHERE To cast(From x) {
+  if constexpr (is_float<From> && !is_float<To>) {
+    constexpr To highest = static_cast<To>(~std::uint64_t{0} >> (64 - 8 * sizeof(To) + std::is_signed_v<To>));
+    constexpr To lowest = static_cast<To>(~highest);
+    if constexpr (std::is_signed_v<To>) {
+      // On the bits and without a branch, so that a compiler can make vectors of it.
+      using Word = std::conditional_t<sizeof(From) == 4, std::uint32_t, std::uint64_t>;
+      const Word bits = bit_cast<Word>(x), magnitude = bits << 1;
+      const Word fits = magnitude < bit_cast<Word>(static_cast<From>(lowest)) << 1;
+      const Word is_number = magnitude <= bit_cast<Word>(static_cast<From>(infinity)) << 1;
+      const auto end = static_cast<To>(highest ^ -static_cast<To>(bits >> (8 * sizeof bits - 1)));
+      return static_cast<To>(static_cast<To>(bit_cast<From>(bits & -fits)) |
+                             (end & -static_cast<To>(is_number ^ fits)));
+    }
+    if (x != x) return 0;
+    if (x >= static_cast<From>(highest)) return highest;
+    if (x <= static_cast<From>(lowest)) return lowest;
+  }
+  return static_cast<To>(x);
 }
 
 template <class T>

@@ -82,6 +82,12 @@ constexpr std::uint16_t first_lanes(size_t count) { return static_cast<std::uint
   return __builtin_ia32_rndscaleps_mask(x.lanes, to_nearest_quietly, x.lanes, all_lanes, usual_rounding);
 }
 
+// The same bits as the function in math.hxx.
+[[SOFIE_AVX512]] inline Floats<16> scaled(const Floats<16>& fraction, const Floats<16>& n, const Bits<16>& is_zero) {
+  const Floats<16>::Lanes zeros{}, factor = is_zero.lanes ? zeros : fraction.lanes + 1.0f;
+  return rounded(Floats<16>(__builtin_ia32_scalefps512_mask(factor, n.lanes, zeros, all_lanes, usual_rounding)));
+}
+
 [[SOFIE_AVX512]] inline void load_first(Floats<16>& to, const float* from, size_t count) {
   fill(to, from[count - 1]);
   to.lanes = __builtin_ia32_loadups512_mask(from, to.lanes, first_lanes(count));

@@ -124,13 +124,19 @@ SOFIE_INLINE inline V unless_underflow(const V& x, const V& factor) {
   return where(less(x, V(lowest_exponent)), V(0.0f), factor);
 }
 
+// (1 + fraction) * 2^n for a whole n, rounded once if it is normal. It is 0 where the mask is set.
+template <class V>
+SOFIE_INLINE inline V scaled(const V& fraction, const V& n, const Bits<V::width>& is_zero) {
+  // Two factors, as 2^n itself may be out of range when the result is not.
+  const V normal = at_most(at_least(n, V(-100.0f)), V(100.0f)), scale = power_of_two(normal);
+  return multiply_add(fraction, scale, scale) * where(is_zero, V(0.0f), power_of_two(n - normal));
+}
+
 template <class V>
 SOFIE_INLINE inline V exp(const V& x) {
   // Past these bounds the result is 0 or infinity anyway.
   const Exponential<V> e(at_most(at_least(x, V(lowest_exponent)), V(89.0f)));
-  // Two factors, as 2^n itself may be out of range when the result is not.
-  const V normal = at_most(at_least(e.n, V(-100.0f)), V(100.0f));
-  return e.times(power_of_two(normal)) * unless_underflow(x, power_of_two(e.n - normal));
+  return scaled(e.fraction, e.n, less(x, V(lowest_exponent)));
 }
 
 // e^x - 1 for -20 <= x <= 88.
@@ -208,11 +214,16 @@ SOFIE_INLINE inline V fmod(const V& a, const V& b) {
   return result;
 }
 
+// Through doubles it takes three times as long, but C libraries then nearly always agree.
+inline float float_power(float base, float exponent) {
+  return reproducible ? static_cast<float>(__builtin_pow(base, exponent)) : __builtin_powf(base, exponent);
+}
+
 template <class V>
 [[gnu::noinline]] V pow(const V& base, const V& exponent) {
   V result = base;
   for (size_t i = 0; i < V::width; ++i) {
-    result.lanes[i] = static_cast<float>(__builtin_pow(base.lanes[i], exponent.lanes[i]));
+    result.lanes[i] = float_power(base.lanes[i], exponent.lanes[i]);
   }
   return result;
 }

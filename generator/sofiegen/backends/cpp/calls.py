@@ -6,7 +6,7 @@ from sofiegen.ir.primitives import Call, Kernel
 from sofiegen.ir.size import Size
 
 # C++ cannot deduce the element type from a weight, which is an Array. It is that of the first operand.
-_TEMPLATES = (Kernel.TOP_K, Kernel.ORDER_ROWS)
+_TEMPLATES = (Kernel.TOP_K, Kernel.ORDER_ROWS, Kernel.RUNNING_SUMS)
 
 
 def write_call(call: Call, result: str, scope: Scope, *, layout: str = "", context: str = "") -> str:

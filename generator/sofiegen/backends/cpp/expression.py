@@ -11,7 +11,13 @@ from dataclasses import dataclass, field
 from sofiegen.backends.cpp.grid import Grid
 from sofiegen.backends.cpp.names import Names
 from sofiegen.backends.cpp.text import literal, string, value_type
-from sofiegen.backends.cpp.vector_forms import INTEGERS, ON_MASKS, is_double_vector, is_vector_leaf
+from sofiegen.backends.cpp.vector_forms import (
+    IN_DOUBLE_MATH_HEADER,
+    INTEGERS,
+    ON_MASKS,
+    is_double_vector,
+    is_vector_leaf,
+)
 from sofiegen.ir.dtypes import BOOL, FLOAT32, FLOAT64, is_float
 from sofiegen.ir.expression import (
     Apply,
@@ -141,6 +147,8 @@ class Printer:
         return f"at.{method}({self.grid.address(self.pointer(load), load.offset, subscripts)})"
 
     def _vector_function(self, part: Apply, function: Function, operands: list[str]) -> str:
+        if part.dtype == FLOAT64 and function in IN_DOUBLE_MATH_HEADER:
+            self.headers.add("simd/double_math.hxx")
         if function not in _IN_CORE_HEADERS:
             self.headers.add("cpu/scalar.hxx")
         if function in _INFIX:

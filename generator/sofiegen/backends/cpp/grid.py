@@ -10,6 +10,8 @@ from sofiegen.ir.primitives import Concat
 from sofiegen.ir.size import Shape, Size
 
 SizePrinter = Callable[[Size], str]
+_SHUFFLED_STRIDES = (2, 3, 4)
+"""A cursor reads whole vectors at these, and picks its lanes from them."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,8 @@ class Grid:
         stride = self.columns.stride(index)
         if stride == 1 or self.columns.axis is None:
             return ""
+        if stride in _SHUFFLED_STRIDES:
+            return f", rt::fixed<{stride}>"
         return ", rt::same" if stride == 0 else f", {self.size(stride)}"
 
     def matrix(self, pointer: str, index: Index, row_stride: Size) -> str:

@@ -2,7 +2,7 @@
 
 Vectors hold float32 values and the masks that comparing them gives. They also hold integers of 8 or 32 bits, for what
 quantisation does with those: loads, stores, casts, and sums of int32. An expression in float64 runs on vectors only as
-a whole, if it is arithmetic and comparisons on loads.
+a whole, if it is arithmetic, comparisons and a few functions on loads.
 """
 
 from sofiegen.ir.dtypes import BOOL, BYTES, FLOAT32, FLOAT64, INT32
@@ -11,10 +11,11 @@ from sofiegen.ir.tensor import Load
 
 INTEGERS = (*BYTES, INT32)
 ON_MASKS = (Function.BIT_AND, Function.BIT_OR, Function.BIT_XOR, Function.BIT_NOT)
+IN_DOUBLE_MATH_HEADER = (Function.EXP, Function.TANH, Function.SIGMOID)
 _ON_DOUBLES = {
     *(Function.ADD, Function.SUBTRACT, Function.MULTIPLY, Function.DIVIDE, Function.NEGATE, Function.ABS),
     *(Function.SQRT, Function.MAXIMUM, Function.MINIMUM, Function.RELU, Function.WHERE),
-    *(Function.LESS, Function.LESS_EQUAL, Function.EQUAL, *ON_MASKS),
+    *(Function.LESS, Function.LESS_EQUAL, Function.EQUAL, *ON_MASKS, *IN_DOUBLE_MATH_HEADER),
 }
 
 

@@ -21,6 +21,7 @@ _HEADERS = {
     Kernel.TRUE_POSITIONS: "cpu/rows/compaction.hxx",
     Kernel.TOP_K: "cpu/rows/sorting.hxx",
     Kernel.ORDER_ROWS: "cpu/rows/sorting.hxx",
+    Kernel.RUNNING_SUMS: "scalar/running_sums.hxx",
     Kernel.SUPPRESS_BOXES: "scalar/suppression.hxx",
     Kernel.COPY_PART: "cpu/custom.hxx",
 }

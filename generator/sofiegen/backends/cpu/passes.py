@@ -7,7 +7,9 @@ from sofiegen.backends.cpu.fuse_attention import fuse_attention
 from sofiegen.backends.cpu.integer_layers import find_integer_layers
 from sofiegen.backends.cpu.pack_weights import pack_weights
 from sofiegen.backends.cpu.pair_extremes import pair_extremes
+from sofiegen.backends.cpu.places_of_extremes import PlaceOfExtreme, find_places_of_extremes
 from sofiegen.backends.cpu.primitives import PRIMITIVES
+from sofiegen.backends.cpu.swap_factors import swap_factors
 from sofiegen.backends.cpu.unfold_convolutions import unfold_convolutions
 from sofiegen.backends.cpu.whole_layers import finish_whole_layers
 from sofiegen.passes import TargetPasses
@@ -19,8 +21,15 @@ FOR_OWN_KERNELS = TargetPasses(
         find_double_layers,
         pair_extremes,
     ),
-    after_fusion=(finish_whole_layers, pack_weights, fuse_attention, block_pairs),
-    primitives=(*PRIMITIVES, Attention),
+    after_fusion=(
+        finish_whole_layers,
+        swap_factors,
+        pack_weights,
+        fuse_attention,
+        block_pairs,
+        find_places_of_extremes,
+    ),
+    primitives=(*PRIMITIVES, Attention, PlaceOfExtreme),
     form_chains=chain_layers,
 )
 FOR_BLAS = TargetPasses(first=(unfold_convolutions,))

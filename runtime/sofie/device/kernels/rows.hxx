@@ -4,6 +4,7 @@
 
 #include "sofie/device/kernels/map.hxx"
 #include "sofie/scalar/ordering.hxx"
+#include "sofie/scalar/running_sums.hxx"
 #include "sofie/scalar/suppression.hxx"
 #include "sofie/scalar/tmva.hxx"
 
@@ -33,6 +34,12 @@ void gaussianise(Workspace& work, size_t rows, size_t columns, size_t bins, cons
     const size_t element = row * columns + column;
     sofie_runtime::gaussianise(1, 1, bins, x + element, ranges + 2 * column, tables + column * bins, y + element);
   });
+}
+
+template <class T>
+void running_sums(Workspace& work, size_t rows, size_t count, bool exclusive, const T* x, T* y) {
+  each(work, 1, rows,
+       [=] SOFIE_KERNEL(size_t, size_t row) { running_sum(count, exclusive, x + row * count, y + row * count); });
 }
 
 inline size_t* room_for_positions(Workspace& work, size_t count) {

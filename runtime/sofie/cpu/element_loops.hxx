@@ -1,0 +1,46 @@
+// Loops over elements of any type, in the form that compilers turn into vector code at -O2.
+#pragma once
+
+#include "sofie/cpu/kernel_helpers.hxx"
+#include "sofie/cpu/scalar.hxx"
+
+namespace sofie_runtime {
+namespace {
+
+// Calls visit(column) for each column. What one call stores, no other may read or store.
+template <size_t Block, class Visit>
+SOFIE_INLINE inline void each_column(size_t count, const Visit& visit) {
+  size_t first = 0;
+#ifndef __clang__
+  // At -O2, GCC takes only a loop that leaves nothing over and needs no test for overlapping memory.
+  for (; first + Block <= count; first += Block) {
+#pragma GCC ivdep
+    for (size_t i = 0; i < Block; ++i) visit(first + i);
+  }
+#endif
+  for (; first < count; ++first) visit(first);
+}
+
+// Combines term(k) for every k < depth, in several totals that do not wait for each other.
+template <class T, class Combine, class Term>
+SOFIE_INLINE inline T reduce_terms(T neutral, size_t depth, const Combine& combine, const Term& term) {
+  constexpr size_t block = 16;
+  T total = neutral;
+  size_t first = 0;
+  if (depth >= block && !(reproducible && scalar::is_float<T>)) {
+    T totals[block];
+    for (size_t i = 0; i < block; ++i) totals[i] = term(i);
+    for (first = block; first + block <= depth; first += block) {
+      SOFIE_UNROLL
+      for (size_t i = 0; i < block; ++i) totals[i] = combine(totals[i], term(first + i));
+    }
+    for (size_t i = 0; i < block / 2; ++i) totals[i] = combine(totals[i], totals[i + block / 2]);
+    for (size_t i = 0; i < block / 4; ++i) totals[i] = combine(totals[i], totals[i + block / 4]);
+    total = combine(combine(total, combine(totals[0], totals[2])), combine(totals[1], totals[3]));
+  }
+  for (; first < depth; ++first) total = combine(total, term(first));
+  return total;
+}
+
+}  // namespace
+}  // namespace sofie_runtime
