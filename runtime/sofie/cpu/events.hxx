@@ -84,12 +84,19 @@ struct EventTile {
 template <class Isa>
 constexpr size_t events_in_flight = Isa::tile_vectors * Isa::width;
 
+// The fewest events that are worth a narrow tile, which costs the same however empty it is. An event alone takes some
+// 35 cycles over any step, as each waits for the one before, so small steps soon gain.
+template <class Isa>
+constexpr size_t fewest_in_tile(size_t weights_per_step) {
+  const size_t tile = 40 + weights_per_step * 3 / 5, alone = 35 + weights_per_step * 2 / (3 * Isa::width);
+  return Isa::width <= 4 ? 5 : smaller(Isa::width / 2, larger(2, tile / alone)) + 1;
+}
+
 // Calls chain(events) with wide tiles, then narrow ones, then single events, until all are done.
-template <class Isa, class Chain>
+template <class Isa, size_t WeightsPerStep, class Chain>
 void for_each_event(size_t count, const Chain& chain) {
   constexpr size_t wide = events_in_flight<Isa>, narrow = Isa::width;
-  // A narrow tile costs the same however empty it is: a little more than four single events, or eight on AVX-512.
-  constexpr size_t fewest = larger(4, narrow / 2) + 1;
+  constexpr size_t fewest = fewest_in_tile<Isa>(WeightsPerStep);
   size_t done = 0;
   for (; done + (wide - narrow) < count; done += wide) {
     chain(EventTile<Isa, Isa::tile_vectors>{done, smaller(wide, count - done)});
@@ -101,7 +108,7 @@ void for_each_event(size_t count, const Chain& chain) {
 }
 
 // A fixed number of events goes in tiles alone, and only those that it needs are compiled.
-template <class Isa, size_t Count, class Chain>
+template <class Isa, size_t WeightsPerStep, size_t Count, class Chain>
 void for_each_event(Fixed<Count>, const Chain& chain) {
   constexpr size_t wide = events_in_flight<Isa>, narrow = Isa::width;
   constexpr size_t in_wide_tiles = smaller(Count, round_up(Count, narrow) / wide * wide);

@@ -102,6 +102,14 @@ constexpr std::uint16_t first_lanes(size_t count) { return static_cast<std::uint
 }
 
 [[SOFIE_AVX512]] inline void store_first(const Floats<16>& from, float* to, size_t count) {
+  // A load has to wait until a masked store has reached the cache, which a small layer would feel.
+  if (__builtin_constant_p(count)) {
+    const Floats<8> low = __builtin_ia32_extractf32x8_mask(from.lanes, 0, Floats<8>::Lanes{}, 0xff);
+    if (count < 8) return store_first(low, to, count);
+    low.store(to);
+    const Floats<8> high = __builtin_ia32_extractf32x8_mask(from.lanes, 1, Floats<8>::Lanes{}, 0xff);
+    return store_first(high, to + 8, count - 8);
+  }
   __builtin_ia32_storeups512_mask(to, from.lanes, first_lanes(count));
 }
 

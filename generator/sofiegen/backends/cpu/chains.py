@@ -6,6 +6,7 @@ from sofiegen.backends.cpp.grid import Grid, Run
 from sofiegen.backends.cpp.scope import Scope
 from sofiegen.backends.cpp.text import block, comment
 from sofiegen.backends.cpu.dispatch import write_step
+from sofiegen.backends.cpu.primitives import Dense
 from sofiegen.ir.program import Chain, in_whole_cache_lines
 from sofiegen.ir.size import product
 from sofiegen.ir.tensor import Tensor
@@ -59,4 +60,6 @@ def write_chain(chain: Chain, outer: Scope) -> list[str]:
     lines += [f"{transfer('deliver', tensor, own[tensor], outer.pointers[tensor])};" for tensor in chain.delivered]
     events = chain.events if outer.rows is None else (outer.rows, *chain.events[1:])
     count = Grid(outer.size, []).extent(Run(extent=product(events)))
-    return block(f"rt::for_each_event<Isa>({count}, [&](auto events)", lines, "});")
+    weights = sum(step.primitive.pack.elements for step in chain.steps if isinstance(step.primitive, Dense))
+    walk = f"rt::for_each_event<Isa, /*WeightsPerStep=*/{weights // len(chain.steps)}>"
+    return block(f"{walk}({count}, [&](auto events)", lines, "});")

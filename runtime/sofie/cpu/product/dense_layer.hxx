@@ -14,7 +14,8 @@ constexpr size_t even_part(size_t total, size_t limit) {
 // For a single row, the few outputs that would leave a last vector nearly empty are dot products, because reading
 // padding costs as much as reading weights. With few inputs, adding up the lanes would cost more than that saves.
 constexpr size_t dot_outputs(size_t inputs, size_t outputs, size_t width) {
-  return !reproducible && inputs >= 24 && outputs % width <= width / 4 ? outputs % width : 0;
+  const size_t fewest_inputs = outputs == 1 && inputs % width == 0 ? 16 : 24;
+  return !reproducible && inputs >= fewest_inputs && outputs % width <= width / 4 ? outputs % width : 0;
 }
 
 // The model's own weights: weight (input, output) is at input * input_stride + output * output_stride.
