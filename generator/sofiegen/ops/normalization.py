@@ -192,11 +192,12 @@ def softmax(x: Tensor, *, axis: int = -1) -> Tensor:
 
 @operator("LogSoftmax", since=13)
 def log_softmax(x: Tensor, *, axis: int = -1) -> Tensor:
-    shifted = x - reduce(Reduction.MAX, x, axis)
+    peak = reduce(Reduction.MAX, x, axis)
+    shifted = x - peak  # Each pass subtracts again, which costs less than storing the difference.
     # The largest term is exactly 1. Left out of the sum, it cannot swamp the others.
-    ties = reduce(Reduction.SUM, where(equal(shifted, 0), 1, 0, x.dtype), axis) - 1
+    ties = reduce(Reduction.SUM, where(equal(x - peak, 0), 1, 0, x.dtype), axis) - 1
     others = reduce(Reduction.SUM, where(equal(shifted, 0), 0, apply(Function.EXP, shifted)), axis)
-    return shifted - apply(Function.LOG1P, others + ties)
+    return (x - peak) - apply(Function.LOG1P, others + ties)
 
 
 def _over_trailing_axes(along_last: Callable[[Tensor], Tensor]) -> Operator:

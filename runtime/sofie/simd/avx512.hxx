@@ -42,12 +42,13 @@ constexpr std::uint16_t first_lanes(size_t count) { return static_cast<std::uint
   return __builtin_ia32_vfmaddps512_mask(a.lanes, b.lanes, c.lanes, all_lanes, usual_rounding);
 }
 
+// Not a cast, behind which GCC 12 would lose sight of the mask register, and compare again in `where`.
 [[SOFIE_AVX512]] inline Bits<16> less(const Floats<16>& a, const Floats<16>& b) {
-  return reinterpret_cast<Bits<16>::Lanes>(a.lanes < b.lanes);
+  return a.lanes < b.lanes ? ~Bits<16>::Lanes{} : Bits<16>::Lanes{};
 }
 
 [[SOFIE_AVX512]] inline Bits<16> equal(const Floats<16>& a, const Floats<16>& b) {
-  return reinterpret_cast<Bits<16>::Lanes>(a.lanes == b.lanes);
+  return a.lanes == b.lanes ? ~Bits<16>::Lanes{} : Bits<16>::Lanes{};
 }
 
 [[SOFIE_AVX512]] inline Floats<16> where(const Bits<16>& mask, const Floats<16>& yes, const Floats<16>& no) {

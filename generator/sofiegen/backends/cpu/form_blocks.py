@@ -18,7 +18,7 @@ from sofiegen.ir.index import Index, long_axes
 from sofiegen.ir.primitives import Concat, Input, Reduce, Scatter
 from sofiegen.ir.program import Blocks, Chain, Step, members_of
 from sofiegen.ir.rewriting import rewrite, with_expressions
-from sofiegen.ir.size import Shape, Size, estimate, exact_quotient, floor_quotient, is_batch, product, smaller, symbol
+from sofiegen.ir.size import Shape, Size, estimate, exact_quotient, floor_quotient, is_batch, is_static, product, smaller, symbol
 from sofiegen.ir.tensor import Load, Map, Tensor, loads
 from sofiegen.ir.views import with_extent
 from sofiegen.passes.row_wise import Access, access, event_rank, readers_of
@@ -26,10 +26,13 @@ from sofiegen.passes.row_wise import Access, access, event_rank, readers_of
 _MOST_WEIGHTS = 2**16
 _ROWS_FOR_ALL_TILES = 96
 """A multiple of the rows in every tile of a product."""
+_ROWS_IN_A_VECTOR, _WIDEST_ROW = 16, 1024
 _FLOATS_FOR_L1, _FLOATS_FOR_L2 = 6144, 2**16
 """In a block of one tensor."""
 _MOST_WORK_FOR_AN_ELEMENT = 128
 """The multiply-adds beside which its way through memory no longer counts."""
+_FEWEST_ELEMENTS = 8
+"""In a row of the widest tensor that the blocks keep out of memory."""
 _MOST_STEPS_PASSED = 4
 _FEWEST_BLOCKS = 4
 """Otherwise it is worth more that the kernels are compiled for a fixed number of rows."""
@@ -127,12 +130,15 @@ class _Run:
     def formed(self, readers: dict[Tensor, set[Tensor | None]]) -> Blocks | None:
         """None if blocks would gain nothing."""
         rows, members = self.rows, list(self.members)
-        if rows is None or len(self.steps) < 2 or not _layers(members):
+        is_like_softmax = sum(isinstance(tensor.primitive, Reduce) for tensor in members) > 1
+        if rows is None or not (_layers(members) or is_like_softmax):
             return None
         steps = [step for step in self.steps if isinstance(step, Tensor | Chain)]
         results = [tensor for step in steps for tensor in (step.delivered if isinstance(step, Chain) else [step])]
         widths = {x: exact_quotient(x.count, rows) or 0 for x in results if not isinstance(x.primitive, Scatter)}
         inner = [tensor for tensor in widths if readers[tensor] <= self.members.keys()]
+        if not any(estimate(widths[tensor]) >= _FEWEST_ELEMENTS for tensor in inner):
+            return None
         most = _rows_in_block(list(widths.values()), _layers(members))
         work = sum(estimate(product(layer.events[1:])) * layer.pack.elements for layer in _layers(members))
         are_few = isinstance(rows, int) and isinstance(most, int) and rows < _FEWEST_BLOCKS * most
@@ -159,8 +165,9 @@ def _shares_own_rows(step: Step) -> bool:
 
 def _rows_in_block(widths: list[Size], layers: list[Dense]) -> Size:
     widest = max(widths, key=estimate)
-    if all(isinstance(width, int) for width in widths) and all(product(x.events[1:]) == 1 for x in layers):
-        return _ROWS_FOR_ALL_TILES * max(1, _FLOATS_FOR_L1 // (_ROWS_FOR_ALL_TILES * estimate(widest)))
+    unit = _ROWS_FOR_ALL_TILES if layers else _ROWS_IN_A_VECTOR
+    if is_static(widths) and estimate(widest) <= _WIDEST_ROW and all(len(layer.events) == 1 for layer in layers):
+        return unit * max(1, _FLOATS_FOR_L1 // (unit * estimate(widest)))
     # Here a block may end in a tile that is part empty, which counts for less in a larger one.
     return floor_quotient(_FLOATS_FOR_L2, widest + 1) + 1
 
