@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from onnx import TensorProto
+from onnx import TensorProto, helper
 
 import sofiegen
 from sofiegen.ir.program import Blocks, Chain, members_of
@@ -73,7 +73,7 @@ def test_a_graph_network_over_any_number_of_edges():
             compiled.run(wrong)
 
 
-@pytest.mark.ci
+@pytest.mark.all
 def test_a_fixed_number_of_edges_and_the_same_bits_everywhere():
     assert not any(step.rows == 100 for step in blocks_of(graph_network(100)))
     model, inputs = graph_network(401), graph(5, 401)
@@ -98,6 +98,29 @@ def test_events_whose_size_is_dynamic_with_a_chain_inside():
     assert any(isinstance(step, Chain) for step in blocks.steps)
     check(model, [random_inputs(model, N=n, P=p) for n, p in ((1, 1), (3, 61), (37, 15), (4000, 1))])
     assert sofiegen.compile(model).run(random_inputs(model, N=0, P=4)).popitem()[1].shape == (0, 4, 1, 3)
+
+
+def softmax_in_a_loop():
+    """The number of rows depends on the data, and so does the size of an output."""
+    b = Builder()
+    x = b.input("x", ["N", 200])
+    kept = b.Softmax(b.Compress(x, b.Greater(b.Gather(x, 0, axis=1), -1.0), axis=0), output="kept")
+    outside = len(b.nodes)
+    following = b.Softmax(b.Mul("state", "rate"))
+    state, rate, result = (
+        helper.make_tensor_value_info(y, TensorProto.FLOAT, None) for y in ("state", "rate", following)
+    )
+    body, b.nodes = helper.make_graph(b.nodes[outside:], "body", [state, rate], [result]), b.nodes[:outside]
+    return b.model(kept, b.Scan(kept, np.array([300, -200, 100], "f"), body=body, num_scan_inputs=1))
+
+
+@pytest.mark.ci
+def test_blocks_of_a_measured_size_and_in_a_loop():
+    model = softmax_in_a_loop()
+    program = program_of(model)
+    assert any(isinstance(step, Blocks) for step in program.steps)
+    assert any(isinstance(step, Blocks) for step in program.steps[-1].body.steps)
+    check(model, [random_inputs(model, N=n) for n in (3, 20, 101)], 1e-4)
 
 
 def test_a_run_ends_before_a_step_that_reads_other_rows_and_before_large_weights():

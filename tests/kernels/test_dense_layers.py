@@ -19,6 +19,14 @@ def test_a_fixed_batch(batch):
     check(model, [random_inputs(model)])
 
 
+@pytest.mark.ci
+def test_a_tiny_network_at_each_small_batch():
+    b = Builder()
+    hidden = b.Relu(b.dense(b.Tanh(b.dense(b.Relu(b.dense(b.input("x", ["N", 8]), 8, 7)), 7, 13)), 13, 16))
+    model = b.model(b.Sigmoid(b.dense(hidden, 16, 1)))
+    check(model, [random_inputs(model, N=n) for n in range(1, 10)])
+
+
 def test_chains_over_other_rows_and_in_a_loop():
     model = chains_everywhere()
     check(model, [random_inputs(model, N=n, P=p) for n, p in ((1, 1), (2, 7), (13, 3), (37, 2))])

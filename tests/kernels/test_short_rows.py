@@ -39,6 +39,7 @@ def test_they_are_used(tmp_path):
     assert source.count("rt::map_short_rows") == 3 and "rt::reduce_row<" not in source
 
 
+@pytest.mark.ci
 def test_any_number_of_rows_and_values_that_are_not_finite():
     for compiled in at_native_levels(short_rows()):
         for shape in ((0, 3), (1, 1), (1, 2), (3, 5), (2, 17), (4, 16), (5, 27)):
@@ -52,7 +53,7 @@ def test_any_number_of_rows_and_values_that_are_not_finite():
             assert_close(outputs, dict(zip(outputs, expected(x), strict=True)))
 
 
-@pytest.mark.ci
+@pytest.mark.all
 def test_reproducible_gives_the_same_bits_at_every_level_and_batch_size():
     x, results = inputs(6, 7), set()
     for compiled in at_native_levels(short_rows(), reproducible=True):

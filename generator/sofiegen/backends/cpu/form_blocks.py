@@ -18,7 +18,19 @@ from sofiegen.ir.index import Index, long_axes
 from sofiegen.ir.primitives import Concat, Input, Reduce, Scatter
 from sofiegen.ir.program import Blocks, Chain, Step, members_of
 from sofiegen.ir.rewriting import rewrite, with_expressions
-from sofiegen.ir.size import Shape, Size, estimate, exact_quotient, floor_quotient, is_batch, is_static, product, smaller, symbol
+from sofiegen.ir.size import (
+    Shape,
+    Size,
+    estimate,
+    exact_quotient,
+    floor_quotient,
+    is_batch,
+    is_static,
+    overlength,
+    product,
+    smaller,
+    symbol,
+)
 from sofiegen.ir.tensor import Load, Map, Tensor, loads
 from sofiegen.ir.views import with_extent
 from sofiegen.passes.row_wise import Access, access, event_rank, readers_of
@@ -137,6 +149,8 @@ class _Run:
         results = [tensor for step in steps for tensor in (step.delivered if isinstance(step, Chain) else [step])]
         widths = {x: exact_quotient(x.count, rows) or 0 for x in results if not isinstance(x.primitive, Scatter)}
         inner = [tensor for tensor in widths if readers[tensor] <= self.members.keys()]
+        if any(map(overlength, (rows, *widths.values()))):
+            return None  # The formulas for a block's memory would be far longer still.
         if not any(estimate(widths[tensor]) >= _FEWEST_ELEMENTS for tensor in inner):
             return None
         most = _rows_in_block(list(widths.values()), _layers(members))
