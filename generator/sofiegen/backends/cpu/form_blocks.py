@@ -149,14 +149,12 @@ class _Run:
         results = [tensor for step in steps for tensor in (step.delivered if isinstance(step, Chain) else [step])]
         widths = {x: exact_quotient(x.count, rows) or 0 for x in results if not isinstance(x.primitive, Scatter)}
         inner = [tensor for tensor in widths if readers[tensor] <= self.members.keys()]
-        if any(map(overlength, (rows, *widths.values()))):
+        if any(overlength(tensor.count) for tensor in results):
             return None  # The formulas for a block's memory would be far longer still.
-        if not any(estimate(widths[tensor]) >= _FEWEST_ELEMENTS for tensor in inner):
+        if not _memory_counts([estimate(widths[tensor]) for tensor in inner], _layers(members)):
             return None
         most = _rows_in_block(list(widths.values()), _layers(members))
-        work = sum(estimate(product(layer.events[1:])) * layer.pack.elements for layer in _layers(members))
-        are_few = isinstance(rows, int) and isinstance(most, int) and rows < _FEWEST_BLOCKS * most
-        if are_few or _MOST_WORK_FOR_AN_ELEMENT * sum(estimate(widths[tensor]) for tensor in inner) < work:
+        if isinstance(rows, int) and isinstance(most, int) and rows < _FEWEST_BLOCKS * most:
             return None
         block = _Block(rows)
         narrowed = {step: block.narrowed(step) for step in steps if isinstance(step, Tensor)}
@@ -175,6 +173,12 @@ def _shares_own_rows(step: Step) -> bool:
         for member in step.steps
         for load in member.primitive.loads
     )
+
+
+def _memory_counts(widths: list[int], layers: list[Dense]) -> bool:
+    """Whether it is worth keeping tensors with these rows in the cache."""
+    work = sum(estimate(product(layer.events[1:])) * layer.pack.elements for layer in layers)
+    return max(widths, default=0) >= _FEWEST_ELEMENTS and work <= _MOST_WORK_FOR_AN_ELEMENT * sum(widths)
 
 
 def _rows_in_block(widths: list[Size], layers: list[Dense]) -> Size:
