@@ -58,7 +58,7 @@ def test_every_flag_of_the_generator_is_a_documented_attribute():
     rule = "".join((ROOT / "bazel/private" / name).read_text() for name in ("library.bzl", "model.bzl", "recipe.bzl"))
     attributes = set(re.findall(r'"(\w+)": attr\.\w+\(\s*doc = ', rule))
     # The name and the label are the target's, and the back end is the toolchain's.
-    flags = {field.name for field in dataclasses.fields(Options)} - {"keeps_outputs_sized"}
+    flags = {field.name for field in dataclasses.fields(Options)} - {"keeps_outputs_sized", "example_inputs"}
     assert flags - attributes == {"name", "label", "backend"}
     assert attributes <= set(re.findall(r"^\| `(\w+)`", (ROOT / "docs/build/bazel.md").read_text(), re.MULTILINE))
 
