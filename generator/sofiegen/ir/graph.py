@@ -47,6 +47,8 @@ class Loop(ReadsWhole):
     states: int
     conditional: bool
     """Whether the first state is a bool that ends the loop once it is false."""
+    first_row: Size | None = None
+    """If given, stacks have no axis for the steps. A step's outputs are their rows from this one on."""
 
 
 @dataclass(frozen=True)

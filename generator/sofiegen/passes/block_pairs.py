@@ -18,7 +18,7 @@ from typing import TypeAlias
 from sofiegen.ir.dtypes import BOOL
 from sofiegen.ir.expression import parts
 from sofiegen.ir.graph import Graph, Loop, in_order
-from sofiegen.ir.index import DEPTH, Index, along, identity, long_axes
+from sofiegen.ir.index import DEPTH, Index, along, contiguous, identity, long_axes
 from sofiegen.ir.primitives import Call, Concat, Input, Kernel, MatMul, Reduce, Result
 from sofiegen.ir.rewriting import axes_of, substitute, with_expressions, with_loads
 from sofiegen.ir.size import Shape, Size, floor_quotient, product, smaller, symbol, symbols_in
@@ -208,14 +208,15 @@ def _as_loop(graph: Graph, rows: _Rows) -> Graph:
     results = {f"result{number}": step for number, step in enumerate(x for x in rows if x in read_outside)}
     outputs = {name: _rows_first(blocks[step], rows[step]) for name, step in results.items()}
     body = Graph({f"operand{number}": x for number, x in enumerate(captured.values())}, outputs, {}, [])
-    loop = Loop(trips, _BLOCK, body, tuple(x.at() for x in captured), states=0, conditional=False)
+    loop = Loop(trips, _BLOCK, body, tuple(x.at() for x in captured), states=0, conditional=False, first_row=start)
     whole = replace(first, shape=(), dtype=BOOL, primitive=loop).at()
 
-    joined = {}
+    views = {}
     for name, step in results.items():
-        stack = replace(step, shape=(trips, *outputs[name].shape), primitive=Result(whole, name))
-        joined[step] = _joined(stack, step, rows[step])
-    return graph.rewrite_with_originals(lambda tensor, original: joined.get(original, tensor))
+        stack = replace(step, shape=(count, *outputs[name].shape[1:]), primitive=Result(whole, name))
+        own = identity(step.shape)
+        views[step] = stack.at([own[rows[step]], *own[: rows[step]], *own[rows[step] + 1 :]])
+    return _with_views(graph, views)
 
 
 def _rows_first(block: Tensor, axis: int) -> Tensor:
@@ -224,12 +225,20 @@ def _rows_first(block: Tensor, axis: int) -> Tensor:
     return replace(block, shape=tuple(block.shape[each] for each in order), primitive=Map(block.at(position)))
 
 
-def _joined(stack: Tensor, whole: Tensor, axis: int) -> Tensor:
-    """The blocks' rows in their places, without those that the last block has in common with the one before."""
-    trips, length, *rest = stack.shape
-    lined_up = replace(stack, shape=(trips * length, *rest), primitive=Alias(stack.at()))
-    others = [index for each, index in enumerate(identity(whole.shape)) if each != axis]
-    before, count = (trips - 1) * length, whole.shape[axis]
-    starts = (0, before + trips * length - count)
-    bodies = tuple(lined_up.at([along(axis, count) + Index(start=start), *others]) for start in starts)
-    return replace(whole, primitive=Concat(axis, (before, count - before), bodies))
+def _with_views(graph: Graph, views: dict[Tensor, Load]) -> Graph:
+    """Replaces some tensors by views. Maps read through those, and other steps may need a copy."""
+    sources: dict[Tensor, Load] = {}
+
+    def through(load: Load) -> Load:
+        return sources[load.tensor].substitute(dict(enumerate(load.position))) if load.tensor in sources else load
+
+    def changed(tensor: Tensor, original: Tensor) -> Tensor:
+        if view := views.get(original):
+            is_in_order = view.offset == contiguous(tensor.shape)
+            tensor = replace(tensor, primitive=Alias(view.tensor.at()) if is_in_order else Map(view))
+            sources[tensor] = view
+        elif isinstance(tensor.primitive, Map) and not sources.keys().isdisjoint(tensor.operands):
+            tensor = replace(tensor, primitive=with_loads(tensor.primitive, through))
+        return tensor
+
+    return graph.rewrite_with_originals(changed)

@@ -14,7 +14,7 @@ from sofiegen.backends.session.printer import TargetPrinter
 from sofiegen.backends.session.sharing import SharedSteps
 from sofiegen.ir.primitives import Measure, Scatter
 from sofiegen.ir.program import Blocks, Chain, Program, Repeat, members_of
-from sofiegen.ir.size import Symbolic, symbols_in
+from sofiegen.ir.size import Symbolic, product, symbols_in
 from sofiegen.ir.tensor import Map, Tensor
 
 
@@ -195,7 +195,10 @@ class _Block:
                 last.append(f"{state}.advance();")
                 after.append(f"{state}.finish({self.call.printer.arguments(size(result.count))});")
             else:
-                offset = size(loop.step * body.graph.outputs[name].count)
+                rows = body.graph.outputs[name].shape
+                offset = size(
+                    loop.step * product(rows) if loop.first_row is None else loop.first_row * product(rows[1:])
+                )
                 first.append(f"{element}* const {following} = {pointers[result]} + {offset};")
         if loop.conditional:
             first.append(f"if (!{self.call.printer.value_at(pointers[placeholders[0]])}) break;")

@@ -147,8 +147,16 @@ SOFIE_INLINE inline bool first_by_vectors(size_t count, size_t k, bool descendin
   return true;
 }
 
+// All instruction sets share it.
+template <class T>
+[[gnu::noinline]] void first_of_any_row(size_t count, size_t k, bool descending, const T* x, std::int64_t* y) {
+  first_by_heap(count, k, y, [=](std::int64_t a, std::int64_t b) {
+    return descending ? is_below(x[b], x[a]) : is_below(x[a], x[b]);
+  });
+}
+
 template <class Layout, class T>
-void top_k(size_t rows, size_t count, size_t k, bool descending, const T* x, std::int64_t* y) {
+[[gnu::noinline]] void top_k(size_t rows, size_t count, size_t k, bool descending, const T* x, std::int64_t* y) {
   using Isa = typename Layout::Isa;
   if (k == 0) return;
   for (size_t row = 0; row < rows; ++row, x += count, y += k) {
@@ -156,10 +164,7 @@ void top_k(size_t rows, size_t count, size_t k, bool descending, const T* x, std
     if constexpr (std::is_same_v<T, float>) {
       Isa::run([=, &done]() SOFIE_INLINE { done = first_by_vectors<Isa>(count, k, descending, x, y); });
     }
-    if (done) continue;
-    first_by_heap(count, k, y, [=](std::int64_t a, std::int64_t b) {
-      return descending ? is_below(x[b], x[a]) : is_below(x[a], x[b]);
-    });
+    if (!done) first_of_any_row(count, k, descending, x, y);
   }
 }
 
