@@ -74,6 +74,12 @@ def images():
     )
 
 
+def convolution_with_work_after_it():
+    b = Builder()
+    y = b.Conv(b.input("x", ["N", 4, 7, 19]), b.weight(17, 4, 3, 2), b.weight(17), pads=[1, 0, 1, 1], strides=[2, 1])
+    return b.model(b.Add(b.Mul(b.Relu(y), b.weight(4, 1)), b.weight(17, 1, 19)))
+
+
 def assert_exact(compiled, formulas, inputs):
     outputs, raised = run_with_exceptions(compiled, inputs)
     for name, formula in formulas.items():
@@ -86,6 +92,7 @@ def test_they_are_used(tmp_path):
     assert [source.count(f"rt::{name}<") for name in ("each_column", "reduce_terms", "running_sums")] == [6, 1, 1]
     source = source_of(extremes()[0], tmp_path)
     assert [source.count(f"rt::{name}") for name in ("place_in_row", "store_places", "reduce_row")] == [2, 2, 0]
+    assert source_of(on_doubles(), tmp_path).count("at.store(") == 3
     source = source_of(moves()[0], tmp_path)
     assert all(f", rt::fixed<{stride}>)" in source for stride in (2, 3, 4)) and "rt::each_column" in source
     source = source_of(images(), tmp_path)
@@ -93,6 +100,8 @@ def test_they_are_used(tmp_path):
         "splat(-rt::infinity)" not in source and "rt::transpose" not in source and source.count("rt::run_copy_of") == 2
     )
     assert source.count("rt::matmul<") == 1 and "rt::dense" not in source
+    source = source_of(convolution_with_work_after_it(), tmp_path)
+    assert "/*relu=*/true" in source and "rt::transpose<typename Layout::Isa>(17, 76" in source
 
 
 @pytest.mark.ci
@@ -139,8 +148,9 @@ def test_strided_reads_stay_inside_their_tensor():
 
 
 @pytest.mark.all
-def test_images_with_their_channels_first():
-    model = images()
+@pytest.mark.parametrize("make", [images, convolution_with_work_after_it])
+def test_images_with_their_channels_first(make):
+    model = make()
     check(model, [random_inputs(model, N=n) for n in (1, 3)])
 
 
@@ -151,8 +161,7 @@ def on_doubles():
 
 
 @pytest.mark.ci
-def test_functions_of_doubles(tmp_path):
-    assert source_of(on_doubles(), tmp_path).count("rt::OnDoubles") == 3
+def test_functions_of_doubles():
     random = np.random.default_rng(0)
     tiny = 10 ** random.uniform(-300, 0, 2000) * random.choice([-1, 1], 2000)
     x = np.concatenate([random.uniform(-750, 709.7, 20_000), random.normal(0, 2, 20_001), tiny, [-1e300, 0]])

@@ -3,6 +3,7 @@
 from sofiegen.backends.cpu.attention import Attention
 from sofiegen.backends.cpu.chain_layers import chain_layers
 from sofiegen.backends.cpu.doubles import find_double_layers
+from sofiegen.backends.cpu.finish_before_moving import finish_before_moving
 from sofiegen.backends.cpu.fuse_attention import fuse_attention
 from sofiegen.backends.cpu.integer_layers import find_integer_layers
 from sofiegen.backends.cpu.pack_weights import pack_weights
@@ -23,6 +24,7 @@ FOR_OWN_KERNELS = TargetPasses(
     ),
     after_fusion=(
         finish_whole_layers,
+        finish_before_moving,
         swap_factors,
         pack_weights,
         fuse_attention,
