@@ -14,7 +14,7 @@ from sofiegen.ir.primitives import MatMul
 from sofiegen.options import Options
 from sofiegen.pipeline import translate
 from support.emulator import run_with_avx512
-from support.models import NATIVE_LEVELS, Builder, assert_close, at_native_levels, check
+from support.models import NATIVE_LEVELS, Builder, assert_close, at_native_levels, check, program_of, random_inputs
 from support.programs import CXX, SANITIZE, STRICT, Program, cxx
 from support.tools import ROOT, run
 
@@ -73,6 +73,9 @@ def every_form():
     x = b.input("x", ["N", 6])
     dequantised = b.requantised(x, np.int8, 0.125)
     by_row = b.DequantizeLinear(b.typed("fixed", [3, 6], np.uint8), [0.5, 1.0, 2.0], b.bytes(np.uint8, 3), axis=0)
+    image = b.typed("image", [2, 6, 5, 4], np.int8)
+    filter_and_result = [b.bytes(np.uint8, 18, 6, 3, 3), 0.25, b.bytes(np.uint8), 128.0, b.bytes(np.int8)]
+    window = {"pads": [2, 0, 1, 1], "dilations": [1, 2], "strides": [2, 1]}
     square = b.MatMul(dequantised, b.matrix(np.int8, 6, 6))
     outputs += [
         b.MatMul(b.matrix(np.int8, 5, 6), b.Transpose(dequantised)),
@@ -81,6 +84,12 @@ def every_form():
         b.Gemm(b.Slice(dequantised, [0], [3], [1]), b.matrix(np.int8, 3, 4)),
         b.Add(square, dequantised),
         b.Greater(b.Cast(b.MatMulInteger("x0", b.bytes(np.int8, 19, 3)), to=TensorProto.DOUBLE), np.array(0.0)),
+        b.ConvInteger(image, b.bytes(np.int8, 5, 6, 2, 3), b.bytes(np.int8), b.bytes(np.int8), pads=[1, 2, 0, 1]),
+        b.QLinearConv(
+            image, 0.5, b.bytes(np.int8), *filter_and_result, np.arange(-9, 9, dtype="i") * 999, strides=[2, 1]
+        ),
+        b.Conv(b.DequantizeLinear(image, 0.5, b.bytes(np.int8)), b.matrix(np.int8, 17, 6, 3, 2, axis=0), **window),
+        b.Conv(b.DequantizeLinear(image, 0.5), b.matrix(np.uint8, 3, 6, 1, 1), np.ones(3, "f"), strides=[2, 2]),
         b.MatMulInteger(b.typed("vector", [300], np.uint8), b.bytes(np.int8, 300, 3)),
     ]
     return b.model(*outputs)
@@ -97,8 +106,8 @@ def every_form_feeds(model):
     return [{x.name: values(x.type.tensor_type, rows) for x in model.graph.input} for rows in (0, 1, 29)]
 
 
-def steps_of(model, kind, **options):
-    tensors = translate(model, Options(**options), "model.hxx", "").implementation.program.graph.tensors()
+def steps_of(model, kind, backend="cpu"):
+    tensors = program_of(model, backend).graph.tensors()
     return [tensor.primitive for tensor in tensors if isinstance(tensor.primitive, kind)]
 
 
@@ -117,16 +126,36 @@ def test_every_type_zero_point_and_order_of_factors(backend):
     check(model, every_form_feeds(model), 0, exact, backend=backend)
 
 
+@pytest.mark.all
+def test_layers_of_both_kinds_in_a_loop_under_sanitizers(tmp_path):
+    b = Quantised(21)
+    shape, hidden = [2, 5], "state"
+    for _ in range(2):
+        hidden = b.MatMul(b.requantised(b.Add(hidden, "row"), np.int8, 0.125), b.matrix(np.int8, 5, 5))
+    doubled = b.MatMul(b.Cast(hidden, to=TensorProto.DOUBLE), b.bytes(np.int8, 5, 5) / 256)
+    state = b.Cast(b.Relu(doubled), to=TensorProto.FLOAT)
+    declared = [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name in ("state", "row", state)]
+    body, b.nodes = helper.make_graph(b.nodes, "body", declared[:2], declared[2:]), []
+    model = b.model(b.Scan(b.input("first", shape), b.input("rows", ["T", *shape]), body=body, num_scan_inputs=1))
+    inputs = random_inputs(model, T=3)
+    program = Program(model, [inputs], tmp_path, CXX, SANITIZE)
+    assert translate(model, Options(), "model.hxx", "").source.count("_dense<") == 3
+    for level in NATIVE_LEVELS:
+        assert_close(program.run(level)[0], exact(model, inputs), 0)
+
+
 def test_what_integers_would_get_wrong_stays_in_floats():
     b = Quantised(21)
     x, long = b.typed("x", [2, 8], np.int8), b.typed("long", [1, 33026], np.uint8)
-    plain = b.DequantizeLinear(x, 0.5)
+    plain, image = b.DequantizeLinear(x, 0.5), b.typed("image", [1, 2, 9], np.int8)
     products = [
         b.MatMul(plain, b.matrix(np.int8, 8, 3, axis=0)),
         b.MatMul(b.DequantizeLinear(x, b.weight(8), axis=1), b.matrix(np.int8, 8, 3)),
         b.MatMul(plain, b.DequantizeLinear(b.bytes(np.int8, 8, 3), b.weight(2, 3), axis=0, block_size=4)),
         b.MatMul(b.DequantizeLinear(b.typed("wide", [2, 8], np.int16), 0.5), b.matrix(np.int8, 8, 3)),
         b.MatMul(b.Sub(b.Cast(x, to=TensorProto.FLOAT), 0.5), b.matrix(np.int8, 8, 3)),
+        b.Conv(b.DequantizeLinear(image, b.weight(2), axis=1), b.matrix(np.int8, 16, 2, 3)),
+        b.Conv(b.DequantizeLinear(image, 0.5), b.matrix(np.int8, 16, 2, 3, axis=1)),
         b.MatMul(b.DequantizeLinear(long, 0.5), b.matrix(np.uint8, 33026, 1)),
     ]
     for product in products:

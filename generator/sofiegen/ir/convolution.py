@@ -33,7 +33,7 @@ def _is_pointwise(window: Window, transposed: bool) -> bool:
     return unpadded and not (transposed and (window.stride != 1 or window.outputs != window.inputs))
 
 
-def padded_for(x: Tensor, axis: int, window: Window, value: Number = 0) -> Tensor:
+def padded_for(x: Tensor, axis: int, window: Window, value: Tensor | Number = 0) -> Tensor:
     """One axis with enough padding for every tap of every output."""
     return pad(x, axis, window.before, window.overhang, value)
 
@@ -60,19 +60,24 @@ def unfolded(x: Tensor, weights: Tensor, windows: Sequence[Window], groups: int,
     return (_spread if transposed else gathered)(x, weights, windows, groups)
 
 
+def patches_of(x: Tensor, windows: Sequence[Window], groups: int, inputs: Size, padding: Tensor | Number = 0) -> Tensor:
+    """What each output sees of its group's channels, as [groups, batch, ..., taps, ..., inputs]."""
+    for axis, window in enumerate(windows):
+        x = padded_for(x, axis + 1, window, padding)
+    pixels, taps = (x.shape[0], *(window.outputs for window in windows)), [window.taps for window in windows]
+    shape, rank = (groups, *pixels, *taps, inputs), len(windows)
+    at = identity(shape)
+    image = (sliding(window, 2 + axis, window.outputs, 2 + rank + axis) for axis, window in enumerate(windows))
+    return view(x, shape, [at[1], *image, at[0] * inputs + at[-1]])
+
+
 def gathered(
     x: Tensor, weights: Tensor, windows: Sequence[Window], groups: int, multiply: Callable[..., Tensor] = matmul
 ) -> Tensor:
-    rank, (channels, inputs) = len(windows), weights.shape[:2]
+    channels, inputs = weights.shape[:2]
     assert isinstance(channels, int)
-    for axis, window in enumerate(windows):
-        x = padded_for(x, axis + 1, window)
-    pixels, taps = (x.shape[0], *(window.outputs for window in windows)), [window.taps for window in windows]
-    shape = (groups, *pixels, *taps, inputs)
-    at = identity(shape)
-    image = (sliding(window, 2 + axis, window.outputs, 2 + rank + axis) for axis, window in enumerate(windows))
-    patches = view(x, shape, [at[1], *image, at[0] * inputs + at[-1]])
-    depth = product(taps) * inputs
+    patches = patches_of(x, windows, groups, inputs)
+    pixels, depth = patches.shape[1 : x.rank], product(weights.shape[1:])
     matrices = transpose(reshape(move_axis(weights, 1, -1), (groups, channels // groups, depth)), [0, 2, 1])
     sums = multiply(reshape(patches, (groups, product(pixels), depth)), matrices)
     return reshape(transpose(sums, [1, 0, 2]), (*pixels, channels))

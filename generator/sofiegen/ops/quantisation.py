@@ -8,14 +8,24 @@ import numpy as np
 
 from sofiegen.errors import ModelError
 from sofiegen.ir.build import cast, matmul, reduce, rounded
-from sofiegen.ir.convolution import gathered
+from sofiegen.ir.convolution import gathered, patches_of
 from sofiegen.ir.dtypes import FLOAT32, INT32, INT64, DType, is_float, is_integer
 from sofiegen.ir.expression import Function
 from sofiegen.ir.primitives import ExactProduct, MatMul, Reduction
 from sofiegen.ir.recording import require_equal
 from sofiegen.ir.size import ceil_quotient, excess, show
 from sofiegen.ir.tensor import Tensor, apply, common_type, equal, where
-from sofiegen.ir.views import broadcast_to, checked_axis, element, move_axis, narrow, pad, reshape, with_extent
+from sofiegen.ir.views import (
+    broadcast_to,
+    checked_axis,
+    element,
+    move_axis,
+    narrow,
+    pad,
+    reshape,
+    transpose,
+    with_extent,
+)
 from sofiegen.lowering.registry import operator
 from sofiegen.lowering.values import element_type, single
 from sofiegen.ops.convolution import checked_filter, conv
@@ -184,13 +194,18 @@ def conv_integer(
     **sliding: Any,
 ) -> Tensor:
     _, inputs, *kernel = checked_filter(x, weights, kernel_shape, group)
-    x = _centred(x, x_zero and single(x_zero, "x_zero_point"))
-    weights = _centred(weights, weights_zero and _spread(weights_zero, weights, 0))
-    # Other float32 convolutions may go by Winograd's method, which is not exact.
-    if group > 1 and inputs == 1 and math.prod(kernel) <= _EXACT_TERMS:
-        return cast(conv(x, weights, group=group, **sliding), INT32)
     require_equal(x.shape[1], inputs * group, f"its input has {x.shape[1]} channels, for weights of {inputs * group}")
-    windows = sliding_windows(x.shape[2:], kernel, **sliding)
+    windows, x_zero = sliding_windows(x.shape[2:], kernel, **sliding), x_zero and single(x_zero, "x_zero_point")
+    if group == 1:  # The windows are gathered as bytes, which makes it an ordinary product of 8-bit matrices.
+        patches, depth = patches_of(move_axis(x, 1, -1), windows, 1, inputs, x_zero or 0), inputs * math.prod(kernel)
+        rows = _centred(reshape(patches, (*patches.shape[1 : x.rank], depth)), x_zero)
+        matrix = reshape(move_axis(weights, 1, -1), (weights.shape[0], depth))
+        matrix = _centred(matrix, weights_zero and _spread(weights_zero, matrix, 0))
+        return move_axis(_exact_product(rows, transpose(matrix, [1, 0])), -1, 1)
+    x, weights = _centred(x, x_zero), _centred(weights, weights_zero and _spread(weights_zero, weights, 0))
+    # Other float32 convolutions may go by Winograd's method, which is not exact.
+    if inputs == 1 and math.prod(kernel) <= _EXACT_TERMS:
+        return cast(conv(x, weights, group=group, **sliding), INT32)
     return move_axis(gathered(move_axis(x, 1, -1), weights, windows, group, _exact_product), -1, 1)
 
 

@@ -56,8 +56,8 @@ def is_double_vector(value: Expression) -> bool:
 
 
 def is_stored_by_vectors(body: Expression) -> bool:
-    """What is int32 throughout is mostly a few indices, for which a plain loop compiles sooner."""
-    return body.dtype == FLOAT32 or (is_integer_vector(body) and any(part.dtype != INT32 for part in parts(body)))
+    """Integers need lanes only for a cast. A plain loop serves a copy or a few indices, and compiles sooner."""
+    return body.dtype == FLOAT32 or (is_integer_vector(body) and any(part.dtype != body.dtype for part in parts(body)))
 
 
 def can_be_epilogue(body: Expression, load: Load) -> bool:

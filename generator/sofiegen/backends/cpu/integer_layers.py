@@ -1,23 +1,28 @@
 """Computes the products of 8-bit integers with a constant matrix of them as integers.
 
-That is each exact product, and each float product of two dequantised factors. The scales of the second kind move behind
-the sum, which has no rounding error at all.
+That is each exact product, and each float product or convolution of two dequantised factors. The scales of the second
+kind move behind the sum, which has no rounding error at all.
 """
 
 from dataclasses import dataclass, replace
 
 from sofiegen.backends.cpu.whole_layers import Layer, definition, unviewed, whole
+from sofiegen.ir.convolution import patches_of
 from sofiegen.ir.dtypes import BOOL, BYTES, FLOAT32, INT32
 from sofiegen.ir.expression import Apply, Expression, Function
 from sofiegen.ir.graph import Graph
-from sofiegen.ir.index import DEPTH, Index
-from sofiegen.ir.primitives import ExactProduct, MatMul
-from sofiegen.ir.size import Size
+from sofiegen.ir.index import DEPTH, Index, along, identity
+from sofiegen.ir.primitives import Convolution, ExactProduct, MatMul
+from sofiegen.ir.recording import recording
+from sofiegen.ir.size import Size, estimate, product
 from sofiegen.ir.tensor import Alias, Load, Map, Tensor
+from sofiegen.ir.views import move_axis, reshape
 from sofiegen.passes.order_operands import computed
 
 _MOST_TERMS = (2**31 - 1) // (255 * 255)
 """A longer sum may wrap round, which is what an exact product means, but not what a float one does."""
+_FEWEST_CHANNELS = 16
+"""A convolution with fewer outputs would spend longer copying its windows than multiplying them."""
 
 
 @dataclass(frozen=True)
@@ -32,24 +37,58 @@ class _Factor:
     def parameter_axes(self) -> set[int]:
         return {axis for load in (self.zero, self.scale) if load for axis in unviewed(load).offset.axes}
 
+    def parameters(self, axes: dict[int, Index]) -> list[Load | None]:
+        """The zero point and the scale, for a reader with other axes. They must vary along no more than these."""
+        return [
+            load and load.substitute(dict.fromkeys(load.offset.axes, Index()) | axes)
+            for load in (self.zero, self.scale)
+        ]
+
 
 def find_integer_layers(graph: Graph) -> Graph:
     return graph.rewrite(_as_integer_layer)
 
 
 def _as_integer_layer(tensor: Tensor) -> Tensor:
-    product = tensor.primitive
-    if not isinstance(product, MatMul | ExactProduct):
+    match tensor.primitive:
+        case Convolution() as convolution:
+            with recording(name=tensor.name, nodes=tensor.nodes):
+                return _on_windows(tensor, convolution)
+        case MatMul(depth, first, second) | ExactProduct(_, depth, first, second):
+            if layer := Layer.of(tensor, depth, first, second):
+                left, right = _factor(layer.x), _factor(layer.weights)
+                if left and right and DEPTH not in left.parameter_axes | right.parameter_axes:
+                    return _summed(layer, left, right)
+    return tensor
+
+
+def _on_windows(tensor: Tensor, convolution: Convolution) -> Tensor:
+    """Each window becomes a row of bytes. It is padded with the zero point, which stands for 0."""
+    image, weights = convolution.image.tensor, convolution.weights.tensor
+    left, right, outputs = _factor(image.at()), _factor(weights.at()), tensor.shape[-1]
+    is_plain = convolution.groups == 1 and not convolution.transposed and estimate(outputs) >= _FEWEST_CHANNELS
+    if not (is_plain and left and right) or left.parameter_axes or right.parameter_axes - {0}:
         return tensor
-    layer = Layer.of(tensor, product.depth, product.left, product.right)
-    if not layer or (isinstance(product, MatMul) and layer.inputs > _MOST_TERMS):
-        return tensor
-    left, right = _factor(layer.x), _factor(layer.weights)
-    if not (left and right) or DEPTH in left.parameter_axes | right.parameter_axes:
+    pixels, depth, column = tensor.shape[:-1], product(weights.shape[1:]), along(tensor.rank - 1, outputs)
+    steps, kernel = (
+        whole(each.steps, dict(enumerate(x.shape))).tensor for each, x in ((left, image), (right, weights))
+    )
+    padding = whole(_at_origin(left.zero), {}).tensor if left.zero else 0
+    rows = reshape(patches_of(steps, convolution.windows, 1, image.shape[-1], padding), (*pixels, depth))
+    matrix = reshape(move_axis(kernel, 1, -1), (outputs, depth))
+    left = _Factor(rows.at((*identity(pixels), along(DEPTH, depth))), *left.parameters({}))
+    right = _Factor(matrix.at((column, along(DEPTH, depth))), *right.parameters({0: column}))
+    layer = Layer.of(tensor, depth, left.steps, right.steps)
+    return _summed(layer, left, right) if layer else tensor
+
+
+def _summed(layer: Layer, left: _Factor, right: _Factor) -> Tensor:
+    tensor = layer.result
+    if tensor.dtype != INT32 and layer.inputs > _MOST_TERMS:
         return tensor
     zeros = _zero_points(left, layer.rows), _zero_points(right, layer.columns)
     value: Expression = replace(layer, x=left.steps, weights=right.steps).sums(INT32, *zeros)
-    if isinstance(product, MatMul):
+    if tensor.dtype != INT32:
         value = Apply(Function.CAST, (value,))
         for scale in _smaller_first([unviewed(each.scale) for each in (left, right) if each.scale], tensor):
             value = Apply(Function.MULTIPLY, (value, scale))
@@ -82,8 +121,7 @@ def _reshaped_factor(load: Load, functions_left: int) -> _Factor | None:
         return None
     steps = whole(factor.steps, dict(enumerate(source.shape)))
     reshaped = replace(load.tensor, dtype=steps.dtype, primitive=Alias(steps))
-    zero, scale = (each and _at_origin(each) for each in (factor.zero, factor.scale))
-    return _Factor(reshaped.at(load.position), zero, scale)
+    return _Factor(reshaped.at(load.position), *factor.parameters({}))
 
 
 def _at_origin(load: Load) -> Load:

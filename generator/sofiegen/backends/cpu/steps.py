@@ -8,7 +8,7 @@ from sofiegen.backends.cpp.scope import Scope
 from sofiegen.backends.cpp.text import around, block, literal, type_name, value_type
 from sofiegen.backends.cpp.vector_forms import is_stored_by_vectors
 from sofiegen.backends.cpu.short_rows import split_for_short_rows
-from sofiegen.ir.dtypes import FLOAT32
+from sofiegen.ir.dtypes import BYTES, FLOAT32
 from sofiegen.ir.expression import Expression, Product
 from sofiegen.ir.index import DEPTH, Index, contiguous
 from sofiegen.ir.primitives import Call, Reduce, Scatter
@@ -45,12 +45,14 @@ class StepWriter:
 
     def map(self, shape: Shape, target: Index, body: Expression) -> list[str]:
         runs = self.runs(shape, [target, *indices(body)])
+        if isinstance(body, Load) and body.dtype in BYTES and (copy := self._copy_bytes(runs, target, body)):
+            return copy
         if not is_stored_by_vectors(body):
             printer = self.printer(Grid(self.scope.size, runs))
             value = printer.scalar(body)
             store = f"{self.result}[{printer.grid.offset(target)}] = {value};"
             return _scalar_kernel(printer.grid, [*printer.statements, store])
-        if isinstance(body, Load) and body.dtype == FLOAT32 and (transposed := self._transpose(runs, target, body)):
+        if isinstance(body, Load) and (transposed := self._transpose(runs, target, body)):
             return transposed
         # Each turn of the loops around a kernel costs a call, so a batch, which is often one event, goes there.
         outer = sorted(runs[:-1], key=lambda run: not is_batch(run.extent))
@@ -73,6 +75,16 @@ class StepWriter:
         ):
             lines += around(f"{lines.pop()}, ", _lambda("=", parameters, statements), "")
         return grid.in_loops(around("", lines, ");"))
+
+    def _copy_bytes(self, runs: list[Run], target: Index, source: Load) -> list[str] | None:
+        """If they lie side by side on both ends, as in the windows of a quantised convolution."""
+        if not runs or runs[-1].stride(target) != 1 or runs[-1].stride(source.offset) != 1:
+            return None
+        self.scope.headers.add("cpu/scalar.hxx")
+        grid, count = Grid(self.scope.size, runs[:-1]), self.scope.size(runs[-1].extent)
+        ends = f"{self.result} + ({grid.offset(target)}), {self.pointer(source)} + ({grid.offset(source.offset)})"
+        guard = "" if isinstance(runs[-1].extent, int) and runs[-1].extent else f"if ({count} != 0) "
+        return _scalar_kernel(grid, [f"{guard}std::memcpy({ends}, {count});"])
 
     def _transpose(self, runs: list[Run], target: Index, source: Load) -> list[str] | None:
         """If a copy reads along one run and writes along another."""
