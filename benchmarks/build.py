@@ -62,9 +62,9 @@ def _make(target: Path, *commands: Command, depends: Iterable[Path] = ()) -> Pat
     return target
 
 
-def _compile(source: str, target: Path, *flags: str | Path) -> Path:
+def _compile(source: str, target: Path, *flags: str | Path, depends: Iterable[Path] = ()) -> Path:
     command: Command = [*COMPILER, _SOURCES / source, *flags, "-o", str(target)]
-    return _make(target, command, depends=[_SOURCES / "contender.hxx"])
+    return _make(target, command, depends=[_SOURCES / "contender.hxx", *depends])
 
 
 def shared_object(settings: Settings) -> Path:
@@ -86,10 +86,14 @@ def contender(settings: Settings, source: str, name: str, *flags: str | Path) ->
     return _compile(source, settings.out / "built" / f"{name}.so", "-shared", shared_object(settings), *flags)
 
 
-def ours(settings: Settings, model: Model, variant: str) -> Path:
+def _sources(checkout: Path) -> list[Path]:
+    return sorted([*checkout.glob("generator/**/*.py"), *checkout.glob("runtime/**/*.h*")])
+
+
+def ours(settings: Settings, model: Model, variant: str, caller: str = "ours") -> Path:
     checkout, name = settings.checkouts.get(variant, CHECKOUT), f"{Path(model.file).stem}/{variant}"
     folder = settings.out / "built" / name
-    sources = sorted([*checkout.glob("generator/**/*.py"), *checkout.glob("runtime/**/*.h*")])
+    sources = _sources(checkout)
     generate, compile_it = model_commands(settings, model.path(settings), folder, variant)
     flags = [f"-I{folder}", f"-I{checkout / 'runtime'}", *shlex.split(BLAS) * (variant == "blas")]
     if not model.through_infer:
@@ -98,9 +102,20 @@ def ours(settings: Settings, model: Model, variant: str) -> Path:
         link: Command = [*COMPILER, "-shared", _SOURCES / "described.cxx", *objects, *flags, "-o", str(library)]
         return _make(library, generate, link, depends=sources)
     compiled = _make(folder / "model.o", generate, compile_it, depends=sources)
-    return contender(
-        settings, "ours.cxx", name, compiled, *flags, f"-DARGUMENTS={infer_arguments(model.onnx(settings))}"
-    )
+    flags.append(f"-DARGUMENTS={infer_arguments(model.onnx(settings))}")
+    return contender(settings, f"{caller}.cxx", f"{name}_{caller}", compiled, *flags)
+
+
+def plugin(settings: Settings, model: Model) -> Path:
+    target = settings.out / "built" / Path(model.file).stem / "plugin.so"
+    command: Command = ["-m", "sofiegen", "build", model.path(settings), "-o", str(target)]
+    return _make(target, python_of(settings) + command, depends=_sources(CHECKOUT))
+
+
+def by_name(settings: Settings, *, is_bound: bool) -> Path:
+    flags = [f"-I{CHECKOUT / 'runtime'}", f"-DIS_BOUND={int(is_bound)}", "-ldl"]
+    target = settings.out / f"built/by_name_{int(is_bound)}.so"
+    return _compile("by_name.cxx", target, "-shared", shared_object(settings), *flags, depends=_sources(CHECKOUT))
 
 
 def onnx_runtime(settings: Settings) -> Path:

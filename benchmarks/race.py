@@ -44,6 +44,11 @@ class Contender:
         self._calls_made += calls
         return float(self._library.race_time(self._loaded, c_size_t(self._calls_made - calls), c_size_t(calls)))
 
+    def opening(self, file: Path, times: int) -> float:
+        """A Timer for making the contender anew, from this file."""
+        self._library.race_time_opening.restype = c_double
+        return float(self._library.race_time_opening(self._loaded, bytes(file), c_size_t(times)))
+
     def outputs(self) -> list[NDArray[np.float64]]:
         """Each is flat, and joined over the calls."""
         parts = defaultdict(list)

@@ -101,3 +101,14 @@ extern "C" double race_time(Loaded* loaded, std::size_t first, std::size_t count
   }
   return std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count() / count;
 }
+
+// The nanoseconds that it takes to make a contender, without those to destroy it.
+extern "C" double race_time_opening(Loaded* loaded, const char* file, std::size_t count) {
+  std::chrono::duration<double, std::nano> spent{};
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto start = std::chrono::steady_clock::now();
+    const std::unique_ptr<race::Contender> opened(race::make(file, loaded->calls));
+    spent += std::chrono::steady_clock::now() - start;
+  }
+  return spent.count() / count;
+}

@@ -70,7 +70,7 @@ def _floats(*shape: int | str) -> tuple[str, list[int | str]]:
 
 
 _IS_REAL: _Forms = {"is_real": ("bool", ["N", "L"])}
-_TAGGER = _model(
+TAGGER = _model(
     "flavour tagger", {"jets": _floats("N", 2), "tracks": _floats("N", "L", 19), **_IS_REAL}, _pad_jets, N=12, L=15
 )
 _DENSE = _model("dense", {"x": _floats("N", 64)}, N=64)
@@ -83,7 +83,7 @@ _NEIGHBOURS = replace(
 FLOAT64 = replace(_model("float64 dense", {"x": ("float64", ["N", 64])}, N=64), tolerance=1e-12)
 
 MODERN = [
-    _TAGGER,
+    TAGGER,
     _model("tracking GNN", {"hits": _floats("N", 12), "ends": ("int64", [2, "E"])}, _connect_hits, N=5000, E=25000),
     _model("deep sets", {"particles": _floats("N", "L", 16), **_IS_REAL}, _pad_jets, N=12, L=40),
     _model("spline flow", {"noise": _floats("N", 16), "conditions": _floats("N", 4)}, N=256),
@@ -93,7 +93,7 @@ MODERN = [
     _model("trigger MLP", {"x": _floats("N", 8)}, N=1),
     _DENSE,
     FLOAT64,
-    *(_in_int8(model, how) for model in (_DENSE, _TAGGER) for how in ("static", "dynamic")),
+    *(_in_int8(model, how) for model in (_DENSE, TAGGER) for how in ("static", "dynamic")),
     PARTICLE_TRANSFORMER,
     DEEPJET,
 ]

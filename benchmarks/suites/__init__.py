@@ -1,15 +1,17 @@
 """The suites, by the names that the command line and the results file give them."""
 
-from benchmarks.suites import bounds, builds, devices, forests, modern, networks, operators, workspace
+from benchmarks.suites import bounds, builds, devices, forests, modern, networks, operators, plugins, ragged, workspace
 
 SUITES = {
     "dense": networks.DENSE,
     "batches": networks.BATCHES,
     "networks": networks.OTHERS,
     "modern": modern.CASES,
+    "ragged": ragged.CASES,
     "operators": operators.CASES,
     "forests": forests.RACES,
     "depths": forests.DEPTHS,
+    "plugins": plugins.CASES,
     "bounds": bounds.CASES,
     "builds": builds.BUILDS,
     "python": builds.FROM_PYTHON,

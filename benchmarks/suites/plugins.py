@@ -16,7 +16,7 @@ from benchmarks.suites.case import cases
 def rows(model: Model, settings: Settings) -> Iterator[Row]:
     calls, plugin = write_calls([model.inputs(settings, 1)], settings.out / "calls"), build.plugin(settings, model)
     ours = {
-        "infer_into": Contender(build.into(settings, model), calls),
+        "infer_into": Contender(build.ours(settings, model, "cpu", "into"), calls),
         "bound call": Contender(build.by_name(settings, is_bound=True), calls, plugin),
         "run": Contender(build.by_name(settings, is_bound=False), calls, plugin),
     }
@@ -24,7 +24,7 @@ def rows(model: Model, settings: Settings) -> Iterator[Row]:
     check_agreement(ours | {ONNX_RUNTIME: peer})
     call_ns = race(settings, ours)
     # No contender holds the copy open, so it is loaded anew each time.
-    copy = shutil.copy(plugin, plugin.with_name("copy.so"))
+    shutil.copy(plugin, copy := plugin.with_name("copy.so"))
     openers = {"open": partial(ours["run"].opening, copy), ONNX_RUNTIME: partial(peer.opening, model.onnx(settings))}
     open_ns = race(settings, openers)
     yield {

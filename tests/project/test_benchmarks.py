@@ -164,6 +164,14 @@ def test_a_modern_model_beside_both_peers(settings, tmp_path):
 
 
 @builds
+@pytest.mark.all
+def test_plug_ins_and_ragged_calls(settings, tmp_path):
+    benchmark(settings, "plugins", "ragged", "--only", "duplicate", "tagger", "--results", file := tmp_path / "r.json")
+    for (row,) in Results.read(file).suites.values():
+        assert row.pop("model") and len(row) == 6 and all(value > 0 for value in row.values())
+
+
+@builds
 @pytest.mark.ci
 def test_a_run_goes_on_after_a_failure(settings, tmp_path):
     (tmp_path / "rootbench").mkdir()
