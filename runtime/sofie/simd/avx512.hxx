@@ -119,6 +119,15 @@ constexpr std::uint16_t first_lanes(size_t count) { return static_cast<std::uint
                                 __builtin_ia32_extractf32x8_mask(x.lanes, 1, Floats<8>::Lanes{}, 0xff)));
 }
 
+// For each lane, the lane of the table that the low four bits of its place name.
+[[SOFIE_AVX512]] inline Floats<16> picked(const Floats<16>& table, const Bits<16>& places) {
+#ifdef __clang__
+  return __builtin_ia32_permvarsf512(table.lanes, reinterpret_cast<Vec<int, 16>::Lanes>(places.lanes));
+#else
+  return __builtin_shuffle(table.lanes, places.lanes);
+#endif
+}
+
 // Puts four floats into each quad that the mask names. That needs no shuffle, as they come from memory.
 [[SOFIE_AVX512]] inline void fill_quads(Floats<16>& to, const float* from, std::uint16_t mask) {
   const auto quad = Floats<4>::load(from).lanes;

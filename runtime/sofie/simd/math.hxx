@@ -194,8 +194,41 @@ SOFIE_INLINE inline V log1p(const V& x) {
   return copy_sign(log(x + 1.0f) + (near - (sum - 1.0f)) / sum, x);
 }
 
+// erf(a) for a >= 0, by a polynomial in the distance from the nearest of 16 centres. That is half the work, if a vector
+// holds one coefficient of all the polynomials.
+template <class V>
+SOFIE_INLINE inline V erf_in_pieces(const V& a) {
+  // Of the powers 0 to 5. The first piece is fitted to erf(a) - a, which keeps small results accurate.
+  alignas(V) static constexpr float coefficients[6][16] = {
+      {0.0f, 0.29282323f, 0.54752845f, 0.740237f, 0.8670583f, 0.93965334f, 0.9757977f, 0.9914503f, 0.997346f,
+       0.9992774f, 0.9998277f, 0.99996406f, 0.99999344f, 0.999999f, 0.9999999f, 1.0f},
+      {0.12837917f, 1.0515082f, 0.850914f, 0.5979623f, 0.36490288f, 0.1933731f, 0.08898772f, 0.03556145f, 0.01234082f,
+       0.0037189808f, 0.0009732381f, 0.0002211717f, 4.3647087e-05f, 7.4799086e-06f, 1.1131472e-06f, 6.5924883e-06f},
+      {3.1428192e-07f, -0.27929437f, -0.4520418f, -0.47650352f, -0.38771418f, -0.2568203f, -0.14182359f, -0.0661323f,
+       -0.026229862f, -0.008899658f, -0.0025786255f, -0.00064438384f, -0.0001362563f, -3.8708455e-05f, -1.5439637e-05f,
+       0.0003856247f},
+      {-0.37614346f, -0.30099994f, -0.1235598f, 0.05381409f, 0.15299223f, 0.16293992f, 0.12102757f, 0.07011022f,
+       0.033037696f, 0.012929802f, 0.004253379f, 0.0011850183f, 0.00028105837f, 5.695579e-05f, 9.888426e-06f,
+       0.008117931f},
+      {0.0003125688f, 0.13164406f, 0.18232393f, 0.13715176f, 0.04841952f, -0.022387821f, -0.048922673f, -0.042480715f,
+       -0.026076294f, -0.012041256f, -0.005192777f, -0.001637551f, -0.00056935183f, 0.00063377555f, 0.00061892986f,
+       0.0696847f},
+      {0.11085127f, 0.07353625f, -0.0007942904f, -0.05919018f, -0.06597425f, -0.036964495f, -0.0051700934f, 0.0109458f,
+       0.012447139f, 0.008073513f, 0.0038283584f, 0.00142869f, 0.0004334201f, 0.00010881102f, 2.2854998e-05f,
+       0.2095107f}};
+  constexpr float spacing = 17.0f / 64;
+  const V bounded = at_most(a, V(15 * spacing)), piece = multiply_add(bounded, V(1 / spacing), V(integer_shift));
+  const V t = multiply_add(piece - integer_shift, V(-spacing), bounded);
+  const auto of_power = [&](size_t power) SOFIE_INLINE { return picked(V::load(coefficients[power]), to_bits(piece)); };
+  V sum = of_power(5);
+  SOFIE_UNROLL
+  for (size_t power = 4; power > 0; --power) sum = multiply_add(sum, t, of_power(power));
+  return multiply_add(sum, t, where(equal(piece, V(integer_shift)), t, of_power(0)));
+}
+
 template <class V>
 SOFIE_INLINE inline V erf(const V& x) {
+  if constexpr (V::width == 16 && !reproducible) return copy_sign(erf_in_pieces(abs(x)), x);
   const V a = at_most(abs(x), V(4.0f));
   // erf(a) / a - 1 as a function of a^2, on [0, 1]
   const V near = polynomial(a * a, 0.12837917f, -0.37612626f, 0.11283579f, -0.026853347f, 0.005187162f, -0.0007997853f,
