@@ -15,7 +15,7 @@ CI = {
     *("formats/forests.md", "formats/onnx.md", "formats/onnx-ml.md", "formats/scikit-learn.md"),
     "internals/adding-an-operator.md",
 }
-ALL = {"guide/root.md", "formats/keras.md", "formats/pytorch.md"}
+ALL = {"guide/root.md", "guide/ragged-calls.md", "formats/keras.md", "formats/pytorch.md"}
 
 
 def in_its_tier(page):

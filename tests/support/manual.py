@@ -53,11 +53,24 @@ def _retrained(path):
     onnx.save(model, path)
 
 
+def _flavour_tagger(path):
+    from support.models import Builder, saved
+
+    b = Builder()
+    jet, tracks = b.input("jet", ["N", 2]), b.input("tracks", ["N", "L", 3])
+    x = b.Relu(b.dense(b.Relu(b.dense(tracks, 3, 300)), 300, 300))
+    flavour = b.Softmax(b.dense(b.Concat(jet, b.ReduceSum(x, [1], keepdims=0), axis=1), 302, 4), output="flavour")
+    saved(b.model(flavour, b.Softmax(b.dense(x, 300, 2), output="origin")), path)
+
+
 def _events(path):
     from ROOT import RDataFrame
 
     events = RDataFrame(100).Define("MET_pt", "1.f * rdfentry_")
-    for column in ("Jet_pt", "Jet_mass", "Jet_nTracks", "Jet_sip"):
+    events = events.Define("Jet_nTracks", "ROOT::RVecI(rdfentry_ % 3, 5)")
+    for column in ("Track_pt", "Track_d0"):
+        events = events.Define(column, "ROOT::RVecF(Sum(Jet_nTracks), 2.f)")
+    for column in ("Jet_pt", "Jet_mass", "Jet_sip"):
         events = events.Define(column, "ROOT::RVecF(rdfentry_ % 3, 5.f + rdfentry_)")
     events.Snapshot("Events", str(path))
 
@@ -67,13 +80,14 @@ def _copy_of(name):
     return lambda path: path.write_bytes(unpack((ROOT / name).read_bytes()))
 
 
-# What a reader is taken to have at hand. Each of the models takes four features.
+# What a reader is taken to have at hand. Each of the models but the last takes four features.
 _FILES = {
     "tagger.onnx": _copy_of("examples/quickstart/tagger.onnx"),
     "retrained.onnx": _retrained,
     "calibration.txt": _copy_of("examples/stack/models/calibration.txt"),
     "bdt.json": _copy_of("tests/data/xgboost/1.6.0-huber.json"),
     "TMVAClassification_BDT.weights.xml": _copy_of("tests/data/tmva/tmva_grad.weights.xml.gz"),
+    "flavour.onnx": _flavour_tagger,
     "nano.root": _events,
 }
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from sofiegen.jit.build import MAIN, build_library
 from sofiegen.jit.model import CompiledModel
-from sofiegen.jit.tensors import TensorInfo, outputs_of
+from sofiegen.jit.tensors import Batching, TensorInfo, batching_of, outputs_of
 from sofiegen.options import Options
 from sofiegen.training import Training
 
@@ -32,6 +32,7 @@ class Code:
     feature_names: Sequence[str]
     training: Training | None
     outputs: Sequence[TensorInfo]
+    batching: Batching
     remarks: list[str]
 
     @staticmethod
@@ -50,6 +51,7 @@ class Code:
             interface.feature_names,
             interface.training,
             outputs_of(interface),
+            batching_of(interface),
             translation.remarks,
         )
 
@@ -57,4 +59,6 @@ class Code:
         return build_library(self.files, self.backend, self.include_dirs)
 
     def load(self, library: Path) -> CompiledModel:
-        return CompiledModel(library, self.weights, self.backend, self.feature_names, self.training, self.outputs)
+        return CompiledModel(
+            library, self.weights, self.backend, self.feature_names, self.training, self.outputs, self.batching
+        )

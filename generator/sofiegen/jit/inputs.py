@@ -1,5 +1,6 @@
 """Turns the arrays and tables that people have into a model's inputs. No table's library is imported."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -22,11 +23,19 @@ class Signature(NamedTuple):
 
 def input_arrays(signature: Signature, given: Any) -> list[NDArray[Any]]:
     """Each has its input's type, except that a forest's may be float64."""
-    named = _by_input(signature, given)
+    named = by_input(signature, given)
     features = signature.feature_names if len(named) == 1 else []
     return [
-        _array(name, named[name], dtype, features, signature.training) for name, (_, dtype) in signature.inputs.items()
+        input_array(name, named[name], dtype, features, signature.training)
+        for name, (_, dtype) in signature.inputs.items()
     ]
+
+
+def holds_awkward(given: Any) -> bool:
+    """Whether it is an Awkward array, or a dict with one at any depth."""
+    if isinstance(given, Mapping):
+        return any(map(holds_awkward, given.values()))
+    return isinstance(given, getattr(sys.modules.get("awkward"), "Array", ()))
 
 
 def dynamic_sizes(signature: Signature, shapes: list[tuple[int, ...]]) -> list[int]:
@@ -51,7 +60,7 @@ def _parting(name: str, shape: list[int | str], given: tuple[int, ...], found: M
     return f". If sizes of one name are independent, part them with shape={ {name: parted}!r}." * (parted != shape)
 
 
-def _by_input(signature: Signature, given: Any) -> Mapping[str, Any]:
+def by_input(signature: Signature, given: Any) -> Mapping[str, Any]:
     names = signature.inputs.keys()
     if isinstance(given, Mapping):
         if given.keys() == names:
@@ -61,24 +70,26 @@ def _by_input(signature: Signature, given: Any) -> Mapping[str, Any]:
             raise ValueError(f"the model's inputs are {list(names)}, but {list(given)} were given")
     if len(names) == 1:
         return dict.fromkeys(names, given)
-    if (columns := _column_names(given)) is None:
+    if (columns := column_names(given)) is None:
         raise ValueError(f"the model's inputs are {list(names)}. Give a dict with an array for each.")
     # A table with a column for each input, as converted scikit-learn pipelines take.
-    _require_columns(list(names), columns)
+    require_columns(list(names), columns)
     shapes = {name: shape for name, (shape, _) in signature.inputs.items()}
     arrays = {name: _column(name, given[name]) for name in names}
     return {name: array[:, None] if shapes[name][1:] == [1] else array for name, array in arrays.items()}
 
 
-def _array(name: str, given: Any, dtype: DType, features: Sequence[str], training: Training | None) -> NDArray[Any]:
+def input_array(
+    name: str, given: Any, dtype: DType, features: Sequence[str], training: Training | None
+) -> NDArray[Any]:
     if type(given) is np.ndarray and given.dtype == dtype == carrier(dtype) and given.flags.carray:
         return given
     what = f"input {name!r}"
-    if (columns := _column_names(given)) is None:
+    if (columns := column_names(given)) is None:
         array = dense_rows(training, given) if training and is_sparse(given) else _plain(what, given)
         wanted = row_type(training, array.dtype, in_table=False) if training else dtype
         return np.require(_converted(what, array, wanted), None, ["C", "A"])
-    chosen = _chosen_columns(columns, features)
+    chosen = chosen_columns(columns, features)
     if isinstance(given, Mapping) and not features:
         raise ValueError(f"{what} is a dict of columns, but the model has no feature names. Give one array.")
     as_given = [given[column] for column in chosen]
@@ -93,7 +104,7 @@ def _array(name: str, given: Any, dtype: DType, features: Sequence[str], trainin
     return np.stack(arrays, axis=1)
 
 
-def _column_names(table: Any) -> list[Any] | None:
+def column_names(table: Any) -> list[Any] | None:
     """None if it is not a table."""
     if isinstance(table, np.ndarray):
         return list(table.dtype.names) if table.dtype.names else None
@@ -106,17 +117,17 @@ def _column_names(table: Any) -> list[Any] | None:
     return None
 
 
-def _chosen_columns(columns: list[Any], features: Sequence[str]) -> list[Any]:
+def chosen_columns(columns: list[Any], features: Sequence[str]) -> list[Any]:
     # LightGBM makes up these names when it is trained on an array.
     if not features or (features[0] not in columns and all(x == f"Column_{n}" for n, x in enumerate(features))):
         return columns
     # It also saves a space as an underscore.
     spelled = {str(column).replace(" ", "_"): column for column in columns} | {str(x): x for x in columns}
-    _require_columns(features, list(spelled))
+    require_columns(features, list(spelled))
     return [spelled[feature] for feature in features]
 
 
-def _require_columns(needed: Sequence[str], columns: list[Any]) -> None:
+def require_columns(needed: Sequence[str], columns: list[Any]) -> None:
     if missing := [name for name in needed if name not in columns]:
         raise ValueError(f"the columns {missing} are missing. The model takes {list(needed)}.")
 
@@ -124,6 +135,7 @@ def _require_columns(needed: Sequence[str], columns: list[Any]) -> None:
 def _column(name: Any, given: Any) -> NDArray[Any]:
     values = _plain(f"column {name!r}", given)
     if values.ndim != 1:
+        _refuse_jagged(f"column {name!r}", given)
         raise ValueError(f"column {name!r} has shape {show(values.shape)}. Give it once, with one number a row.")
     return values
 
@@ -147,7 +159,15 @@ def _plain(what: str, given: Any) -> NDArray[Any]:
     try:
         return np.asarray(given)
     except ValueError as error:
+        _refuse_jagged(what, given)
         raise ValueError(f"{what} is not a rectangular array: {error}") from None
+
+
+def _refuse_jagged(what: str, given: Any) -> None:
+    if holds_awkward(given) and "var * " in str(getattr(given, "type", "")):
+        raise ValueError(
+            f"{what} is jagged ({given.type}). Give it to `run_each`, which keeps its structure."
+        ) from None
 
 
 def _converted(what: str, array: NDArray[Any], dtype: DType) -> NDArray[Any]:

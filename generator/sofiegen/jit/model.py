@@ -3,7 +3,7 @@
 import mmap
 import platform
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,12 +14,13 @@ from sofiegen.errors import BuildError
 from sofiegen.ir.dtypes import DType, carrier
 from sofiegen.jit import cache
 from sofiegen.jit.build import remedy
-from sofiegen.jit.inputs import Signature, dynamic_sizes, input_arrays
+from sofiegen.jit.inputs import Signature, dynamic_sizes, holds_awkward, input_arrays
 from sofiegen.jit.plugin import GrowingArray, Plugin, address, packed, packer
-from sofiegen.jit.tensors import TensorInfo
+from sofiegen.jit.tensors import Batching, TensorInfo
 from sofiegen.training import Training
 
 _LARGEST_COPY = 2**18
+_NO_BATCH = Batching()
 
 
 def _held(path: Path) -> bytes | mmap.mmap:
@@ -50,6 +51,7 @@ class CompiledModel:
         feature_names: Sequence[str],
         training: Training | None,
         outputs: Sequence[TensorInfo],
+        batching: Batching = _NO_BATCH,
     ) -> None:
         """Empty `weights` stand for those in the library."""
         paths = [library, cache.stored(weights, ".safetensors")] if weights else [library]
@@ -58,14 +60,14 @@ class CompiledModel:
         self._files, self._backend = list(map(_held, paths)), backend
         self._pack_inputs, self._pack_outputs = packer(len(plugin.inputs)), packer(len(plugin.outputs))
         self._narrowed = [(name, dtype) for name, dtype in plugin.outputs.items() if dtype != carrier(dtype)]
-        self._outputs = outputs
+        self._outputs, self._batching = outputs, batching
         self._last_plan: _Plan | None = None
 
     def __repr__(self) -> str:
         return f"<CompiledModel {self.inputs} -> {self.outputs}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        facts = self._backend, self._signature.feature_names, self._signature.training, self._outputs
+        facts = self._backend, self._signature.feature_names, self._signature.training, self._outputs, self._batching
         return _unpickled, (platform.machine(), *facts, *(content[:] for content in self._files))
 
     @property
@@ -101,8 +103,18 @@ class CompiledModel:
         return self._run(input_arrays(self._signature, inputs), self._seed(seed))
 
     def run_each(self, items: Any, *, seed: int | None = None) -> Any:
-        """What `run` gives for each of a list of inputs, whose sizes may differ. Item k has the seed `seed + k`."""
+        """What `run` gives for each of a list of inputs, whose sizes may differ. Item k has the seed `seed + k`.
+
+        It also takes jagged Awkward arrays as `run` takes arrays, and gives a dict of those. The last axes of each are
+        its input's, apart from a batch, and the axes in front count the items.
+        """
         plugin, seed = self._plugin, self._seed(seed)
+        if holds_awkward(items):
+            return self._run_jagged(items, seed)
+        if isinstance(items, Mapping):
+            raise ValueError(
+                "run_each takes a list with each item's inputs, or Awkward arrays. Use `run` for one dict."
+            )
         calls = [input_arrays(self._signature, inputs) for inputs in items]
         if any(map(self._has_doubles, calls)):
             return [self._run(arrays, seed + number) for number, arrays in enumerate(calls)]
@@ -110,6 +122,14 @@ class CompiledModel:
         tables = (packed([address(array) for item in side for array in item]) for side in (calls, rooms))
         plugin.check(plugin.run_each(plugin.session, None, len(calls), b"".join(x.sizes for x in plans), *tables, seed))
         return list(map(self._by_name, plans, rooms))
+
+    def _run_jagged(self, given: Any, seed: int) -> dict[str, Any]:
+        from sofiegen.jit.items import items_in
+        from sofiegen.jit.jagged_call import run_items
+
+        items = items_in(self._signature, given, self._batching.has_batch)
+        doubles = self._has_doubles(items.arrays)
+        return run_items(self._plugin, self._outputs, self._batching, items, seed, doubles=doubles)
 
     def _run(self, arrays: list[NDArray[Any]], seed: int) -> dict[str, NDArray[Any]]:
         plugin, (plan, results) = self._plugin, self._prepared(arrays)
@@ -155,6 +175,7 @@ def _unpickled(
     features: Sequence[str],
     training: Training | None,
     outputs: Sequence[TensorInfo],
+    batching: Batching,
     library: bytes,
     weights: bytes = b"",
 ) -> CompiledModel:
@@ -163,6 +184,6 @@ def _unpickled(
         raise BuildError(f"this model was compiled for {machine}, and cannot run on {platform.machine()}. {advice}")
     path = cache.stored(library, ".so")
     try:
-        return CompiledModel(path, weights, backend, features, training, outputs)
+        return CompiledModel(path, weights, backend, features, training, outputs, batching)
     except BuildError as error:
         raise BuildError(f"{str(error).removesuffix(remedy(backend))}It was compiled elsewhere. {advice}") from None
