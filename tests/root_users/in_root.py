@@ -132,6 +132,64 @@ def shapes():
         values(frame, table=declare(padded, ["a", "a", "a"]))
 
 
+def jets(count=4):
+    """Entry e has e jets, and its jet j has 2 * j tracks: one nested column, and one flat as in NanoAOD."""
+    frame = entries(count).Define("n", "ROOT::RVecI n(entry); for (int j = 0; j < entry; ++j) n[j] = 2 * j; return n;")
+    frame = frame.Define("pt", "ROOT::RVecD(n) + 0.5").Define("d0", "ROOT::RVecF(ROOT::VecOps::Range(Sum(n))) / 4")
+    return frame.Define("z0", "Map(n, [](int k) { return ROOT::RVecF(ROOT::VecOps::Range(k)) - 1; })")
+
+
+def tracks_of(jet):
+    return np.float32([[(jet * (jet - 1) + track) / 4, track - 1] for track in range(2 * jet)]).reshape(-1, 2)
+
+
+def jets_with_their_tracks():
+    b = Builder()
+    mask = b.Cast(b.Unsqueeze(b.input("mask", ["N", "L"], TensorProto.BOOL), [2]), to=TensorProto.FLOAT)
+    x = b.Mul(b.dense(b.Tanh(b.dense(b.input("tracks", ["N", "L", 2]), 2, 3)), 3, 3), mask, output="origin")
+    pooled = b.Add(b.ReduceSum(x, [1], keepdims=0), b.dense(b.input("jet", ["N", 2]), 2, 3), output="flavour")
+    model = b.model(pooled, x)
+    call = declare(model, {"jet": ["pt", "entry"], "tracks": ["d0", "z0"], "mask": "true"}, each={"L": "n"})
+    flavour, origin = values(jets().Define("y", call), flavour="y.out_flavour", origin="y.out_origin")
+    for entry in range(4):
+        assert (len(flavour[entry]), len(origin[entry])) == (3 * entry, entry)
+        for jet in range(entry):
+            feeds = {"jet": np.float32([[2 * jet + 0.5, entry]]), "tracks": tracks_of(jet)[None]}
+            expected = onnx_runtime(model, feeds | {"mask": np.ones((1, 2 * jet), bool)})
+            assert_close(np.asarray(flavour[entry])[3 * jet : 3 * jet + 3], expected["flavour"])
+            assert_close(list(origin[entry][jet]), expected["origin"])
+
+
+def ragged_forms_and_mistakes():
+    """Channels first through a shared layer, with no batch and a second length. Then an output that grows."""
+    b = Builder()
+    hidden = b.dense(b.Transpose(b.input("tracks", [2, "L"])), 2, 300)
+    pooled = b.ReduceSum(b.Sin(b.dense(b.Softmax(hidden, axis=0), 300, 400)), keepdims=0)
+    model = b.model(b.Add(pooled, b.ReduceSum(b.input("hits", ["H"]), keepdims=0), output="y"))
+    b = Builder()
+    growing = b.model(b.NonZero(b.input("x", ["L"])))
+    frame = jets().Define("one", "ROOT::RVecI(entry, 1)")
+
+    def call(tracks=("d0", "z0"), **each):
+        return declare(model, {"tracks": tracks, "hits": "pt"}, each={"L": "z0", "H": "one"} | each)
+
+    score, found = values(frame, score=call(), found=declare(growing, "z0", each={"L": "n"}))
+    for entry in range(4):
+        feeds = [{"tracks": tracks_of(jet).T.copy(), "hits": np.float32([2 * jet + 0.5])} for jet in range(entry)]
+        expected = [onnx_runtime(model, each)["y"] if each["tracks"].size else 0.5 for each in feeds]
+        np.testing.assert_allclose(list(score[entry]), expected, 1e-3)
+        assert [list(each) for each in found[entry]] == [[k for k in range(2 * j) if k != 1] for j in range(entry)]
+    for wrong, message in [
+        (call(L="n + 1"), "column 0 of input 'tracks' .* has 0 values, where 1 are needed"),
+        (call(L="Reverse(n)"), "column 1 of input 'tracks' .* has 0 values in item 0, where 2 are needed"),
+        (call(L="n - 1"), "item 0 has a negative size"),
+        (call(L="ROOT::RVecL(n) + (1l << 62)"), "the items are too large"),
+        (call(H="ROOT::RVecI{1}"), "collections of 0 and 1 elements"),
+    ]:
+        with pytest.raises(Exception, match=message):
+            values(frame, y=wrong)
+
+
 def twice_on_a_dask_cluster():
     """The second run writes the library again, under a worker that has it loaded."""
     local_cluster = runpy.run_path(TESTS.parent / "examples/root/dataframe.py")["local_cluster"]

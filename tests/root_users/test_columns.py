@@ -8,6 +8,7 @@ import sofiegen
 from sofiegen.options import Options
 from sofiegen.pipeline import translate
 from sofiegen.root.columns import arrange
+from sofiegen.root.each import sizes_of_items, write_ragged_function
 from sofiegen.root.function import write_function
 from support.models import Builder, mlp
 from support.tools import ROOT
@@ -46,6 +47,22 @@ def test_columns_that_do_not_fit(shapes, columns, message):
     interface = taking(*shapes)
     with pytest.raises(sofiegen.ModelError, match=message):
         write_function(interface, arrange(interface, columns))
+
+
+@pytest.mark.parametrize(
+    ("shape", "each", "message"),
+    [
+        (["N", "L", 2], {"M": "n"}, r"some of its dynamic sizes, \['N', 'L'\]"),
+        (["N", "L", 2], {}, "some of its dynamic sizes"),
+        (["N", "L", 2], {"L": 3}, "has 3 for the size 'L'"),
+        (["N", "L", 2], {"N": "n"}, "lacks the size 'L'"),
+        (["N", "L", 2], {"N": "n", "L": "m"}, "cannot give two of its axes"),
+    ],
+)
+def test_sizes_of_items_that_do_not_fit(shape, each, message):
+    interface = taking(shape)
+    with pytest.raises(sofiegen.ModelError, match=message):
+        write_ragged_function(interface, arrange(interface, ["a", "b"]), list(sizes_of_items(interface, each)))
 
 
 def test_inputs_that_broadcast_give_a_number_for_numbers():

@@ -28,6 +28,8 @@ def in_root(tmp_path):
         pytest.param("doubles_keep_their_digits", marks=pytest.mark.ci),
         pytest.param("several_inputs_and_outputs", marks=pytest.mark.all),
         pytest.param("shapes", marks=pytest.mark.all),
+        pytest.param("jets_with_their_tracks", marks=pytest.mark.ci),
+        pytest.param("ragged_forms_and_mistakes", marks=pytest.mark.all),
         pytest.param("twice_on_a_dask_cluster", marks=pytest.mark.ci),
     ],
 )

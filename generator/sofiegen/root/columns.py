@@ -1,7 +1,7 @@
 """Works out how a data frame's columns fill a model's inputs."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -22,7 +22,8 @@ class Input:
     features_last: bool = True
 
 
-def arrange(interface: Interface, columns: Columns) -> list[Input]:
+def arrange(interface: Interface, columns: Columns, ones: Collection[Size] = ()) -> list[Input]:
+    """`ones` are the dynamic sizes that are known to be 1."""
     graph = interface.graph
     if graph.seed:
         raise ModelError("it draws random numbers, and a column has no seed to give. Export it in evaluation mode.")
@@ -35,7 +36,8 @@ def arrange(interface: Interface, columns: Columns) -> list[Input]:
     inputs = []
     for name, tensor in graph.inputs.items():
         with located(f"input {name!r} of shape {show(tensor.shape)}"):
-            inputs.append(_input(name, tensor.shape, columns[name]))
+            shape = tuple(1 if size in ones else size for size in tensor.shape)
+            inputs.append(_input(name, shape, columns[name]))
             _check_order(inputs[-1].columns, interface.feature_names)
     return inputs
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from sofiegen.backends.cpp.text import block, string, type_name
-from sofiegen.backends.session.interface import Interface, forward
+from sofiegen.backends.session.interface import Interface, Parameter, forward
 from sofiegen.errors import ModelError
 from sofiegen.ir.size import Size, alternatives, product, show
 from sofiegen.ir.tensor import Tensor
@@ -19,11 +19,8 @@ class _Function:
 
     def __init__(self, interface: Interface, inputs: list[Input]) -> None:
         self.interface, self.inputs = interface, inputs
-        self.numbers: dict[str, range] = {}
-        count = 0
-        for each in inputs:
-            self.numbers[each.name] = range(count, count := count + len(each.columns))
-        self.all = range(count)
+        self.numbers = column_numbers(inputs)
+        self.all = range(sum(len(each.columns) for each in inputs))
         self.keeps_digits = interface.training and interface.training.compares_doubles
         # A model for a single object is called once for each.
         self.repeats = all(each.objects == 1 for each in inputs) and not any(interface.grows)
@@ -38,18 +35,14 @@ class _Function:
         self.ones = [size for size in first if size in batches and first[size] not in counting]
 
     def lines(self) -> list[str]:
-        outputs = self.interface.outputs
-        members = [f"T{number} {each.name};" for number, each in enumerate(outputs)]
-        structure = [_template("T", range(len(outputs))), *block("struct Outputs", members, "};")]
-        parameters = ", ".join(f"const C{number}& c{number}" for number in self.all)
-        body = [*self._sizes(), *self._gathering(), *self._call(), *self._result()]
-        return [*structure, _template("C", self.all), *block(f"auto evaluate({parameters})", body)]
+        body = [*self._sizes(), *self._gathering(), *self._call()]
+        return evaluate(self.interface, len(self.all), body, self._results())
 
     def _sizes(self) -> list[str]:
         size = self.interface.size
-        values = {"calls": f"length({_each('c', self.all)})" if self.repeats else "1"}
+        values = {"calls": f"length({listed('c', self.all)})" if self.repeats else "1"}
         values |= {size(each): "1" for each in self.ones}
-        values |= {size(each): f"length({_each('c', numbers)})" for each, numbers in self.counted.items()}
+        values |= {size(each): f"length({listed('c', numbers)})" for each, numbers in self.counted.items()}
         for each in self.inputs:
             unknown = [axis for axis in each.shape if not isinstance(axis, int) and size(axis) not in values]
             if len(unknown) > 1:
@@ -59,7 +52,7 @@ class _Function:
                 )
             if unknown:
                 others = size(product(axis for axis in each.shape if axis != unknown[0]))
-                values[size(unknown[0])] = f"quotient(length({_each('c', self.numbers[each.name])}), {others})"
+                values[size(unknown[0])] = f"quotient(length({listed('c', self.numbers[each.name])}), {others})"
         return [f"const std::size_t {name} = {value};" for name, value in values.items()]
 
     def _buffer(self, element: str, tensor: Tensor, name: str) -> str:
@@ -69,7 +62,7 @@ class _Function:
         lines = []
         tensors = self.interface.graph.inputs.values()
         for each, tensor, parameter in zip(self.inputs, tensors, self.interface.inputs, strict=True):
-            columns = _each("c", self.numbers[each.name])
+            columns = listed("c", self.numbers[each.name])
             what = string(f"input {each.name!r} of shape {show(each.shape)}")
             if self.repeats:
                 rows = "calls"
@@ -79,7 +72,7 @@ class _Function:
                 rows = f"fixed_length({what}, length({columns}), {each.objects})"
             else:
                 rows = self.interface.size(each.objects)
-            element = f"FloatOrDouble<{_each('C', self.all)}>" if self.keeps_digits else parameter.element
+            element = f"FloatOrDouble<{listed('C', self.all)}>" if self.keeps_digits else parameter.element
             lines += [
                 self._buffer(element, tensor, parameter.name),
                 f"gather<{str(each.features_last).lower()}>({what}, {parameter.name}, {rows}, {columns});",
@@ -98,38 +91,52 @@ class _Function:
             addresses[parameter] = f"{parameter.name}.data() + call * ({interface.size(tensor.count)})"
             if parameter in interface.outputs:
                 lines.append(self._buffer(parameter.element, tensor, parameter.name))
-        run = "plugin.run"
-        if self.keeps_digits:
-            run = f"(std::is_same_v<FloatOrDouble<{_each('C', self.all)}>, float> ? plugin.run : plugin.run_doubles)"
-        call = [
-            f"const std::size_t sizes[] = {{{forward(interface.sizes) or 0}}};",
-            f"const void* const inputs[] = {{{', '.join(addresses[x] for x in interface.inputs) or 'nullptr'}}};",
-            f"void* const outputs[] = {{{', '.join(addresses[y] for y in interface.outputs)}}};",
-            f"sofie_error* const error = {run}(plugin.session, nullptr, sizes, inputs, outputs, 0);",
-            "if (error) raise(plugin, error);",
-        ]
+        doubles = f"std::is_same_v<FloatOrDouble<{listed('C', self.all)}>, double>" if self.keeps_digits else "false"
         return [
             *lines,
-            "const Model& plugin = loaded();",
-            *block("for (std::size_t call = 0; call < calls; ++call)", call),
+            calls_of(interface),
+            f"for (std::size_t call = 0; call < calls; ++call) {adding_call(interface, addresses)}",
+            f"all.run({doubles});",
         ]
 
-    def _result(self) -> list[str]:
+    def _results(self) -> list[str]:
         results = []
         for tensor, parameter in zip(self.interface.graph.outputs.values(), self.interface.outputs, strict=True):
             sizes = (size for extent in tensor.shape for size in sorted(alternatives(extent), key=str))
             axes = [size for size in sizes if size != 1 and size not in self.ones]
             numbers = self.all if self.repeats else [k for size in axes for k in self.counted.get(size, ())]
-            is_number = f"are_numbers<{_each('C', numbers)}>()" if set(axes) <= set(self.counted) else "false"
+            is_number = f"are_numbers<{listed('C', numbers)}>()" if set(axes) <= set(self.counted) else "false"
             results.append(f"result<{is_number}>({parameter.name})")
-        if len(results) == 1:
-            return [f"return {results[0]};"]
-        return [f"return Outputs<{', '.join(f'decltype({each})' for each in results)}>{{{', '.join(results)}}};"]
+        return results
 
 
-def _each(prefix: str, numbers: range | list[int]) -> str:
+def column_numbers(inputs: list[Input]) -> dict[str, range]:
+    count = 0
+    return {each.name: range(count, count := count + len(each.columns)) for each in inputs}
+
+
+def evaluate(interface: Interface, columns: int, body: list[str], results: list[str]) -> list[str]:
+    """`results` has an expression for each output."""
+    members = [f"T{number} {each.name};" for number, each in enumerate(interface.outputs)]
+    structure = [_template("T", range(len(members))), *block("struct Outputs", members, "};")]
+    parameters = ", ".join(f"const C{number}& c{number}" for number in range(columns))
+    several = f"Outputs<{', '.join(f'decltype({each})' for each in results)}>{{{', '.join(results)}}}"
+    body = [*body, f"return {results[0] if len(results) == 1 else several};"]
+    return [*structure, _template("C", range(columns)), *block(f"auto evaluate({parameters})", body)]
+
+
+def calls_of(interface: Interface) -> str:
+    return f"Calls<{len(interface.sizes)}, {len(interface.inputs)}, {len(interface.outputs)}> all(calls);"
+
+
+def adding_call(interface: Interface, addresses: dict[Parameter, str]) -> str:
+    inputs, outputs = (", ".join(addresses[each] for each in side) for side in (interface.inputs, interface.outputs))
+    return f"all.add({{{forward(interface.sizes)}}}, {{{inputs}}}, {{{outputs}}});"
+
+
+def listed(prefix: str, numbers: range | list[int]) -> str:
     return ", ".join(f"{prefix}{number}" for number in numbers)
 
 
 def _template(prefix: str, numbers: range) -> str:
-    return f"template <{_each(f'class {prefix}', numbers)}>"
+    return f"template <{listed(f'class {prefix}', numbers)}>"

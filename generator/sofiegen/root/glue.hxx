@@ -89,6 +89,45 @@ class Buffer {
   T small_[room];
 };
 
+// The descriptor's tables for one entry's calls.
+template <std::size_t Sizes, std::size_t Inputs, std::size_t Outputs>
+class Calls {
+ public:
+  SOFIE_GLUE explicit Calls(std::size_t count)
+      : sizes_(count * Sizes), inputs_(count * Inputs), outputs_(count * Outputs) {}
+
+  // An array cannot be empty, so each has one more.
+  SOFIE_GLUE void add(const std::size_t (&sizes)[Sizes + 1], const void* const (&inputs)[Inputs + 1],
+                      void* const (&outputs)[Outputs + 1]) {
+    for (std::size_t each = 0; each < Sizes; ++each) sizes_.data()[count_ * Sizes + each] = sizes[each];
+    for (std::size_t each = 0; each < Inputs; ++each) inputs_.data()[count_ * Inputs + each] = inputs[each];
+    for (std::size_t each = 0; each < Outputs; ++each) outputs_.data()[count_ * Outputs + each] = outputs[each];
+    ++count_;
+  }
+
+  // The descriptor has no run_each for doubles, and a single call has no company to gain from.
+  SOFIE_GLUE void run(bool of_doubles) {
+    const Model& plugin = loaded();
+    sofie_error* error = nullptr;
+    if (of_doubles || count_ < 2) {
+      for (std::size_t call = 0; call < count_ && !error; ++call) {
+        error = (of_doubles ? plugin.run_doubles : plugin.run)(plugin.session, nullptr, sizes_.data() + call * Sizes,
+                                                               inputs_.data() + call * Inputs,
+                                                               outputs_.data() + call * Outputs, 0);
+      }
+    } else {
+      error = plugin.run_each(plugin.session, nullptr, count_, sizes_.data(), inputs_.data(), outputs_.data(), 0);
+    }
+    if (error) raise(plugin, error);
+  }
+
+ private:
+  Buffer<std::size_t> sizes_;
+  Buffer<const void*> inputs_;
+  Buffer<void*> outputs_;
+  std::size_t count_ = 0;
+};
+
 template <class... Columns>
 constexpr bool are_numbers() {
   for (bool is_number : {true, std::is_arithmetic_v<Columns>...}) {
@@ -197,5 +236,3 @@ SOFIE_GLUE auto result(Values& values) {
     return ROOT::RVec<std::decay_t<decltype(*values.data())>>(values.data(), values.data() + values.size());
   }
 }
-
-#undef SOFIE_GLUE

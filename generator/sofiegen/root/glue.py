@@ -26,13 +26,14 @@ __attribute__((always_inline)) inline auto {name}(const Columns&... columns) {{
 _INCLUDES = ("ROOT/RVec.hxx", "cstdint", "fstream", "iterator", "stdexcept", "string", "type_traits", "vector")
 
 
-def write_header(function: list[str], library: Path, model: str) -> tuple[str, str]:
+def write_header(function: list[str], library: Path, model: str, *, ragged: bool) -> tuple[str, str]:
     """A function's name, and a header that defines it. The header expects the library in its own folder."""
     lines = [
         f"constexpr const char* model = {string(model)};",
         f"constexpr const char* library_name = {string(library.name)};",
         f"constexpr std::size_t library_size = {library.stat().st_size};",
-        Path(__file__).with_name("glue.hxx").read_text(encoding="utf-8"),
+        *(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in ["glue.hxx", *["each.hxx"] * ragged]),
+        "#undef SOFIE_GLUE",
         *function,
     ]
     body = "\n".join(lines)
