@@ -136,7 +136,7 @@ def jets(count=4):
     """Entry e has e jets, and its jet j has 2 * j tracks: one nested column, and one flat as in NanoAOD."""
     frame = entries(count).Define("n", "ROOT::RVecI n(entry); for (int j = 0; j < entry; ++j) n[j] = 2 * j; return n;")
     frame = frame.Define("pt", "ROOT::RVecD(n) + 0.5").Define("d0", "ROOT::RVecF(ROOT::VecOps::Range(Sum(n))) / 4")
-    return frame.Define("z0", "Map(n, [](int k) { return ROOT::RVecF(ROOT::VecOps::Range(k)) - 1; })")
+    return frame.Define("z0", "return Map(n, [](int k) { return ROOT::RVecF(ROOT::VecOps::Range(k)) - 1; });")
 
 
 def tracks_of(jet):
