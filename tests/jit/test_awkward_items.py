@@ -99,6 +99,7 @@ def test_what_is_refused(ak):
         ({"tracks": tracks[..., :2]}, r"input 'tracks' .* item \[0, 0\] has 2 entries in place of 3"),
         ({"tracks": ak.Array([[[[1, 2, 3], [1]], []], [], [[]] * 3, [[]], []])}, r"1 entries at \[0, 0, 1\] but 3"),
         ({"jet": ak.mask(jet, ak.num(tracks, 2) != 5)}, r"input 'jet' has None at \[2, 1\]"),
+        ({"jet": ak.Array([[[1, 2], 3]])}, "input 'jet' mixes types"),
         ({"jet": numbers(2)}, "Both need the same axes in front"),
         ({"jet": {"a": jet[..., 0], "b": jet[..., 1]}}, "the model has no feature names"),
         ({"jet": ak.Array({"a": jet[..., 0], "b": np.ones(5)})}, "column 'b' of input 'jet' has 1 axes"),

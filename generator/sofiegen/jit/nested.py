@@ -77,6 +77,8 @@ def taken_apart(what: str, given: Any) -> tuple[Structure, Any]:
                     "Remove it with ak.drop_none, or give it a value with ak.fill_none."
                 )
             kind = kind.content
+        if isinstance(kind, ak.types.UnionType):
+            raise ValueError(f"{what} mixes types ({kind}). Give it one, as with ak.enforce_type.")
         if array.ndim == 1:
             return Structure(tuple(axes)), array
         if isinstance(kind, ak.types.RegularType):
