@@ -50,10 +50,12 @@ class CpuPrinter(TargetPrinter):
         return ", ".join(given)
 
     def function(self, name: str, parameters: Sequence[str], body: list[str]) -> list[str]:
-        is_long = len(body) > _MOST_LINES_TO_INLINE
+        attribute = "SOFIE_FEWER_PASSES " * (len(body) > _MOST_LINES_TO_INLINE)
+        if name != "run":
+            attribute = f"[[gnu::noinline]] {attribute}"  # A copy at each of its uses would lengthen the build.
         return [
             "template <class Isa>",
-            *block(f"{'SOFIE_FEWER_PASSES ' * is_long}void {name}({', '.join(parameters)})", [_LAYOUT, *body]),
+            *block(f"{attribute}void {name}({', '.join(parameters)})", [_LAYOUT, *body]),
         ]
 
     def call(self, name: str, arguments: Sequence[str]) -> str:
