@@ -22,11 +22,18 @@ class AnySession {
   using Outputs = sofie_any::Outputs;
   using Call = sofie_any::Call;
 
-  // A plug-in, with the weights that it was generated with or those of a .safetensors file.
-  static AnySession open(const std::string& plugin_path, const std::string& weights_path = std::string()) {
+  // One without a model, to assign to later. Using it throws.
+  AnySession() = default;
+  explicit operator bool() const { return shared_ != nullptr; }
+
+  // A plug-in, with the weights that it was generated with.
+  static AnySession open(const std::string& plugin_path) {
     const sofie_any::Code code = sofie_any::load(plugin_path);
-    if (weights_path.empty()) return opened(code, code.descriptor->open_beside, plugin_path.c_str());
-    return opened(code, code.descriptor->open, weights_path.c_str());
+    return opened(code, code.descriptor->open_beside, plugin_path.c_str());
+  }
+  // The same with those of a .safetensors file.
+  static AnySession open(const std::string& plugin_path, const std::string& weights_path) {
+    return with_file(sofie_any::load(plugin_path), weights_path);
   }
   // The same with a weights file that is in memory. It keeps no pointer to that.
   static AnySession from_bytes(const std::string& plugin_path, const void* weights, std::size_t size) {
@@ -39,17 +46,10 @@ class AnySession {
       : AnySession({nullptr, Session::descriptor(), Session::descriptor()->name},
                    std::shared_ptr<const void>(new Session(session))) {}
 
-  // Moving copies, so there is no empty AnySession.
-  AnySession(const AnySession&) = default;
-  AnySession& operator=(const AnySession&) = default;
-
   // The same code with other weights. This session stays as it is.
-  AnySession with_weights(const std::string& path) const {
-    if (path.empty()) throw std::runtime_error(model_->code.place + ": the path of the new weights is empty.");
-    return opened(model_->code, descriptor().open, path.c_str());
-  }
+  AnySession with_weights(const std::string& path) const { return with_file(model()->code, path); }
   AnySession with_weights(const void* data, std::size_t size) const {
-    return opened(model_->code, descriptor().open_bytes, data, size);
+    return opened(model()->code, descriptor().open_bytes, data, size);
   }
 
   // Checks the inputs' names, types and shapes. Only a model that draws random numbers needs a seed.
@@ -78,21 +78,23 @@ class AnySession {
       inputs.insert(inputs.end(), call.binding.addresses.begin(), call.binding.addresses.end());
       outputs.insert(outputs.end(), call.addresses.begin(), call.addresses.end());
     }
-    model_->workspaces.lend([&](sofie_workspace* scratch) {
-      model_->code.check(descriptor().run_each(model_->session(), scratch, items.size(), sizes.data(), inputs.data(),
-                                               outputs.data(), seed.value_or(0)));
+    model()->workspaces.lend([&](sofie_workspace* scratch) {
+      model()->code.check(descriptor().run_each(model()->session(), scratch, items.size(), sizes.data(), inputs.data(),
+                                                outputs.data(), seed.value_or(0)));
     });
     for (Call& call : calls) results.push_back(std::move(call.state_->collected()));
     return results;
   }
 
   // For many calls: the names of all inputs, in the order in which the caller will give them.
-  Call bind(const std::vector<std::string>& input_names) const { return {model_, input_names}; }
-  // Without this, two names in braces would be taken for the ends of one string.
-  Call bind(std::initializer_list<std::string> input_names) const { return {model_, input_names}; }
+  template <class Names>
+  Call bind(const Names& input_names) const {
+    return {model(), std::vector<std::string>(std::begin(input_names), std::end(input_names))};
+  }
+  Call bind(std::initializer_list<std::string_view> input_names) const { return bind<>(input_names); }
 
-  const std::vector<TensorInfo>& inputs() const { return model_->inputs; }
-  const std::vector<TensorInfo>& outputs() const { return model_->outputs; }
+  const std::vector<TensorInfo>& inputs() const { return model()->inputs; }
+  const std::vector<TensorInfo>& outputs() const { return model()->outputs; }
   // The columns of a forest's input, if its file names them.
   std::vector<std::string> feature_names() const {
     return {descriptor().feature_names, descriptor().feature_names + descriptor().feature_count};
@@ -101,18 +103,18 @@ class AnySession {
   // The text that came with the weights under this key.
   std::string metadata(std::string_view key) const {
     std::size_t count;
-    const sofie_property* const all = descriptor().metadata(model_->session(), &count);
+    const sofie_property* const all = descriptor().metadata(model()->session(), &count);
     for (const sofie_property* each = all; each != all + count; ++each) {
       if (key == std::string_view(each->key, each->key_length)) return {each->value, each->value_length};
     }
     const std::vector<std::string> keys = metadata_keys();
     const std::string known = sofie_any::listed(count, [&](std::size_t k) { return sofie_any::in_quotes(keys[k]); });
-    throw std::out_of_range(model_->code.place + ": its weights have no metadata " + sofie_any::in_quotes(key) +
+    throw std::out_of_range(model()->code.place + ": its weights have no metadata " + sofie_any::in_quotes(key) +
                             ". They have " + (count ? known : "none") + ".");
   }
   std::vector<std::string> metadata_keys() const {
     std::size_t count;
-    const sofie_property* const all = descriptor().metadata(model_->session(), &count);
+    const sofie_property* const all = descriptor().metadata(model()->session(), &count);
     std::vector<std::string> keys;
     for (const sofie_property* each = all; each != all + count; ++each) keys.emplace_back(each->key, each->key_length);
     return keys;
@@ -121,12 +123,23 @@ class AnySession {
   // The model's C++ namespace, such as "sofie::tagger".
   std::string name() const { return descriptor().name; }
   // The instruction set in use, such as "avx2", or the name of the device.
-  std::string isa() const { return descriptor().isa(model_->session()); }
+  std::string isa() const { return descriptor().isa(model()->session()); }
   bool is_random() const { return descriptor().is_random != 0; }
 
  private:
   AnySession(const sofie_any::Code& code, std::shared_ptr<const void> weights)
-      : model_(new sofie_any::Model{code, std::move(weights)}) {}
+      : shared_(new sofie_any::Model{code, std::move(weights)}) {}
+
+  const std::shared_ptr<const sofie_any::Model>& model() const {
+    if (!shared_) throw std::logic_error("This AnySession has no model. Assign it one from AnySession::open.");
+    return shared_;
+  }
+
+  // An empty path often comes from a setting that is missing, so it does not stand for the plug-in's own weights.
+  static AnySession with_file(const sofie_any::Code& code, const std::string& path) {
+    if (path.empty()) throw std::runtime_error(code.place + ": the path of the weights is empty. Give a file's.");
+    return opened(code, code.descriptor->open, path.c_str());
+  }
 
   template <class Open, class... Source>
   static AnySession opened(const sofie_any::Code& code, Open open_session, Source... source) {
@@ -135,7 +148,7 @@ class AnySession {
     return {code, std::shared_ptr<sofie_session>(session, code.descriptor->close)};
   }
 
-  const sofie_descriptor& descriptor() const { return *model_->code.descriptor; }
+  const sofie_descriptor& descriptor() const { return *model()->code.descriptor; }
 
   static std::vector<std::string> names_of(const Input* inputs, std::size_t count) {
     std::vector<std::string> names(count);
@@ -144,12 +157,12 @@ class AnySession {
   }
 
   Outputs run_once(const Input* inputs, std::size_t count, const sofie_any::Seed& seed) const {
-    Call::State call(model_, names_of(inputs, count));
-    model_->workspaces.lend([&](sofie_workspace* scratch) { call.run(inputs, count, seed, scratch); });
+    Call::State call(model(), names_of(inputs, count));
+    model()->workspaces.lend([&](sofie_workspace* scratch) { call.run(inputs, count, seed, scratch); });
     return std::move(call.outputs);
   }
 
-  std::shared_ptr<const sofie_any::Model> model_;
+  std::shared_ptr<const sofie_any::Model> shared_;
 };
 
 }  // namespace sofie

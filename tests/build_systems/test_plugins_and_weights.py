@@ -63,7 +63,7 @@ add_subdirectory(algorithm)
 add_subdirectory(models)
 sofie_add_model_test(values tagger)
 install(TARGETS reco job algorithm apart)
-install(FILES $<TARGET_PROPERTY:tagger,SOFIE_WEIGHTS> $<TARGET_PROPERTY:apart,SOFIE_WEIGHTS> DESTINATION share/sofie)
+install(FILES $<TARGET_PROPERTY:tagger,SOFIE_WEIGHTS> $<TARGET_PROPERTY:apart,SOFIE_WEIGHTS> DESTINATION share/user)
 """,
     "models": """
 sofie_add_model(tagger tagger.onnx WEIGHTS file)

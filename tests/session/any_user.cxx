@@ -23,7 +23,7 @@ static const std::vector<std::int64_t> picks = {2, 0};
 
 template <class T>
 static std::vector<T> values(const AnySession::Output& output) {
-  return {output.data<T>(), output.data<T>() + output.size()};
+  return output.to_vector<T>();
 }
 
 static AnySession::Outputs call(const AnySession& model) {
@@ -55,6 +55,26 @@ static void names() {
   inputs.push_back({first.name, {x, sizeof x, first.type}, std::vector<std::int64_t>{3, 2}});
   out = model.run(inputs);
   CHECK((values<float>(out["kept"]) == Floats{6, 8} && out["picked"].shape() == Sizes{0, 2}));
+}
+
+static void habits() {
+  std::map<std::string, AnySession> models;
+  CHECK(!models["a"] && throws<std::logic_error>([&] { models["a"].inputs(); }, "has no model"));
+  const AnySession& model = models["a"] = AnySession::open(std::filesystem::path("twice.so"));
+  const std::int64_t shape[] = {3, 2};
+  const auto out = model.run({{std::string_view("x"), x, shape}, {"keep", keep, {3}}, {"picks", picks, {2}}});
+  CHECK(model && &out[0] == &out["kept"] && throws<std::out_of_range>([&] { out[2]; }));
+  CHECK(throws<std::runtime_error>([] { AnySession::open("twice.so", ""); }, "is empty"));
+
+  // The last run's output is the next one's input, also while that output grows.
+  AnySession::Call call = model.bind(std::vector<const char*>{"x", "keep", "picks"});
+  const AnySession::Output& state = call.outputs()["picked"];
+  const std::vector<std::int64_t> back = {1, 0}, more = {1, 0, 0, 1};
+  call.run({{x, {2, 2}}, {keep, {2}}, {back, {2}}});
+  call.run({{state.data<float>(), state.shape()}, {keep, {2}}, {back, {2}}});
+  CHECK((values<float>(state) == Floats{1, 2, 3, 4}));
+  call.run({{state.data<float>(), state.shape()}, {keep, {2}}, {more, {4}}});
+  CHECK((values<float>(state) == Floats{3, 4, 1, 2, 1, 2, 3, 4}));
 }
 
 static void each() {
@@ -184,9 +204,9 @@ static void seeds() {
 }
 
 int main(int count, char** arguments) {
-  const std::map<std::string, void (*)()> checks = {{"names", names}, {"each", each},        {"mistakes", mistakes},
-                                                    {"bound", bound}, {"weights", weights},  {"forest", forest},
-                                                    {"seeds", seeds}, {"replaced", replaced}};
+  const std::map<std::string, void (*)()> checks = {{"names", names},       {"habits", habits}, {"each", each},
+                                                    {"mistakes", mistakes}, {"bound", bound},   {"weights", weights},
+                                                    {"forest", forest},     {"seeds", seeds},   {"replaced", replaced}};
   if (count == 2) return checks.at(arguments[1])(), std::puts("passed"), 0;
   try {
     AnySession::open(arguments[2]);

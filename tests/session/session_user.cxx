@@ -139,7 +139,7 @@ static void uses_the_callers_workspace() {
   CHECK(bytes_held > before);  // So the calls above did need scratch memory, and the loan has ended.
 #endif
   Dense::Workspace workspace;
-  CHECK(model.infer(workspace, x.data()) == model.infer(workspace, Dense::Inputs{1, x.data()}).out_y);
+  CHECK(model.infer(workspace, x.data()) == model.infer(workspace, {1, x.data()}).out_y);
 }
 
 static void takes_many_items() {

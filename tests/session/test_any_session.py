@@ -74,7 +74,9 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("check", ["names", "each", "mistakes", "bound", "weights", "replaced", "forest", "seeds"])
+@pytest.mark.parametrize(
+    "check", ["names", "habits", "each", "mistakes", "bound", "weights", "replaced", "forest", "seeds"]
+)
 def test_a_framework_calls_by_name(check, folder):
     assert run("./user", check, cwd=folder) == "passed\n"
 
@@ -94,6 +96,7 @@ def test_what_is_no_plug_in_of_ours_is_named(folder, tmp_path):
     newer = "const void* sofie_plugin(void) { static const int version = 2; return &version; }"
     library_of(newer, tmp_path / "newer.so")
     shutil.copy(folder / "thrice.so", tmp_path / "alone.so")
+    shutil.copy(folder / "thrice.so.safetensors", tmp_path)
     causes = {
         "missing.so": "No such file or directory",
         "libm.so.6": "No such file or directory",
@@ -105,7 +108,7 @@ def test_what_is_no_plug_in_of_ours_is_named(folder, tmp_path):
         "libforeign.so": "it is a library, but not a model's plug-in",
         "needy.so": "libforeign.so: cannot open shared object file",
         "newer.so": "it has version 2 of the C interface, and this program knows only version 1",
-        "alone.so": "thrice.so.safetensors",
+        "alone.so": "alone.so.safetensors: No such file",
     }
     for path, cause in causes.items():
         assert run(folder / "user", "open", path, cwd=tmp_path).startswith(f"{path}: {cause}")

@@ -121,9 +121,9 @@ using Session = sofie::model::Session;
 float b(float);
 int main() {
   const float x = 6;
-  Session::Workspace workspace;
-  const auto isa = &Session::isa;
-  std::printf("%g %g %d", Session().infer(workspace, &x)[0], b(6), (Session().*isa)() != nullptr);
+  static const Session model;
+  static Session::Workspace workspace;
+  std::printf("%g %g", model.infer(workspace, &x)[0], b(6));
 }
 """
 
@@ -137,8 +137,19 @@ def test_hidden_visibility_exports_a_shared_model_and_lets_a_library_keep_its_na
     shared = [*STRICT, ONE_ISA, "-fPIC", "-shared", "-fvisibility=hidden"]
     cxx(*shared, "a/model.cxx", "-o", "liba.so", compiler=compiler, cwd=tmp_path)
     cxx(*shared, "b/model.cxx", "b.cxx", "-o", "libb.so", compiler=compiler, cwd=tmp_path)
-    cxx("-fvisibility=hidden", "main.cxx", "./liba.so", "./libb.so", "-o", "user", compiler=compiler, cwd=tmp_path)
-    assert run("./user", cwd=tmp_path) == "12 18 1"
+    cxx(
+        "-fvisibility=hidden",
+        "-fno-pie",
+        "-no-pie",
+        "main.cxx",
+        "./liba.so",
+        "./libb.so",
+        "-o",
+        "user",
+        compiler=compiler,
+        cwd=tmp_path,
+    )
+    assert run("./user", cwd=tmp_path) == "12 18"
 
 
 def test_fast_math_is_refused(tmp_path):

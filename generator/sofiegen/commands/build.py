@@ -19,7 +19,10 @@ def run(arguments: argparse.Namespace, options: Options) -> Outcome:
         arguments.parser.error("--header-only makes no library. Leave it out, or use `sofiegen generate`")
     library, depfile = arguments.library, arguments.depfile
     weights = arguments.weights_out or Path(f"{library}.safetensors")
-    translation = translate(arguments.model, options, HEADER, weights.name, beside=True)
+    # With no name, the plug-in follows its own, so it can be copied or renamed together with its weights.
+    translation = translate(
+        arguments.model, options, HEADER, weights.name if arguments.weights_out else "", beside=True
+    )
     contents = {weights: translation.weights} if arguments.weights_out or options.weights == "file" else {}
     refuse_overwriting([library, depfile, *contents], translation.files_read)
 

@@ -42,6 +42,7 @@ class Call {
     std::vector<sofie_shape> shapes;
     std::vector<void*> addresses;
     std::vector<std::pair<std::size_t, sofie_array>> growing;  // the outputs whose size depends on the data
+    std::vector<std::vector<unsigned char>> copies;            // of the inputs that lie in an output
     Workspace workspace;
 
     State(std::shared_ptr<const Model> shared, const std::vector<std::string>& names)
@@ -77,7 +78,24 @@ class Call {
         binding.refuse("it draws random numbers. Give run a seed after the inputs.");
       }
       binding.take(given, count);
+      for (const void*& input : binding.addresses) {
+        for (const Output& output : outputs.all_) {
+          if (place_in(output, input) < output.memory_.size()) input = set_aside(output, input);
+        }
+      }
       if (binding.has_new_sizes) make_room();
+    }
+
+    static std::size_t place_in(const Output& output, const void* address) {
+      return reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(output.bytes());
+    }
+
+    // A recurrent model's state is often the last run's output, which this run will overwrite or move.
+    [[gnu::noinline]] const void* set_aside(const Output& output, const void* const& input) {
+      copies.resize(binding.addresses.size());
+      std::vector<unsigned char>& copy = copies[static_cast<std::size_t>(&input - binding.addresses.data())];
+      copy = output.memory_;
+      return copy.data() + place_in(output, input);
     }
 
     Outputs& collected() {

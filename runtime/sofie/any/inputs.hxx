@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <iterator>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
@@ -10,7 +11,7 @@
 
 namespace sofie_any {
 
-// A braced list of integers of any types, or a container of them.
+// A braced list of integers of any types, or an array or a container of them.
 class Shape {
  public:
   template <class... Extents, class = std::enable_if_t<(std::is_integral_v<Extents> && ...)>>
@@ -18,9 +19,10 @@ class Shape {
     static_assert(sizeof...(extents) <= SOFIE_MOST_AXES);
     ((extents_[rank_++] = static_cast<std::size_t>(extents)), ...);
   }
-  template <class Container, class = std::enable_if_t<std::is_integral_v<typename Container::value_type>>>
-  Shape(const Container& extents) {
-    if (extents.size() > SOFIE_MOST_AXES) throw std::invalid_argument("No model takes a shape with so many axes.");
+  template <class All, class = std::enable_if_t<
+                           std::is_integral_v<std::decay_t<decltype(*std::begin(std::declval<const All&>()))>>>>
+  Shape(const All& extents) {
+    if (std::size(extents) > SOFIE_MOST_AXES) throw std::invalid_argument("No model takes a shape with so many axes.");
     for (const auto extent : extents) extents_[rank_++] = static_cast<std::size_t>(extent);
   }
   Shape(const Shape& other) { *this = other; }
@@ -71,6 +73,9 @@ struct Input {
   std::string name;
   Elements elements;
   Shape shape;
+
+  Input(std::string_view its_name, const Elements& its_elements, const Shape& its_shape)
+      : name(its_name), elements(its_elements), shape(its_shape) {}
 };
 
 }  // namespace sofie_any

@@ -25,6 +25,10 @@ class Output {
     if (!stands_for(type_of<T>(), type_)) refuse(type_of<T>());
     return static_cast<const T*>(bytes());
   }
+  template <class T>
+  std::vector<T> to_vector() const {
+    return {data<T>(), data<T>() + size_};
+  }
   const void* bytes() const { return memory_.data(); }
   std::size_t size_in_bytes() const { return size_ * element_size_; }
 
@@ -69,6 +73,11 @@ class Outputs {
       if (each.name() == name) return each;
     }
     refuse(name);
+  }
+  // A template, so that 0 is no null pointer.
+  template <class Integer, class = std::enable_if_t<std::is_integral_v<Integer>>>
+  const Output& operator[](Integer number) const {
+    return all_.at(static_cast<std::size_t>(number));
   }
   std::size_t size() const { return all_.size(); }
   std::vector<Output>::const_iterator begin() const { return all_.begin(); }

@@ -27,7 +27,7 @@ namespace {
 
 // The first place that has the name is taken, whatever that file holds. Each function tells whether it has found one.
 struct Search {
-  const char* name;
+  const char* name;  // If it is empty, the file is named after the binary.
   const BinaryPaths& holder;
   std::string found, tried;
 
@@ -37,6 +37,11 @@ struct Search {
     const std::string line = joined({"\n  ", found, "\n"});
     if (joined({tried, "\n"}).find(line) == line.npos) tried.append(line.data(), line.size() - 1);
     return false;
+  }
+
+  [[gnu::cold, gnu::noinline]] std::string name_for(const char* binary) const {
+    const char* const slash = std::strrchr(binary, '/');
+    return *name ? joined({name}) : joined({slash ? slash + 1 : binary, ".safetensors"});
   }
 
   // A program may rely on this file, and its user may mean another.
@@ -86,11 +91,12 @@ struct Search {
   }
 
  private:
-  [[gnu::cold, gnu::noinline]] bool in(std::string_view folder) { return at({folder, "/", name}); }
+  [[gnu::cold, gnu::noinline]] bool in(std::string_view folder) { return at({folder, "/", name_for(holder.as_named)}); }
 
   [[gnu::cold, gnu::noinline]] bool near(const char* binary, std::string_view folder) {
     const char* const slash = std::strrchr(binary, '/');
-    return slash && at({{binary, static_cast<size_t>(slash + 1 - binary)}, folder, folder.empty() ? "" : "/", name});
+    if (!slash) return false;
+    return at({{binary, static_cast<size_t>(slash + 1 - binary)}, folder, folder.empty() ? "" : "/", name_for(binary)});
   }
 
   // An empty entry stands for nothing, since `PATH=new:$PATH` often leaves one.
@@ -121,7 +127,7 @@ class Located {
                           search.from_binary("") || search.in_compiled_folders();
 #endif
     if (!is_found) {
-      raise<std::runtime_error>({name,
+      raise<std::runtime_error>({search.name_for(holder.as_named),
                                  ": No such file or directory. Give Session the path of the model's .safetensors file, "
                                  "or add its folder to SOFIE_WEIGHTS_PATH. It was looked for as:",
                                  search.tried});

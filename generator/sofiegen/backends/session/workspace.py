@@ -10,10 +10,11 @@ class Workspace {{
   Workspace() = default;
   Workspace(Workspace&& other) noexcept {{ std::swap(memory_, other.memory_); }}
   Workspace& operator=(Workspace&& other) noexcept {{ return std::swap(memory_, other.memory_), *this; }}
-  {api}~Workspace();
+  ~Workspace() {{ release(); }}
 
  private:
   friend class Session;
+  {api}void release();
   sofie_workspace* memory_ = nullptr;
 }};"""
 
@@ -28,8 +29,10 @@ struct Lent {{
 def workspace_members(api: str) -> list[str]:
     lines = _PUBLIC.format(api=api).split("\n")
     for name in ("infer", "infer_into", "infer_each", "infer_each_into"):
-        lines += ["template <class... Rest>"]
-        lines += [f"auto {name}(Workspace& in, Rest&&... rest) const {{ return Lent(in), {name}(rest...); }}"]
+        lines += [
+            "template <class First = Inputs, class... Rest>",  # So that it may be a braced list.
+            f"auto {name}(Workspace& in, First&& a, Rest&&... b) const {{ return Lent(in), {name}(a, b...); }}",
+        ]
     return lines
 
 
@@ -43,8 +46,9 @@ def workspace_definitions(inline: str) -> list[str]:
         "before = std::exchange(sofie_runtime::lent_workspace(), workspace.memory_);",
     ]
     return [
+        # A static Workspace takes its destructor's address, which only position-independent code may do with ours.
         *block(
-            f"{inline}Session::Workspace::~Workspace()",
+            f"{inline}void Session::Workspace::release()",
             ["if (memory_) sofie_runtime::empty_out(*memory_);", "delete memory_;"],
         ),
         "",
