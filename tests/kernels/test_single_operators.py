@@ -180,8 +180,15 @@ def test_functions_of_doubles():
         assert list(compiled.run({"x": np.arange(1000.0) - 700}).values())[-1] == -200_500
 
 
+def exponentials():
+    """Some results are subnormal, and some are 0."""
+    b = Builder()
+    x = b.input("x", ["N", 999])
+    return b.model(b.Exp(b.Mul(b.Abs(x), -50.0)), b.Exp(b.Mul(x, 15.0)))
+
+
 @pytest.mark.all
-@pytest.mark.parametrize("make", [on_doubles, images])
+@pytest.mark.parametrize("make", [on_doubles, images, exponentials])
 def test_the_same_bits_on_every_instruction_set(make):
     model = make()
     inputs = {name: x.astype("d" if make is on_doubles else "f") for name, x in random_inputs(model, N=37).items()}

@@ -2,32 +2,36 @@
 #pragma once
 
 #include "sofie/cpu/kernel_helpers.hxx"
+#include "sofie/cpu/product/register_tile.hxx"
 #include "sofie/cpu/scalar.hxx"
 
 namespace sofie_runtime {
 namespace {
 
 // Calls visit(column) for each column. What one call stores, no other may read or store.
-template <size_t Block, class Visit>
+template <class Isa, size_t Block, class Visit>
 SOFIE_INLINE inline void each_column(size_t count, const Visit& visit) {
   size_t first = 0;
 #ifndef __clang__
   // At -O2, GCC takes only a loop that leaves nothing over and needs no test for overlapping memory.
-  for (; first + Block <= count; first += Block) {
+  if constexpr (!is_fallback<Isa>) {
+    for (; first + Block <= count; first += Block) {
 #pragma GCC ivdep
-    for (size_t i = 0; i < Block; ++i) visit(first + i);
+      for (size_t i = 0; i < Block; ++i) visit(first + i);
+    }
   }
 #endif
   for (; first < count; ++first) visit(first);
 }
 
 // Combines term(k) for every k < depth, in several totals that do not wait for each other.
-template <class T, class Combine, class Term>
+template <class Isa, class T, class Combine, class Term>
 SOFIE_INLINE inline T reduce_terms(T neutral, size_t depth, const Combine& combine, const Term& term) {
   constexpr size_t block = 16;
   T total = neutral;
   size_t first = 0;
-  if (depth >= block && !(reproducible && scalar::is_float<T>)) {
+  constexpr bool may_reorder = scalar::is_float<T> ? !reproducible : !is_fallback<Isa>;
+  if (may_reorder && depth >= block) {
     T totals[block];
     for (size_t i = 0; i < block; ++i) totals[i] = term(i);
     for (first = block; first + block <= depth; first += block) {

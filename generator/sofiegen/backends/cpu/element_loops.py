@@ -70,7 +70,7 @@ def reduce_by_elements(step: StepWriter, reduce: Reduce) -> list[str] | None:
     if _is_side_by_side(body, terms):
         value = printer.scalar(body)
         pair = f"[](auto a, auto b) SOFIE_INLINE {{ return {combine}(a, b); }}"
-        call = f"{result} = rt::reduce_terms<{value_type(body.dtype)}>({neutral}, {depth}, {pair}, "
+        call = f"{result} = rt::reduce_terms<Isa, {value_type(body.dtype)}>({neutral}, {depth}, {pair}, "
         function = block("[&](std::size_t k) SOFIE_INLINE", [*printer.statements, f"return {value};"])
         return _kernel(step, printer.grid, around(call, function, ");"))
     if runs and _is_side_by_side(body, runs[-1]):
@@ -119,7 +119,7 @@ def _element(step: StepWriter, printer: Printer, target: Index) -> str:
 def _each_column(grid: Grid, statements: list[str]) -> list[str]:
     visit = block("[&](std::size_t column) SOFIE_INLINE", statements)
     at_once = _LONG_BLOCK if estimate(grid.columns.extent) >= 2 * _LONG_BLOCK else _BLOCK
-    return around(f"rt::each_column<{at_once}>({grid.size(grid.columns.extent)}, ", visit, ");")
+    return around(f"rt::each_column<Isa, {at_once}>({grid.size(grid.columns.extent)}, ", visit, ");")
 
 
 def _stored_by_columns(step: StepWriter, runs: list[Run], values: list[tuple[Index, Expression]]) -> list[str]:
