@@ -35,8 +35,7 @@ def write_call(
     scope = replace(scope, size=scope.size.inner(), pointers=pointers)
     body = _Block(call, program, scope, checks, set(program.graph.measured), undeclared)
     body.shared_layers = printer.shared_layers(program).layers
-    progress = ["rt::Progress progress;  // Under infer_each, the call stops at each large layer, and comes back."]
-    lines = [*first, *progress * bool(body.shared_layers), *body.ready(with_chains=True), *body.steps()]
+    lines = [*first, *body.ready(with_chains=True), *body.steps()]
     if call.vectors:
         lines += ["", f"shapes = {interface.measured_shapes()};"]
     return printer.run(interface, lines, scope)

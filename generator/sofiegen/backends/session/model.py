@@ -34,13 +34,17 @@ def write_model(program: Program, interface: Interface, printer: TargetPrinter, 
     if interface.for_doubles:
         scope = replace(scope, rounded_input=interface.rounded_input)
     shared = SharedSteps(program, interface, printer)
+    shares = any(printer.shared_layers(version).layers for version in (program, *program.fallbacks))
+    # Every version has one, so that none is run again on the way to a later one.
+    progress = ["rt::Progress progress;  // Under infer_each, the call stops at each large layer, and comes back."]
 
     def run(version: Program, checks: Checks, first: list[str]) -> list[str]:
-        return write_call(version, interface.of_version(version.graph), printer, scope, shared, checks, first)
+        return write_call(
+            version, interface.of_version(version.graph), printer, scope, shared, checks, first + progress * shares
+        )
 
     network, checks = write_versions(program, interface, printer, run)
     load = write_load(program, scope, printer, shared)
-    shares = any(printer.shared_layers(version).layers for version in (program, *program.fallbacks))
     items = [f"using Items = sofie_runtime::{'Together' if shares else 'OneByOne'};  // for infer_each"]
     own = [
         *section("What training gave", [write_weights(program, scope, printer)]),
