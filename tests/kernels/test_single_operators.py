@@ -80,6 +80,17 @@ def convolution_with_work_after_it():
     return b.model(b.Add(b.Mul(b.Relu(y), b.weight(4, 1)), b.weight(17, 1, 19)))
 
 
+def enlargements():
+    """Each output of the first two has one term. The others have some with none."""
+    b = Builder()
+    x = b.input("x", ["N", 4, 7, 19])
+
+    def enlarged(**attributes):
+        return b.Relu(b.ConvTranspose(x, b.weight(4, 9, 2, 3), b.weight(18), group=2, strides=[2, 3], **attributes))
+
+    return b.model(enlarged(), enlarged(pads=[1, 2, 0, 1]), enlarged(output_padding=[0, 1]), enlarged(dilations=[2, 1]))
+
+
 def assert_exact(compiled, formulas, inputs):
     outputs, raised = run_with_exceptions(compiled, inputs)
     for name, formula in formulas.items():
@@ -148,7 +159,7 @@ def test_strided_reads_stay_inside_their_tensor():
 
 
 @pytest.mark.all
-@pytest.mark.parametrize("make", [images, convolution_with_work_after_it])
+@pytest.mark.parametrize("make", [images, convolution_with_work_after_it, enlargements])
 def test_images_with_their_channels_first(make):
     model = make()
     check(model, [random_inputs(model, N=n) for n in (1, 3)])

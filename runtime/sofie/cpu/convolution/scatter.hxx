@@ -36,7 +36,13 @@ struct Convolution<Method::scatter> {
                              bool relu) const {
     const size_t channels = shape_.outputs, size = batch * out.volume() * channels, pixels = batch * in.volume();
     if (size == 0) return;
-    std::memset(y, 0, size * sizeof(float));
+    // Where each output has exactly one term, it is finished as soon as that is known.
+    const auto tiles = [&](size_t Extents::* axis, std::ptrdiff_t padding) {
+      return shape_.kernel.*axis == shape_.stride.*axis && shape_.dilation.*axis == 1 && padding >= 0 &&
+             static_cast<size_t>(padding) + out.*axis <= in.*axis * shape_.stride.*axis;
+    };
+    const bool at_once = tiles(&Extents::d, before.d) && tiles(&Extents::h, before.h) && tiles(&Extents::w, before.w);
+    if (!at_once) std::memset(y, 0, size * sizeof(float));
 
     constexpr size_t block = 48;
     const Scratch<1, Convolution> products({block * weights_.outputs()});
@@ -51,11 +57,14 @@ struct Convolution<Method::scatter> {
         // Backwards, so that an output gets its terms in the order of the input pixels wherever the blocks end.
         for (size_t line = lines; line-- > 0;) {
           packed_product<Isa>(rows, weights_, group * lines + line, {products[0], weights_.outputs()}, false);
-          add_products<Isa>(products[0], first, count, line, in, before, out, y + group * shape_.group_outputs());
+          const size_t channel = group * shape_.group_outputs();
+          add_products<Isa>(products[0], first, count, line, in, before, out, y + channel,
+                            at_once ? bias_ + channel : nullptr, relu);
         }
       }
     }
 
+    if (at_once) return;
     run_copy_of<Isa>([=, bias = static_cast<const float*>(bias_)]() SOFIE_INLINE {
       const Floats<Isa::width> floor(relu_floor(relu));
       for (float* to = y; to != y + size; to += channels) {
@@ -66,12 +75,13 @@ struct Convolution<Method::scatter> {
   }
 
  private:
-  // Adds what `count` input pixels give through one line of the kernel.
+  // Adds what `count` input pixels give through one line of the kernel. With a bias, it stores finished outputs.
   template <class Isa>
   void add_products(const float* products, size_t first, size_t count, size_t line, Extents in, Offsets before,
-                    Extents out, float* y) const {
+                    Extents out, float* y, const float* bias, bool relu) const {
     run_copy_of<Isa>([=, shape = shape_]() SOFIE_INLINE {
       const size_t outputs = shape.group_outputs();
+      const Floats<Isa::width> floor(relu_floor(relu && bias));
       for (size_t pixel = first; pixel < first + count;) {
         const size_t row = pixel / in.w, plane = row / in.h, end = smaller((row + 1) * in.w, first + count);
         const size_t d = unpadded(plane % in.d * shape.stride.d + line / shape.kernel.h * shape.dilation.d, before.d);
@@ -83,7 +93,9 @@ struct Convolution<Method::scatter> {
             if (w >= out.w) continue;
             const float* const from = products + ((pixel - first) * shape.kernel.w + k) * outputs;
             float* const to = y + (line_start + w) * shape.outputs;
-            for_each_vector<Isa>(outputs, [&](auto at) SOFIE_INLINE { at.store(at.load(to) + at.load(from), to); });
+            for_each_vector<Isa>(outputs, [&](auto at) SOFIE_INLINE {
+              at.store(at_least(at.load(bias ? bias : to) + at.load(from), floor), to);
+            });
           }
         }
         pixel = end;
