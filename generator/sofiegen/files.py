@@ -116,7 +116,8 @@ def write_together(contents: Mapping[Path, bytes | Iterable[str]], *, executable
                 raise FileExistsError(errno.EEXIST, "It exists and is not a regular file", str(path))
             path.parent.mkdir(parents=True, exist_ok=True)
             staged[path] = path.with_name(f".sofiegen-{secrets.token_hex(8)}")
-            staged[path].touch(0o777 if path == executable else 0o666)
+            if path == executable:
+                staged[path].touch(0o777)
             if _write(staged[path], content) == _digest_of(path):
                 staged.pop(path).unlink()
         for path, temporary in staged.items():

@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -76,7 +77,8 @@ def test_the_default_reference_passes_the_model_and_fails_other_weights(mixed, t
     assert (
         "output 'y': 68 of 136 values are wrong\n  first: case 'seeded call 0 (N = 1, M = 1)', index [0, 1]" in report
     )
-    assert re.search(r"FAILED: .*m\.safetensors", run(program, cwd=tmp_path, succeeds=False))
+    (alone := tmp_path / "alone").mkdir()
+    assert re.search(r"FAILED: .*m\.safetensors", run(shutil.copy(program, alone), cwd=alone, succeeds=False))
 
 
 def check_the_report_of_a_wrong_reference(mixed, **how):

@@ -170,7 +170,8 @@ def test_running_out_of_space_leaves_earlier_outputs():
     saved(mlp((7, 100, 4)), Path("net.onnx"))
 
     def room_for_the_header_alone():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
+        room = Path("out/net.hxx").stat().st_size + 100
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
 
     output = run(*SOFIEGEN, "generate", "net.onnx", "-o", "out", succeeds=False, preexec_fn=room_for_the_header_alone)
     assert output == "sofiegen: cannot write out/net.cxx: File too large. Check the output path.\n"

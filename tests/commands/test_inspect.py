@@ -56,8 +56,8 @@ def test_operations_and_scratch_memory(facts):
     b = Builder()
     rows = b.Exp(b.Neg(b.input("x", ["N", 100])))
     calls = facts(b.model(b.ReduceSum(rows, [1]), b.ReduceMax(rows, [1])))["calls"]
-    # Both reductions read the one tensor that is in memory. It takes whole cache lines.
-    assert [(call["other_operations"], call["scratch_bytes"]) for call in calls] == [(400, 448), (102400, 102400)]
+    # Both reductions read the one tensor that is in memory. It takes whole cache lines, for a block of 48 rows.
+    assert [(call["other_operations"], call["scratch_bytes"]) for call in calls] == [(400, 448), (102400, 19200)]
 
 
 def test_work_that_depends_on_the_data_is_not_guessed(facts, command):
