@@ -58,7 +58,7 @@ struct Room {
   Kept memory;
   Room* next;
 
-  ~Room() { delete next; }
+  [[gnu::cold, gnu::noinline]] ~Room() { delete next; }
 };
 
 [[gnu::noinline]] inline Kept& room_in(sofie_workspace& workspace, const void* user) {
