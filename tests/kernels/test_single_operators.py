@@ -77,7 +77,8 @@ def images():
 def convolution_with_work_after_it():
     b = Builder()
     y = b.Conv(b.input("x", ["N", 4, 7, 19]), b.weight(17, 4, 3, 2), b.weight(17), pads=[1, 0, 1, 1], strides=[2, 1])
-    return b.model(b.Add(b.Mul(b.Relu(y), b.weight(4, 1)), b.weight(17, 1, 19)))
+    pointwise = b.Conv("x", b.weight(5, 4, 1, 1), b.weight(5), strides=[1, 2])
+    return b.model(b.Add(b.Mul(b.Relu(y), b.weight(4, 1)), b.weight(17, 1, 19)), b.Mul(pointwise, b.weight(7, 1)))
 
 
 def enlargements():
@@ -113,6 +114,7 @@ def test_they_are_used(tmp_path):
     assert source.count("rt::matmul<") == 1 and "rt::dense" not in source
     source = source_of(convolution_with_work_after_it(), tmp_path)
     assert "/*relu=*/true" in source and "rt::transpose<typename Layout::Isa>(17, 76" in source
+    assert "rt::transpose<typename Layout::Isa>(5, 70" in source
 
 
 @pytest.mark.ci

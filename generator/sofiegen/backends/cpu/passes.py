@@ -24,8 +24,8 @@ FOR_OWN_KERNELS = TargetPasses(
     ),
     after_fusion=(
         finish_whole_layers,
-        finish_before_moving,
         swap_factors,
+        finish_before_moving,
         pack_weights,
         fuse_attention,
         block_pairs,

@@ -12,10 +12,13 @@ from sofiegen.ir.graph import Graph
 from sofiegen.ir.index import DEPTH, Index, along, contiguous
 from sofiegen.ir.primitives import MatMul
 from sofiegen.ir.rewriting import is_plain, replace_loads, substitute, with_expressions
+from sofiegen.ir.size import estimate
 from sofiegen.ir.tensor import Alias, Load, Map, Tensor, indices, loads
 
 _FEWEST_COLUMNS = 64
 """With fewer, the spare lanes of a row's last vector would cost more than the copies."""
+_MOST_CHANNELS = 128
+"""With more, packed weights gain more than the copies cost."""
 
 
 def swap_factors(graph: Graph) -> Graph:
@@ -50,7 +53,7 @@ def _without_copies(tensor: Tensor, body: Expression, result: Load) -> Tensor | 
     image, weights = copy.body.substitute(dict(enumerate(product.left.position))), product.right
     used = [contiguous(tensor.shape), image.offset, weights.offset, *indices(product.epilogue)]
     runs = merge_axes(enumerate(tensor.shape), used)
-    if len(runs) < 2:
+    if len(runs) < 2 or estimate(product.depth) > _MOST_CHANNELS:
         return None
     *_, rows, columns = runs
     is_wide = isinstance(columns.extent, int) and columns.extent >= _FEWEST_COLUMNS
