@@ -57,6 +57,16 @@ def test_maps_and_reductions_give_numpy_s_values():
     check(model, feeds, 0, in_numpy)
 
 
+@pytest.mark.ci
+def test_what_vectors_would_get_wrong():
+    b = Builder()
+    x, y = (b.input(name, ["K"], TensorProto.DOUBLE) for name in "xy")
+    choices = [b.Equal(b.Less(x, y), b.Less(y, x)), b.Where(b.Less(x, b.Neg(y)), b.Equal(x, y), b.Less(b.Abs(y), x))]
+    model = b.model(*(b.Where(choice, x, y) for choice in choices), b.ReduceProd(x))
+    inputs = {"x": np.tile([2.0**400, 2.0**-400], 150), "y": np.tile([2.0**400, 3, -1], 100)}
+    check(model, [inputs], 0, in_numpy, quiet=True)
+
+
 @pytest.mark.all
 def test_reproducible_bits_across_compilers_and_architectures(tmp_path):
     model, feeds, results = network("Abs"), network_feeds(), []  # The C library's tanh may differ between them.

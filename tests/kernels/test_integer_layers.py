@@ -163,6 +163,28 @@ def test_what_integers_would_get_wrong_stays_in_floats():
     assert len(steps_of(b.model(*products), MatMul, backend="blas")) == len(products)
 
 
+def test_a_long_chain_of_differences_is_not_searched_for_a_factor():
+    b = Builder()
+    x, y = b.input("x", [2, 4]), b.input("y", [2, 4])
+    for _ in range(60):
+        x, y = b.Sub(x, y), x
+    assert not steps_of(b.model(b.MatMul(x, b.weight(4, 3))), WholeDense)
+
+
+@pytest.mark.ci
+def test_positions_after_a_layer_and_a_constant_image():
+    b = Quantised(21)
+    sums = b.MatMulInteger(b.typed("x", ["N", "T", 4], np.uint8), b.bytes(np.int8, 4, 5))
+    shape = b.Shape(sums)
+    positions = b.Expand(b.Unsqueeze(b.Range(0, b.Gather(shape, 1), 1), [1]), shape)
+    image = b.DequantizeLinear(b.bytes(np.int8, 1, 2, 5), b.input("scale", []))
+    model = b.model(
+        b.Add(b.Cast(sums, to=TensorProto.FLOAT), b.Cast(positions, to=TensorProto.FLOAT)),
+        b.Conv(image, b.matrix(np.int8, 16, 2, 3)),
+    )
+    check(model, [{"x": b.bytes(np.uint8, 2, 3, 4), "scale": np.array(2, "f")}], 0, exact)
+
+
 @pytest.mark.ci
 def test_scales_far_from_one():
     b = Quantised(21)

@@ -190,6 +190,7 @@ def test_functions_of_doubles():
             [exp, tanh, sigmoid], [[NAN, INF, 0, INF, 1], [NAN, 1, -1, 1, 0], [NAN, 1, 0, 1, 0.5]]
         )
         assert np.signbit(tanh[-1])
+        assert not run_with_exceptions(compiled, {"x": np.full(9, INF)})[1]
         assert list(compiled.run({"x": np.arange(1000.0) - 700}).values())[-1] == -200_500
 
 

@@ -55,7 +55,8 @@ SOFIE_INLINE inline Doubles<W> exp(const Doubles<W>& x) {
     // Two factors, as 2^n itself may be out of range when the result is not.
     const V normal = at_most(at_least(e.n, V(-900.0)), V(900.0)), scale = double_power_of_two(normal);
     const V rest = where(less(x, V(lowest)), V(0.0), double_power_of_two(e.n - normal));
-    return multiply_add(e.fraction, scale, scale) * rest;
+    // An infinite x goes in as a factor, which raises no overflow.
+    return multiply_add(e.fraction, scale, scale) * where(equal(x, V(infinity)), x, rest);
   }
 }
 

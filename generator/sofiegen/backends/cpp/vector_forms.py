@@ -5,7 +5,7 @@ quantisation does with those: loads, stores, casts, and sums of int32. An expres
 a whole, if it is arithmetic, comparisons and a few functions on loads.
 """
 
-from sofiegen.ir.dtypes import BOOL, BYTES, FLOAT32, FLOAT64, INT32
+from sofiegen.ir.dtypes import BOOL, BYTES, FLOAT32, FLOAT64, INT32, DType
 from sofiegen.ir.expression import Apply, Expression, Function, Literal, Product, parts
 from sofiegen.ir.tensor import Load
 
@@ -27,9 +27,14 @@ def is_vector_leaf(part: Expression) -> bool:
         return not is_integer_vector(part)
     if part.function == Function.CAST:
         return not (part.dtype == FLOAT32 and is_integer_vector(part.operands[0]))
+    return not _works_on(part, FLOAT32)
+
+
+def _works_on(part: Apply, floats: DType) -> bool:
+    """Masks can be combined, and can choose between floats. They cannot be compared or chosen themselves."""
     given = [operand.dtype for operand in part.operands[part.function == Function.WHERE :]]
-    wanted = BOOL if part.function in ON_MASKS else FLOAT32
-    return not (part.dtype in (FLOAT32, BOOL) and all(dtype == wanted for dtype in given))
+    wanted = BOOL if part.function in ON_MASKS else floats
+    return part.dtype in (floats, BOOL) and all(dtype == wanted for dtype in given)
 
 
 def is_integer_vector(value: Expression) -> bool:
@@ -48,7 +53,7 @@ def _has_integer_form(part: Expression) -> bool:
 
 def is_double_vector(value: Expression) -> bool:
     return value.dtype == FLOAT64 and all(
-        part.function in _ON_DOUBLES
+        part.function in _ON_DOUBLES and _works_on(part, FLOAT64)
         if isinstance(part, Apply)
         else isinstance(part, Load | Literal | Product) and part.dtype == FLOAT64
         for part in parts(value)

@@ -12,10 +12,10 @@ from sofiegen.backends.cpp.grid import Grid, Run, counting
 from sofiegen.backends.cpp.text import around, block, literal, value_type
 from sofiegen.backends.cpp.vector_forms import is_stored_by_vectors, is_vector_leaf
 from sofiegen.backends.cpu.steps import StepWriter
-from sofiegen.ir.dtypes import FLOAT32
+from sofiegen.ir.dtypes import FLOAT32, is_float
 from sofiegen.ir.expression import Apply, Expression, Function, Product, parts
 from sofiegen.ir.index import DEPTH, Index, contiguous
-from sofiegen.ir.primitives import Reduce
+from sofiegen.ir.primitives import Reduce, Reduction
 from sofiegen.ir.rewriting import axes_of, substitute
 from sofiegen.ir.size import Shape, Size, estimate, product
 from sofiegen.ir.tensor import Load, Lookup, indices, loads
@@ -67,7 +67,8 @@ def reduce_by_elements(step: StepWriter, reduce: Reduce) -> list[str] | None:
         term = f"sum = {combine}(sum, {printer.scalar(body)});"
         loop = ["SOFIE_UNROLL", *counting("k", depth, [*printer.statements, term])]
         return _kernel(step, printer.grid, [f"auto sum = {neutral};", *loop, f"{result} = sum;"])
-    if _is_side_by_side(body, terms):
+    # One of several partial products may overflow where the product in order does not.
+    if _is_side_by_side(body, terms) and not (reduce.reduction == Reduction.PROD and is_float(body.dtype)):
         value = printer.scalar(body)
         pair = f"[](auto a, auto b) SOFIE_INLINE {{ return {combine}(a, b); }}"
         call = f"{result} = rt::reduce_terms<Isa, {value_type(body.dtype)}>({neutral}, {depth}, {pair}, "

@@ -79,7 +79,8 @@ def _on_windows(tensor: Tensor, convolution: Convolution) -> Tensor:
     left = _Factor(rows.at((*identity(pixels), along(DEPTH, depth))), *left.parameters({}))
     right = _Factor(matrix.at((column, along(DEPTH, depth))), *right.parameters({0: column}))
     layer = Layer.of(tensor, depth, left.steps, right.steps)
-    return _summed(layer, left, right) if layer else tensor
+    # If the image's bytes are constant too, the layer takes those for its weights.
+    return _summed(layer, left, right) if layer and layer.x == left.steps else tensor
 
 
 def _summed(layer: Layer, left: _Factor, right: _Factor) -> Tensor:
@@ -103,9 +104,9 @@ def _factor(load: Load, functions_left: int = 3) -> _Factor | None:
     match definition(load) if functions_left else None:
         case Apply(Function.CAST, (Load() as steps,), dtype) if steps.dtype in BYTES and dtype == FLOAT32:
             return _Factor(steps)
-        case Apply(Function.SUBTRACT, (Load() as first, Load() as second)):
+        case Apply(Function.SUBTRACT, (Load() as first, Load() as second)) if functions_left > 1:
             value, zero = _factor(first, 1), _factor(second, 1)
-            if value and zero and value.steps.dtype == zero.steps.dtype and functions_left > 1:
+            if value and zero and value.steps.dtype == zero.steps.dtype:
                 return _Factor(value.steps, zero.steps)
         case Apply(Function.MULTIPLY, (Load() as first, Load() as scale)) if functions_left == 3:
             return (centred := _factor(first, 2)) and replace(centred, scale=scale)

@@ -15,7 +15,7 @@ from sofiegen.ir.index import DEPTH, along, contiguous, long_axes
 from sofiegen.ir.primitives import Convolution, MatMul
 from sofiegen.ir.rewriting import rewrite
 from sofiegen.ir.size import Shape, is_static
-from sofiegen.ir.tensor import Load, Map, Tensor, loads
+from sofiegen.ir.tensor import Map, Tensor, indices
 from sofiegen.passes.order_operands import copy_in_order, runs_forwards
 
 
@@ -49,15 +49,17 @@ def _packed_product(tensor: Tensor, product: MatMul) -> Tensor:
     pack = Pack(inputs, outputs, weights, absorbed.bias)
     layer = Tensor((), tensor.dtype, pack, name=f"{weights.tensor.name}_packed").at()
     events = tuple(extent for extent in leading if extent != 1)
-    if all(has_even_rows(load, leading) for load in loads(absorbed.rest)):
+    if has_even_rows(absorbed.rest, leading):
         return replace(tensor, primitive=Dense(events, left, layer, absorbed.rest))
     return _then(replace(tensor, primitive=Dense(events, left, layer, Product())), absorbed.rest)
 
 
-def has_even_rows(load: Load, leading: Shape) -> bool:
-    axes = long_axes(leading)
-    even = contiguous(leading) * (load.offset.stride(axes[-1]) if axes else 0)
-    return all(load.offset.stride(axis) == even.stride(axis) for axis in axes)
+def has_even_rows(value: Expression, leading: Shape) -> bool:
+    """Whether each of its loads and coordinates moves by a fixed step from one row to the next."""
+    axes, rows = long_axes(leading), contiguous(leading)
+    return all(
+        index.stride(axis) == rows.stride(axis) * index.stride(axes[-1]) for index in indices(value) for axis in axes
+    )
 
 
 def _then(sums: Tensor, epilogue: Expression) -> Tensor:

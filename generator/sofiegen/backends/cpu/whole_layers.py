@@ -105,7 +105,7 @@ def _joined(sums: Load, reader: Tensor, body: Expression) -> Tensor | None:
     same_shape = [shape[axis] for axis in axes] == [extent for extent in sums.tensor.shape if extent != 1]
     if not (same_shape and sums.offset == contiguous(shape) and can_be_epilogue(body, sums)):
         return None
-    if not all(has_even_rows(load, shape if dense.pack.outputs == 1 else shape[: axes[-1]]) for load in loads(body)):
+    if not has_even_rows(body, shape if dense.pack.outputs == 1 else shape[: axes[-1]]):
         return None
     epilogue = replace_loads(body, lambda load: Product(sums.dtype) if load == sums else load)
     nodes = tuple(dict.fromkeys([*sums.tensor.nodes, *reader.nodes]))
