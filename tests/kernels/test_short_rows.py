@@ -17,6 +17,7 @@ def short_rows():
     for width in WIDTHS:
         rows = b.Slice(x, [2], [2 + width], [2])
         outputs += [b.Softmax(rows), b.LayerNormalization(rows, np.ones(width, "f"))]
+    outputs.append(b.Exp(b.Slice(x, [0], [0], [2])))
     return b.model(*outputs, b.ReduceMin(b.Slice(x, [1], [99], [1]), [2]), b.Sigmoid(b.Slice(x, [0], [3], [2])))
 
 
@@ -27,6 +28,7 @@ def expected(x):
         exponentials = np.exp(rows - rows.max(-1, keepdims=True))
         outputs.append(exponentials / exponentials.sum(-1, keepdims=True))
         outputs.append((rows - rows.mean(-1, keepdims=True)) / np.sqrt(rows.var(-1, keepdims=True) + 1e-5))
+    outputs.append(x[..., :0])
     return [y.astype("f") for y in (*outputs, x[:, 1:].min(-1, keepdims=True), 1 / (1 + np.exp(-x[..., :3])))]
 
 

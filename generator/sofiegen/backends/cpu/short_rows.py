@@ -11,7 +11,7 @@ _DEAR = {Function.EXP, Function.EXPM1, Function.LOG, Function.LOG1P, Function.SI
 
 def split_for_short_rows(body: Expression, columns: Size) -> tuple[Expression, Expression] | None:
     """A cheap part through which all that varies is read, and the body as a function of it, which is the Product."""
-    if not (isinstance(columns, int) and columns <= _WIDEST and is_plain(body) and _is_dear(body)):
+    if not (isinstance(columns, int) and 0 < columns <= _WIDEST and is_plain(body) and _is_dear(body)):
         return None
     for part in reversed(parts(body)):
         if part.dtype == FLOAT32 and not _is_dear(part) and not axes_of(function := _function_of(part, body)):
