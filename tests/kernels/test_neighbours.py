@@ -53,6 +53,14 @@ def without_self(b):
     return nearest(b, b.Where(b.Cast(b.EyeLike(matrix), to=TensorProto.BOOL), 1e9, matrix), 2, "near", largest=0)
 
 
+def long_formula(b):
+    """Too long for one kernel, so a map follows the product's epilogue."""
+    matrix = b.Gemm(b.input("x", ["N", 3]), b.input("y", ["M", 3]), transB=1)
+    for _ in range(50):
+        matrix = b.Add(b.Mul(matrix, 0.99), 0.1)
+    return nearest(b, matrix, 1, "near")
+
+
 def both_ways(b):
     matrix = distances(b, b.input("x", ["N", 3]), b.input("y", ["M", 3]))
     return [b.ReduceMin(matrix, [0]), b.ReduceMin(matrix, [1])]
@@ -72,7 +80,7 @@ def counted(b):
     return [b.Gather(matrix, crowded, axis=1)]
 
 
-BLOCKED = [gravnet, particle_net, closest_centre, along_columns, density, without_self]
+BLOCKED = [gravnet, particle_net, closest_centre, along_columns, density, without_self, long_formula]
 WHOLE = [both_ways, symmetric, counted]
 
 
@@ -90,7 +98,8 @@ def test_memory_grows_with_the_points(form):
     "form",
     [
         pytest.param(gravnet, marks=pytest.mark.ci),
-        *(pytest.param(form, marks=pytest.mark.all) for form in BLOCKED[1:] + WHOLE),
+        pytest.param(long_formula, marks=pytest.mark.ci),
+        *(pytest.param(form, marks=pytest.mark.all) for form in BLOCKED[1:-1] + WHOLE),
     ],
 )
 def test_blocks_of_any_length(form):

@@ -41,7 +41,7 @@ class TargetPasses:
     """What a target adds to the shared passes."""
 
     first: tuple[Pass, ...] = ()
-    """These see the graph as the operators built it."""
+    """These see the graph as the operators built it, or a loop's body from block_pairs.py, which has epilogues."""
     after_fusion: tuple[Pass, ...] = ()
     primitives: tuple[type[Prepared | TargetStep], ...] = ()
     """Those that they may bring in."""

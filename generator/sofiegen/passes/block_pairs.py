@@ -6,6 +6,8 @@
    that lies between those.
 3. If each of its steps reads only its own row of the others, and no pair tensor is an output, it becomes a loop.
 4. The blocks of a loop are equally long, so the last may overlap the one before.
+
+The body goes through all the passes again, so even the first of them may meet a step that has an epilogue.
 """
 
 from collections import defaultdict

@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
-from sofiegen.ir.expression import Apply, Checked, Expression, Function
+from sofiegen.ir.expression import Apply, Checked, Expression, Function, Product
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.index import DEPTH, Index, along, long_axes, subscript_axis
 from sofiegen.ir.primitives import Concat, MatMul
@@ -35,7 +35,7 @@ class _Term(NamedTuple):
 
 def distribute_products(graph: Graph) -> Graph:
     def distributed(tensor: Tensor) -> Tensor:
-        if isinstance(tensor.primitive, MatMul) and not tensor.is_constant:
+        if isinstance(tensor.primitive, MatMul) and tensor.primitive.epilogue == Product() and not tensor.is_constant:
             return _Layer(tensor, tensor.primitive).distributed()
         return tensor
 

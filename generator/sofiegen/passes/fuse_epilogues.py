@@ -18,7 +18,11 @@ def fuse_epilogues(graph: Graph) -> Graph:
     read_once: set[Tensor] = set()
 
     def with_epilogue(tensor: Tensor, original: Tensor) -> Tensor:
-        if isinstance(tensor.primitive, WithEpilogue) and reads[original] == 1:
+        if (
+            isinstance(tensor.primitive, WithEpilogue)
+            and tensor.primitive.epilogue == Product()
+            and reads[original] == 1
+        ):
             read_once.add(tensor)
         elif isinstance(tensor.primitive, Map) and is_plain(tensor.primitive.body):
             for load in loads(tensor.primitive.body):

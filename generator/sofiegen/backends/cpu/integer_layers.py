@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from sofiegen.backends.cpu.whole_layers import Layer, definition, unviewed, whole
 from sofiegen.ir.convolution import patches_of
 from sofiegen.ir.dtypes import BOOL, BYTES, FLOAT32, INT32
-from sofiegen.ir.expression import Apply, Expression, Function
+from sofiegen.ir.expression import Apply, Expression, Function, Product
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.index import DEPTH, Index, along, identity
 from sofiegen.ir.primitives import Convolution, ExactProduct, MatMul
@@ -54,7 +54,7 @@ def _as_integer_layer(tensor: Tensor) -> Tensor:
         case Convolution() as convolution:
             with recording(name=tensor.name, nodes=tensor.nodes):
                 return _on_windows(tensor, convolution)
-        case MatMul(depth, first, second) | ExactProduct(_, depth, first, second):
+        case MatMul(depth, first, second, Product()) | ExactProduct(_, depth, first, second):
             if layer := Layer.of(tensor, depth, first, second):
                 left, right = _factor(layer.x), _factor(layer.weights)
                 if left and right and DEPTH not in left.parameter_axes | right.parameter_axes:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sofiegen.backends.cpu.primitives import Extremes
 from sofiegen.ir.dtypes import FLOAT32
+from sofiegen.ir.expression import Product
 from sofiegen.ir.graph import Graph
 from sofiegen.ir.index import DEPTH, Index, along
 from sofiegen.ir.primitives import Reduce, Reduction
@@ -33,7 +34,9 @@ def pair_extremes(graph: Graph) -> Graph:
 
 def _extreme(tensor: Tensor) -> tuple[Tensor, Reduction] | None:
     match tensor.primitive:
-        case Reduce(reduction, depth, Load(source) as load) if reduction in _ORDER and tensor.dtype == FLOAT32:
+        case Reduce(reduction, depth, Load(source) as load, Product()) if (
+            reduction in _ORDER and tensor.dtype == FLOAT32
+        ):
             if source.count == depth and load.offset == along(DEPTH, depth) and not tensor.is_constant:
                 return source, reduction
     return None
