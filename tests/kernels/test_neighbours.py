@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
+from sofiegen.ir.program import Repeat
 from support.exceptions import run_with_exceptions
-from support.models import Builder, at_native_levels, check, random_inputs
+from support.models import Builder, at_native_levels, check, program_of, random_inputs
 from support.plans import largest_slot
 from support.programs import check_sanitized_and_on_aarch64
 
@@ -80,8 +81,16 @@ def counted(b):
     return [b.Gather(matrix, crowded, axis=1)]
 
 
+def thinned(b):
+    """The formula for its points is long, and the one for a block of them would be refused."""
+    x = b.input("x", ["N", 3])
+    for end in range(100, 104):
+        x = b.Slice(b.Concat(x, b.input(f"more{end}", ["M", 3]), axis=0), [2], [end], [0], [2])
+    return [b.ReduceSum(distances(b, x, x), [1])]
+
+
 BLOCKED = [gravnet, particle_net, closest_centre, along_columns, density, without_self, long_formula]
-WHOLE = [both_ways, symmetric, counted]
+WHOLE = [both_ways, symmetric, counted, thinned]
 
 
 def built(form):
@@ -92,6 +101,10 @@ def built(form):
 @pytest.mark.parametrize("form", BLOCKED)
 def test_memory_grows_with_the_points(form):
     assert largest_slot(built(form), N=20_000, M=20_000, B=1) <= 3 * 32 * 20_000
+
+
+def test_a_size_with_a_long_formula_is_not_refused():
+    assert not any(isinstance(step, Repeat) for step in program_of(built(thinned)).steps)
 
 
 @pytest.mark.parametrize(

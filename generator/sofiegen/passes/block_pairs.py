@@ -23,7 +23,7 @@ from sofiegen.ir.graph import Graph, Loop, in_order
 from sofiegen.ir.index import DEPTH, Index, along, contiguous, identity, long_axes
 from sofiegen.ir.primitives import Call, Concat, Input, Kernel, MatMul, Reduce, Result
 from sofiegen.ir.rewriting import axes_of, substitute, with_expressions, with_loads
-from sofiegen.ir.size import Shape, Size, floor_quotient, product, smaller, symbol, symbols_in
+from sofiegen.ir.size import Shape, Size, floor_quotient, overlength, product, smaller, symbol, symbols_in
 from sofiegen.ir.tensor import Alias, Load, Lookup, Map, Tensor
 from sofiegen.ir.views import with_extent
 from sofiegen.passes.order_operands import copy_in_order, order_operands
@@ -109,6 +109,8 @@ def _groups(graph: Graph) -> Iterator[_Rows]:
         steps = [tensor for tensor in in_order(connected) if tensor in later]
         if any(root in pairs and root in steps for root in graph.roots) or _waits_for_itself(graph, steps, later):
             continue
+        if any(overlength(x.count) for step in steps for x in (step, *step.operands)):
+            continue  # The formulas for a block would be far longer still.
         for axis, other in permutations(_new_pair(first) or (), 2):
             rows = _rows(steps, first, axis)
             if rows and not any(_reads_pairs_from_outside(step, rows, first.shape[other]) for step in steps):
