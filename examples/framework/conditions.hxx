@@ -55,10 +55,7 @@ inline Conditions conditions_for(int run, const std::vector<Entry>& entries, con
     if (const auto open = earlier.find(column); open != earlier.end() && open->second.entry == entry) {
       conditions.insert(*open);
     } else {
-      using sofie::AnySession;
-      const bool has_own = entry->weights.empty();
-      conditions[column] = {
-          entry, has_own ? AnySession::open(entry->plugin) : AnySession::open(entry->plugin, entry->weights)};
+      conditions[column] = {entry, sofie::AnySession::open(entry->plugin, entry->weights)};
     }
   }
   return conditions;

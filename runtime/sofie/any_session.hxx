@@ -26,14 +26,11 @@ class AnySession {
   AnySession() = default;
   explicit operator bool() const { return shared_ != nullptr; }
 
-  // A plug-in, with the weights that it was generated with.
-  static AnySession open(const std::string& plugin_path) {
+  // A plug-in, with the weights of a .safetensors file or, without a path, those that it was generated with.
+  static AnySession open(const std::string& plugin_path, const std::string& weights_path = std::string()) {
     const sofie_any::Code code = sofie_any::load(plugin_path);
-    return opened(code, code.descriptor->open_beside, plugin_path.c_str());
-  }
-  // The same with those of a .safetensors file.
-  static AnySession open(const std::string& plugin_path, const std::string& weights_path) {
-    return with_file(sofie_any::load(plugin_path), weights_path);
+    if (weights_path.empty()) return opened(code, code.descriptor->open_beside, plugin_path.c_str());
+    return opened(code, code.descriptor->open, weights_path.c_str());
   }
   // The same with a weights file that is in memory. It keeps no pointer to that.
   static AnySession from_bytes(const std::string& plugin_path, const void* weights, std::size_t size) {
@@ -47,7 +44,10 @@ class AnySession {
                    std::shared_ptr<const void>(new Session(session))) {}
 
   // The same code with other weights. This session stays as it is.
-  AnySession with_weights(const std::string& path) const { return with_file(model()->code, path); }
+  AnySession with_weights(const std::string& path) const {
+    if (path.empty()) throw std::runtime_error(model()->code.place + ": the path of the new weights is empty.");
+    return opened(model()->code, descriptor().open, path.c_str());
+  }
   AnySession with_weights(const void* data, std::size_t size) const {
     return opened(model()->code, descriptor().open_bytes, data, size);
   }
@@ -133,12 +133,6 @@ class AnySession {
   const std::shared_ptr<const sofie_any::Model>& model() const {
     if (!shared_) throw std::logic_error("This AnySession has no model. Assign it one from AnySession::open.");
     return shared_;
-  }
-
-  // An empty path often comes from a setting that is missing, so it does not stand for the plug-in's own weights.
-  static AnySession with_file(const sofie_any::Code& code, const std::string& path) {
-    if (path.empty()) throw std::runtime_error(code.place + ": the path of the weights is empty. Give a file's.");
-    return opened(code, code.descriptor->open, path.c_str());
   }
 
   template <class Open, class... Source>

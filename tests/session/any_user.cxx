@@ -64,7 +64,7 @@ static void habits() {
   const std::int64_t shape[] = {3, 2};
   const auto out = model.run({{std::string_view("x"), x, shape}, {"keep", keep, {3}}, {"picks", picks, {2}}});
   CHECK(model && &out[0] == &out["kept"] && throws<std::out_of_range>([&] { out[2]; }));
-  CHECK(throws<std::runtime_error>([] { AnySession::open("twice.so", ""); }, "is empty"));
+  CHECK(factor_of(AnySession::open("thrice.so", "")) == 3);
 
   // The last run's output is the next one's input, also while that output grows.
   AnySession::Call call = model.bind(std::vector<const char*>{"x", "keep", "picks"});
