@@ -15,6 +15,7 @@ from sofiegen.commands.calls import from_file
 from sofiegen.commands.timing import seconds_per_call
 from sofiegen.options import Options
 from support import boosters, custom_operators
+from support.devices import Build
 from support.models import Builder, mlp, saved
 from support.programs import ONE_ISA, STRICT, cxx
 from support.tools import ROOT, run
@@ -22,14 +23,9 @@ from support.tools import ROOT, run
 CXX, PYTHON = "sofiegen, C++", "sofiegen, Python"
 
 
-@pytest.fixture
-def bench(command):
-    def results(*arguments):
-        result = command("bench", *arguments, "--json")
-        assert result.status == 0, result
-        return json.loads(result.out)
-
-    return results
+def bench(*arguments):
+    """In a process of its own, since OpenVINO would leave a library in this one that SYCL's tests cannot use."""
+    return json.loads(subprocess.check_output([sys.executable, "-m", "sofiegen", "bench", *arguments, "--json"]))
 
 
 def timed(results):
@@ -117,8 +113,7 @@ def test_every_contender_gets_the_inputs_of_a_file_and_openvino_reports_nothing(
     np.savez("events.npz", x=np.arange(6), shape=[2, 3])  # No made-up shape would do.
     # This stands in front of the real package, so that a failure of the test reports nothing either.
     Path("openvino_telemetry.py").write_text("raise SystemExit('its telemetry was imported')")
-    arguments = "bench", model, "--inputs", "events.npz", "--without", "profile", "--json"
-    results = json.loads(subprocess.check_output([sys.executable, "-m", "sofiegen", *arguments]))
+    results = bench(model, "--inputs", "events.npz", "--without", "profile")
     assert timed(results) == [CXX, PYTHON, "ONNX Runtime", "OpenVINO"] and not results["notes"]
     assert [batch["sizes"] for batch in results["batches"]] == [{"N": 6}]
 
@@ -128,7 +123,7 @@ def test_ordinary_code_has_no_marks():
 
 
 @pytest.mark.ci
-def test_the_profile_finds_the_dear_layers_inside_an_optimised_chain(bench):
+def test_the_profile_finds_the_dear_layers_inside_an_optimised_chain():
     os.environ["CXX"] = "c++ -DSOFIE_INSTRUCTION_SETS=baseline"
     results = bench(saved(mlp((4, 128, 384, 384, 4)), Path("net.onnx")), "--without", "peers", "--batches", "1,64")
     assert results["steps"][0]["kind"] == "chain" and timed(results) == [CXX]
@@ -141,7 +136,7 @@ def test_the_profile_finds_the_dear_layers_inside_an_optimised_chain(bench):
 
 
 @pytest.mark.all
-def test_the_profile_looks_inside_a_loop_and_the_plot_takes_any_name(bench):
+def test_the_profile_looks_inside_a_loop_and_the_plot_takes_any_name():
     b = Builder()
     steps = b.input("steps", [50, 1, 1])
     model = b.model(b.RNN(steps, b.weight(1, 128, 1), b.weight(1, 128, 128), hidden_size=128, name="$\\broken{\x1b"))
@@ -152,7 +147,7 @@ def test_the_profile_looks_inside_a_loop_and_the_plot_takes_any_name(bench):
 
 
 @pytest.mark.all
-def test_custom_operators_are_timed_without_the_peer(bench):
+def test_custom_operators_are_timed_without_the_peer():
     flags = "--operators", custom_operators.write_operators(Path()), "--batches", "4", "--without", "profile"
     results = bench(saved(custom_operators.every_use()[0], Path("net.onnx")), *flags, "--header-only")
     assert timed(results) == [CXX] and "ONNX Runtime" in results["notes"][0]
@@ -183,7 +178,7 @@ def test_a_forest_beside_its_trainer_and_its_converters(trainer):
 
 
 @pytest.mark.all
-def test_keras_and_pytorch_beside_onnx_runtime(bench):
+def test_keras_and_pytorch_beside_onnx_runtime():
     os.environ["KERAS_BACKEND"] = "torch"
     import keras
     import torch
@@ -195,6 +190,13 @@ def test_keras_and_pytorch_beside_onnx_runtime(bench):
         assert timed(results) == [CXX, PYTHON, tool, "ONNX Runtime", "OpenVINO"] and not results["notes"]
 
 
+@pytest.mark.all
+def test_sycl_beside_openvino():
+    with Build("sycl").environment():
+        results = bench(saved(mlp(), Path("net.onnx")), "--backend", "sycl", "--batches", "4")
+    assert timed(results) == [CXX, PYTHON, "ONNX Runtime", "OpenVINO"] and results["isa"].startswith("sycl")
+
+
 @pytest.mark.ci
 def test_the_example():
     out = run(ROOT / "examples/commands/run", env={"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"})
@@ -204,7 +206,7 @@ def test_the_example():
 
 
 @pytest.mark.ci
-def test_a_graph_networks_edges_stay_inside_every_batch(bench, command):
+def test_a_graph_networks_edges_stay_inside_every_batch(command):
     b = Builder()
     model = saved(
         b.model(b.Gather(b.input("hits", ["N", 3]), b.input("edges", ["E"], TensorProto.INT32))), Path("g.onnx")

@@ -55,10 +55,10 @@ def forests():
 
 
 def network():
-    """With 16-bit weights, and one that decides a shape."""
+    """With 16-bit weights, and one that decides a shape. Most bytes are of the others, which may change."""
     b = Builder()
-    halves = b.Cast(np.ones(3, np.float16), to=TensorProto.FLOAT)
-    model = b.model(b.Resize(b.Add(b.MatMul(b.input("x", ["N", 4]), b.weight(4, 3)), halves), "", [2.0], axes=[1]))
+    halves = b.Cast(np.ones(40, np.float16), to=TensorProto.FLOAT)
+    model = b.model(b.Resize(b.Add(b.MatMul(b.input("x", ["N", 4]), b.weight(4, 40)), halves), "", [2.0], axes=[1]))
     onnx.helper.set_model_props(model, {"in the header": '"\n', "sofie.in a tensor": "1"})
     return model
 

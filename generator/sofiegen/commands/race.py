@@ -51,10 +51,11 @@ class Race:
             self._profiler = Stopwatch(translation, options, [each.step for each in self._steps])
         with ThreadPoolExecutor() as builders:
             builds = {watch: builders.submit(watch.build) for watch in (self._watch, self._profiler) if watch}
-            self._peers = {} if "peers" in without else self._loaded_peers(without)
             stage("compiling")
             for watch, build in builds.items():
                 watch.open(build.result())
+        # After ours, as OpenVINO brings an older TBB, with which a SYCL runtime would find no CPU device.
+        self._peers = {} if "peers" in without else self._loaded_peers(without)
         self._in_python = self._watch.model if self._peers else None
 
     def results(self) -> Facts:
