@@ -105,7 +105,8 @@ def test_large_weights_under_a_packagers_flags(project):
         assert run(project.out / "main", project.built("loaded.safetensors")) == f"{factor} 5"
 
 
-@pytest.mark.parametrize("system", ["meson", pytest.param("cmake", marks=pytest.mark.all)])
+@pytest.mark.all
+@pytest.mark.parametrize("system", ["meson", "cmake"])
 def test_outputs_depend_on_neither_path_nor_hash_seed_nor_locale(system, tmp_path, sofie_repository, request):
     run("localedef", "--inputfile=de_DE", "--charmap=ISO-8859-1", tmp_path / "de_DE")
     german = {"LOCPATH": str(tmp_path), "LC_ALL": "de_DE"}

@@ -137,6 +137,7 @@ def test_models_with_one_namespace_keep_their_own_kernels(own_kernels):
 
 
 @pytest.mark.sycl
+@pytest.mark.all
 def test_a_blas_model_is_right_beside_onemkl_with_its_64_bit_integers(tmp_path):
     sofiegen.generate(mlp(), tmp_path, name="on_blas", backend="blas")
     sofiegen.generate(mlp(), tmp_path, name="on_sycl", backend="sycl")

@@ -57,7 +57,7 @@ def test_under_sanitizers(engines, tmp_path):
 
 
 @pytest.mark.ci
-@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize("compiler", ["g++", pytest.param("clang++", marks=pytest.mark.all)])
 def test_avx512_in_the_emulator(compiler, tmp_path):
     def launch(calls):
         run_with_avx512(tmp_path, " && ".join(f"./program {call}" for call in calls))

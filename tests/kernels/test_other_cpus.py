@@ -25,7 +25,7 @@ def assert_matches(results, model, feeds):
         assert_close(outputs, onnx_runtime(model, inputs), 1e-4)
 
 
-@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize("compiler", ["g++", pytest.param("clang++", marks=pytest.mark.all)])
 def test_avx512_in_the_emulator(compiler, tmp_path):
     cases = {"dense": dense_case(), "graph1": random_graph(1), "graph2": random_graph(2)}
     programs = {name: Program(*case, tmp_path / name, compiler, STATIC) for name, case in cases.items()}

@@ -83,7 +83,7 @@ def test_contenders_take_turns(tmp_path):
 
 
 @builds
-@pytest.mark.ci
+@pytest.mark.all
 def test_from_a_run_to_the_plots(settings, tmp_path):
     file = copy_of_pages(tmp_path) / pages.RESULTS
     benchmark(settings, "batches", "depths", "--only", "dense", "depth 4", "--results", file)
@@ -185,7 +185,7 @@ def test_a_run_goes_on_after_a_failure(settings, tmp_path):
 
 
 @builds
-@pytest.mark.ci
+@pytest.mark.all
 def test_against_another_checkout(settings, tmp_path):
     for part in ("generator", "runtime"):
         shutil.copytree(ROOT / part, tmp_path / part)
