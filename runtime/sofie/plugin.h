@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <elf.h>
 #include <errno.h>
+#include <link.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -30,11 +31,7 @@ typedef struct sofie_library {
 static inline const sofie_descriptor* sofie_open_library(sofie_library* library, const char* path);
 
 /* First close the model's sessions, release its arrays and workspaces, and free its errors. */
-static inline void sofie_close_library(sofie_library* library) {
-  if (library->handle) dlclose(library->handle);
-  library->handle = NULL;
-  library->model = NULL;
-}
+static inline void sofie_close_library(sofie_library* library);
 
 /* The rest of this file is private. */
 
@@ -44,36 +41,32 @@ static inline int sofie_refuse_(sofie_library* library, const char* path, const 
   return 0;
 }
 
-static inline int sofie_read_at_(FILE* file, uint64_t place, void* to, size_t size) {
-  return fseek(file, (long)place, SEEK_SET) == 0 && fread(to, size, 1, file) == 1;
-}
-
-static inline int sofie_read_segment_(FILE* file, const Elf64_Ehdr* elf, unsigned number, Elf64_Phdr* segment) {
-  return number < elf->e_phnum &&
-         sofie_read_at_(file, elf->e_phoff + number * sizeof *segment, segment, sizeof *segment);
-}
-
 /* dlopen says that another processor's library does not exist, and crashes on one that is cut short. */
-static inline int sofie_check_file_(sofie_library* library, const char* path, FILE* file, uint64_t size,
-                                    Elf64_Ehdr* elf) {
+static inline int sofie_check_file_(sofie_library* library, const char* path, FILE* file, uint64_t size) {
+  Elf64_Ehdr elf;
   Elf64_Phdr segment;
   unsigned whole = 0;
-  if (!sofie_read_at_(file, 0, elf, sizeof *elf) || memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0) {
+  if (fread(&elf, sizeof elf, 1, file) != 1 || memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0) {
     return sofie_refuse_(library, path, "it is not a plug-in", "Make one from the model with sofiegen build");
   }
 #if defined(__x86_64__)
-  if (elf->e_machine != EM_X86_64) {
-    const char* const cause = elf->e_machine == EM_AARCH64 ? "it is built for aarch64" : "it is for another processor";
+  if (elf.e_machine != EM_X86_64) {
+    const char* const cause = elf.e_machine == EM_AARCH64 ? "it is built for aarch64" : "it is for another processor";
     return sofie_refuse_(library, path, cause, "Build it for x86-64");
   }
 #elif defined(__aarch64__)
-  if (elf->e_machine != EM_AARCH64) {
-    const char* const cause = elf->e_machine == EM_X86_64 ? "it is built for x86-64" : "it is for another processor";
+  if (elf.e_machine != EM_AARCH64) {
+    const char* const cause = elf.e_machine == EM_X86_64 ? "it is built for x86-64" : "it is for another processor";
     return sofie_refuse_(library, path, cause, "Build it for aarch64");
   }
 #endif
-  while (sofie_read_segment_(file, elf, whole, &segment) && segment.p_offset + segment.p_filesz <= size) ++whole;
-  return whole == elf->e_phnum || sofie_refuse_(library, path, "it is cut short", "Copy or build it again");
+  if (elf.e_phoff == sizeof elf || fseek(file, (long)elf.e_phoff, SEEK_SET) == 0) {
+    while (whole < elf.e_phnum && fread(&segment, sizeof segment, 1, file) == 1 &&
+           segment.p_offset + segment.p_filesz <= size) {
+      ++whole;
+    }
+  }
+  return whole == elf.e_phnum || sofie_refuse_(library, path, "it is cut short", "Copy or build it again");
 }
 
 /* dlopen knows a library by its name, so it would give the old one after the file has been replaced. If the plain
@@ -104,28 +97,27 @@ static inline int sofie_name_file_(char* name, size_t room, const char* path, co
 }
 
 /* The threads of OpenMP and of SYCL outlive the plug-in that has loaded them, so their code must stay. */
-static inline void sofie_keep_needed_libraries_(FILE* file, const Elf64_Ehdr* elf) {
-  Elf64_Phdr segment;
-  Elf64_Dyn entry;
-  uint64_t entries = 0, address = 0, names = 0, place;
-  unsigned number;
-  for (number = 0; sofie_read_segment_(file, elf, number, &segment); ++number) {
-    if (segment.p_type == PT_DYNAMIC) entries = segment.p_offset;
+static inline void sofie_keep_needed_libraries_(const struct link_map* plugin) {
+  const Elf64_Dyn* entry;
+  uintptr_t names = 0;
+  for (entry = plugin->l_ld; entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == DT_STRTAB) names = entry->d_un.d_ptr;
   }
-  for (place = entries; sofie_read_at_(file, place, &entry, sizeof entry) && entry.d_tag; place += sizeof entry) {
-    if (entry.d_tag == DT_STRTAB) address = entry.d_un.d_ptr;
-  }
-  for (number = 0; sofie_read_segment_(file, elf, number, &segment); ++number) {
-    const uint64_t inside = address - segment.p_vaddr;
-    if (segment.p_type == PT_LOAD && inside < segment.p_filesz) names = segment.p_offset + inside;
-  }
-  for (place = entries; sofie_read_at_(file, place, &entry, sizeof entry) && entry.d_tag; place += sizeof entry) {
-    char name[SOFIE_LONGEST_PATH];
-    void* needed;
-    if (entry.d_tag != DT_NEEDED || fseek(file, (long)(names + entry.d_un.d_val), SEEK_SET) != 0) continue;
-    needed = fgets(name, sizeof name, file) ? dlopen(name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE) : NULL;
+  if (names < plugin->l_addr) names += plugin->l_addr; /* Not every loader relocates it. */
+  for (entry = plugin->l_ld; entry->d_tag != DT_NULL; ++entry) {
+    const int flags = RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE;
+    void* const needed = entry->d_tag == DT_NEEDED ? dlopen((const char*)(names + entry->d_un.d_val), flags) : NULL;
     if (needed) dlclose(needed);
   }
+}
+
+static inline void sofie_close_library(sofie_library* library) {
+  if (library->handle) {
+    sofie_keep_needed_libraries_((const struct link_map*)library->handle); /* So it is in glibc and in musl. */
+    dlclose(library->handle);
+  }
+  library->handle = NULL;
+  library->model = NULL;
 }
 
 static inline int sofie_load_(sofie_library* library, const char* path, const struct stat* facts) {
@@ -155,7 +147,6 @@ static inline int sofie_load_(sofie_library* library, const char* path, const st
 static inline const sofie_descriptor* sofie_open_library(sofie_library* library, const char* path) {
   const char* const remedy = "Give the path of a plug-in, as sofiegen build writes it";
   struct stat facts;
-  Elf64_Ehdr elf;
   FILE* file = NULL;
   library->model = NULL;
   library->handle = NULL;
@@ -165,9 +156,7 @@ static inline const sofie_descriptor* sofie_open_library(sofie_library* library,
   } else if (!file) {
     sofie_refuse_(library, path, "it is not a file", remedy);
   } else {
-    if (sofie_check_file_(library, path, file, (uint64_t)facts.st_size, &elf) && sofie_load_(library, path, &facts)) {
-      sofie_keep_needed_libraries_(file, &elf);
-    }
+    if (sofie_check_file_(library, path, file, (uint64_t)facts.st_size)) sofie_load_(library, path, &facts);
     fclose(file);
   }
   return library->model;

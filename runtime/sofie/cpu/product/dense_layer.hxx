@@ -34,12 +34,14 @@ struct DenseLayer {
   PackedWeights weights;
   Buffer dots;  // The weights of the dot outputs again, each filled up to whole vectors with zeros.
 
-  [[gnu::noinline, gnu::cold]] void pack(Level level, const LayerSource& source) {
+  // Hot, or it would be compiled for size like its callers, and take much of the time to open a small model.
+  [[gnu::noinline, gnu::hot]] void pack(Level level, const LayerSource& source) {
     const size_t inputs = source.inputs, outputs = source.outputs, width = width_of(level);
     weights = PackedWeights(level, 1, inputs, outputs);
     for (size_t output = 0; output < outputs; ++output) {
       float* const to = &weights.bias(0, output);
       to[0] = source.bias_of(output);
+#pragma GCC unroll 4
       for (size_t input = 0; input < inputs; ++input) to[(input + 1) * width] = source.weight(input, output);
     }
     weights.fill_spare_lanes();

@@ -39,7 +39,8 @@ class PackedWeightsOf {
     const size_t used = outputs_ % width_;
     for (size_t end = matrix_size_; used != 0 && end <= values_.size(); end += matrix_size_) {
       for (size_t vector = end - (inputs_ + 1) * width_; vector < end; vector += width_) {
-        for (size_t lane = used; lane < width_; ++lane) values_[vector + lane] = values_[vector + used - 1];
+        const auto last = values_[vector + used - 1];
+        for (size_t lane = used; lane < width_; ++lane) values_[vector + lane] = last;
       }
     }
   }
